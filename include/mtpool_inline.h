@@ -1,0 +1,261 @@
+/* The fast paths: a pop or a push on one of this thread's lists. Include <mtpool.h> instead.
+ *
+ * Nothing here is for programs to name, but it is compiled into them, so the two structs are ABI:
+ * a change to either needs a new number in mtpool_front_v1.
+ *
+ * SPDX-License-Identifier: MIT */
+#ifndef MTPOOL_INLINE_H
+#define MTPOOL_INLINE_H
+
+#include <string.h>
+
+#ifdef __cplusplus
+#define MTPOOL_CAST(T, value) (static_cast<T>(value))
+#define MTPOOL_BITS(T, value) (reinterpret_cast<T>(value))
+#define MTPOOL_NULL nullptr
+extern "C" {
+#else
+#define MTPOOL_CAST(T, value) ((T)(value))
+#define MTPOOL_BITS(T, value) ((T)(value))
+#define MTPOOL_NULL NULL
+#endif
+
+#define MTPOOL_INLINE static inline __attribute__((__always_inline__, __unused__))
+#define MTPOOL_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define MTPOOL_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+#define MTPOOL_SMALL_BYTES 128 /* sizes up to this have list (size + 7) / 8 */
+#define MTPOOL_LISTS 96        /* list 0 is always closed; then the buckets; then object pools */
+#define MTPOOL_SPAN_SHIFT 16
+#define MTPOOL_WINDOW_SPANS (sizeof(void *) == 8 ? 1U << 20 : 1U << 16)
+
+/* The part of a thread's cache that inline code touches.
+ *
+ * List i holds the free blocks in the slots from bottom[i] up to top[i], and has room up to
+ * limit[i]; all three are slot addresses. A closed list has its bottom above and its limit below
+ * every address, so that it is both empty and full. First use, debug mode, forced malloc and a
+ * thread that has exited all reach the library that way, with no test of their own. */
+struct mtpool_front {
+    uintptr_t key;               /* key ^ address is the first word of a free block */
+    uintptr_t window_start;      /* the number of the span that window[0] describes */
+    const unsigned char *window; /* the list of each span's blocks, or 0 */
+    volatile uintptr_t top[MTPOOL_LISTS];
+    volatile uintptr_t bottom[MTPOOL_LISTS];
+    volatile uintptr_t limit[MTPOOL_LISTS];
+    const void *volatile serves[MTPOOL_LISTS]; /* which object pool a list belongs to */
+};
+
+/* The start of an object pool. */
+struct mtpool_objpool_front {
+    volatile size_t list; /* where a cache is likely to keep its objects */
+};
+
+typedef uintptr_t __attribute__((__may_alias__)) mtpool_word;
+
+MTPOOL_API void *mtpool_alloc_slow(size_t size) __attribute__((__malloc__));
+MTPOOL_API void mtpool_free_slow(void *block);
+MTPOOL_API void mtpool_free_sized_slow(void *block, size_t size);
+
+/* ---- This thread's cache ----
+ *
+ * The read is volatile, so that no compiler keeps it across a switch of fibers. The offset is the
+ * same on every thread, so it is fetched apart, where it can be hoisted. */
+
+#if defined(MTPOOL_NO_INLINE) || !defined(__GLIBC__) || !defined(__LP64__)
+#define MTPOOL_HAS_INLINE 0
+#elif defined(__x86_64__)
+#define MTPOOL_HAS_INLINE 1
+MTPOOL_INLINE struct mtpool_front *mtpool_inline_front(void)
+{
+    uintptr_t offset;
+    struct mtpool_front *front;
+    __asm__("mov {mtpool_front_v1@gottpoff(%%rip), %0|%0, [rip + mtpool_front_v1@gottpoff]}"
+            : "=r"(offset));
+    __asm__ __volatile__("mov {%%fs:(%1), %0|%0, fs:[%1]}" : "=r"(front) : "r"(offset));
+    return front;
+}
+#elif defined(__aarch64__)
+#define MTPOOL_HAS_INLINE 1
+MTPOOL_INLINE struct mtpool_front *mtpool_inline_front(void)
+{
+    uintptr_t offset;
+    struct mtpool_front *front;
+    __asm__("adrp %0, :gottprel:mtpool_front_v1\n\t"
+            "ldr %0, [%0, #:gottprel_lo12:mtpool_front_v1]"
+            : "=r"(offset));
+    __asm__ __volatile__("mrs %0, tpidr_el0\n\tldr %0, [%0, %1]" : "=&r"(front) : "r"(offset));
+    return front;
+}
+#else
+#define MTPOOL_HAS_INLINE 0
+#endif
+
+/* ---- Lists ----
+ *
+ * No lock and no fence. Another thread may close a list and take its blocks at any moment;
+ * lib/reclaim.c says why the order of the accesses below makes that safe. */
+
+#define MTPOOL_LOAD(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
+
+MTPOOL_INLINE bool mtpool_inline_pop(struct mtpool_front *front, size_t list, void **block)
+{
+    uintptr_t top = MTPOOL_LOAD(front->top[list]) - sizeof(void *);
+    __atomic_store_n(&front->top[list], top, __ATOMIC_RELAXED);
+    if (MTPOOL_UNLIKELY(top < MTPOOL_LOAD(front->bottom[list]))) {
+        __atomic_store_n(&front->top[list], top + sizeof(void *), __ATOMIC_RELAXED);
+        return false;
+    }
+    *block = *MTPOOL_BITS(void **, top);
+    if (!*block)
+        __builtin_unreachable();
+    *MTPOOL_CAST(mtpool_word *, *block) = 0;
+    return true;
+}
+
+/* False if the list is full, or if the block is marked free already. */
+MTPOOL_INLINE bool mtpool_inline_push(struct mtpool_front *front, size_t list, void *block)
+{
+    uintptr_t top = MTPOOL_LOAD(front->top[list]);
+    uintptr_t mark = front->key ^ MTPOOL_BITS(uintptr_t, block);
+    if (MTPOOL_UNLIKELY(top >= MTPOOL_LOAD(front->limit[list])))
+        return false;
+    if (MTPOOL_UNLIKELY(*MTPOOL_CAST(mtpool_word *, block) == mark))
+        return false;
+    *MTPOOL_CAST(mtpool_word *, block) = mark;
+    *MTPOOL_BITS(void **, top) = block;
+    __atomic_store_n(&front->top[list], top + sizeof(void *), __ATOMIC_RELEASE);
+    return true;
+}
+
+MTPOOL_INLINE bool mtpool_inline_pop_size(struct mtpool_front *front, size_t size, void **block)
+{
+    return MTPOOL_LIKELY(size <= MTPOOL_SMALL_BYTES) &&
+           mtpool_inline_pop(front, (size + 7) / 8, block);
+}
+
+MTPOOL_INLINE bool mtpool_inline_push_size(struct mtpool_front *front, void *block, size_t size)
+{
+    return MTPOOL_LIKELY(size <= MTPOOL_SMALL_BYTES) && MTPOOL_LIKELY(block) &&
+           mtpool_inline_push(front, (size + 7) / 8, block);
+}
+
+/* NULL and blocks from malloc fall outside the window, or on list 0. */
+MTPOOL_INLINE bool mtpool_inline_push_any(struct mtpool_front *front, void *block)
+{
+    uintptr_t span = (MTPOOL_BITS(uintptr_t, block) >> MTPOOL_SPAN_SHIFT) - front->window_start;
+    return MTPOOL_LIKELY(span < MTPOOL_WINDOW_SPANS) &&
+           mtpool_inline_push(front, MTPOOL_LOAD(front->window[span]), block);
+}
+
+MTPOOL_INLINE bool mtpool_inline_finds(const struct mtpool_front *front, const void *pool,
+                                       size_t *list)
+{
+    *list = MTPOOL_LOAD(MTPOOL_CAST(const struct mtpool_objpool_front *, pool)->list);
+    return MTPOOL_LIKELY(MTPOOL_LOAD(front->serves[*list]) == pool);
+}
+
+/* ---- Sizes ---- */
+
+/* head + count * size, or SIZE_MAX, which no allocation accepts. */
+MTPOOL_INLINE size_t mtpool_inline_bytes(size_t head, size_t count, size_t size)
+{
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || __builtin_add_overflow(head, bytes, &bytes))
+        return SIZE_MAX;
+    return bytes;
+}
+
+/* A block is aligned to every power of two that divides its size, so an aligned request is a plain
+ * one for this size. SIZE_MAX on overflow, or for an alignment that is no power of two. */
+MTPOOL_INLINE size_t mtpool_inline_aligned_bytes(size_t alignment, size_t size)
+{
+    size_t last = (size - (size != 0)) | (alignment - 1);
+    return (alignment & (alignment - 1)) != 0 || last == SIZE_MAX ? SIZE_MAX : last + 1;
+}
+
+/* ---- The calls ---- */
+
+#if MTPOOL_HAS_INLINE
+
+MTPOOL_INLINE void *mtpool_inline_alloc(size_t size)
+{
+    void *block;
+    return mtpool_inline_pop_size(mtpool_inline_front(), size, &block) ? block
+                                                                       : mtpool_alloc_slow(size);
+}
+
+MTPOOL_INLINE void *mtpool_inline_aligned_alloc(size_t alignment, size_t size)
+{
+    void *block;
+    size_t bytes = mtpool_inline_aligned_bytes(alignment, size);
+    return mtpool_inline_pop_size(mtpool_inline_front(), bytes, &block)
+               ? block
+               : mtpool_aligned_alloc(alignment, size);
+}
+
+/* Only a size that the compiler knows is cleared better here than in the library. */
+MTPOOL_INLINE void *mtpool_inline_calloc(size_t count, size_t size)
+{
+    void *block;
+    size_t bytes = mtpool_inline_bytes(0, count, size);
+    return __builtin_constant_p(bytes) &&
+                   mtpool_inline_pop_size(mtpool_inline_front(), bytes, &block)
+               ? memset(block, 0, (bytes + 7) / 8 * 8)
+               : mtpool_calloc(count, size);
+}
+
+MTPOOL_INLINE void mtpool_inline_free(void *block)
+{
+    if (!mtpool_inline_push_any(mtpool_inline_front(), block))
+        mtpool_free_slow(block);
+}
+
+MTPOOL_INLINE void mtpool_inline_free_sized(void *block, size_t size)
+{
+    if (!mtpool_inline_push_size(mtpool_inline_front(), block, size))
+        mtpool_free_sized_slow(block, size);
+}
+
+MTPOOL_INLINE void mtpool_inline_free_aligned_sized(void *block, size_t alignment, size_t size)
+{
+    size_t bytes = mtpool_inline_aligned_bytes(alignment, size);
+    if (!mtpool_inline_push_size(mtpool_inline_front(), block, bytes))
+        mtpool_free_aligned_sized(block, alignment, size);
+}
+
+MTPOOL_INLINE void *mtpool_inline_objpool_alloc(mtpool_objpool *pool)
+{
+    void *object;
+    size_t list;
+    struct mtpool_front *front = mtpool_inline_front();
+    return mtpool_inline_finds(front, pool, &list) && mtpool_inline_pop(front, list, &object)
+               ? object
+               : mtpool_objpool_alloc(pool);
+}
+
+MTPOOL_INLINE void mtpool_inline_objpool_free(mtpool_objpool *pool, void *object)
+{
+    size_t list;
+    struct mtpool_front *front = mtpool_inline_front();
+    if (MTPOOL_LIKELY(object) &&
+        !(mtpool_inline_finds(front, pool, &list) && mtpool_inline_push(front, list, object)))
+        mtpool_objpool_free(pool, object);
+}
+
+/* A name without arguments, or in parentheses, still means the exported function. */
+#define mtpool_alloc(...) mtpool_inline_alloc(__VA_ARGS__)
+#define mtpool_aligned_alloc(...) mtpool_inline_aligned_alloc(__VA_ARGS__)
+#define mtpool_calloc(...) mtpool_inline_calloc(__VA_ARGS__)
+#define mtpool_free(...) mtpool_inline_free(__VA_ARGS__)
+#define mtpool_free_sized(...) mtpool_inline_free_sized(__VA_ARGS__)
+#define mtpool_free_aligned_sized(...) mtpool_inline_free_aligned_sized(__VA_ARGS__)
+#define mtpool_objpool_alloc(...) mtpool_inline_objpool_alloc(__VA_ARGS__)
+#define mtpool_objpool_free(...) mtpool_inline_objpool_free(__VA_ARGS__)
+
+#endif
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
