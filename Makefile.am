@@ -1,9 +1,20 @@
 ACLOCAL_AMFLAGS = -I m4
 
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/include
+# CPPFLAGS, CFLAGS, CXXFLAGS and LDFLAGS are the user's, and come after these.
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/include $(ABI_CPPFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra
 AM_CXXFLAGS = -pthread -Wall -Wextra
 AM_LDFLAGS = -pthread
+
+# Libtool's current:revision:age, which follows the ABI and not the release number.
+ABI_VERSION = 0:0:0
+
+# Unwind tables let a C++ out-of-memory handler throw through the library.
+LIBMTPOOL_COMPILE_FLAGS = $(AM_CFLAGS) -fvisibility=hidden -funwind-tables
+# nodelete: a thread may exit, and run the library's destructor, after the last dlclose.
+LIBMTPOOL_LDFLAGS = $(AM_LDFLAGS) -version-info $(ABI_VERSION) -Wl,-z,nodelete \
+	-Wl,--version-script=$(top_srcdir)/lib/mtpool.map
+EXTRA_libmtpool_la_DEPENDENCIES = lib/mtpool.map
 
 # Each folder's fragment adds to these.
 lib_LTLIBRARIES =
@@ -16,6 +27,16 @@ EXTRA_LTLIBRARIES =
 dist_man_MANS =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = LICENSE
+EXTRA_DIST = LICENSE lib/mtpool.map
 
 include lib/local.mk
+include packaging/local.mk
+
+# Builds all that `make check` runs, without running it.
+.PHONY: check-programs
+check-programs: all $(check_LTLIBRARIES) $(check_PROGRAMS)
+
+if !HAVE_CRITERION
+check-local:
+	@echo 'The tests need Criterion (libcriterion-dev): install it and configure again.' >&2; exit 1
+endif

@@ -8,8 +8,29 @@ AM_SILENT_RULES([yes])
 
 AC_PROG_CC
 AC_PROG_CXX
+AC_PROG_SED
 AM_PROG_AR
 LT_INIT
+
+dnl glibc keeps spare static TLS for libraries that dlopen loads late; musl keeps none.
+AC_ARG_ENABLE([dynamic-tls],
+    [AS_HELP_STRING([--enable-dynamic-tls],
+        [use the dynamic TLS model, and no inline fast paths @<:@default: except on glibc@:>@])],
+    [],
+    [AC_CHECK_DECL([__GLIBC__], [enable_dynamic_tls=no], [enable_dynamic_tls=yes])])
+AS_CASE([$enable_dynamic_tls],
+    [yes], [ABI_CPPFLAGS=-DMTPOOL_NO_INLINE],
+    [no], [ABI_CPPFLAGS=],
+    [AC_MSG_ERROR([--enable-dynamic-tls takes yes or no, not '$enable_dynamic_tls'])])
+AC_SUBST([ABI_CPPFLAGS])
+AC_SUBST([LIBMTPOOL_LDFLAGS])
+AM_CONDITIONAL([DYNAMIC_TLS], [test "$enable_dynamic_tls" = yes])
+AM_CONDITIONAL([BUILD_SHARED], [test "$enable_shared" = yes])
+
+dnl The rest is for tests and benchmarks. Nothing that is installed needs any of it.
+
+AC_CHECK_LIB([criterion], [criterion_initialize], [AC_SUBST([CRITERION_LIBS], [-lcriterion])])
+AM_CONDITIONAL([HAVE_CRITERION], [test -n "$CRITERION_LIBS"])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
