@@ -31,6 +31,7 @@ EXTRA_DIST = LICENSE lib/mtpool.map
 
 include lib/local.mk
 include packaging/local.mk
+include tests/local.mk
 
 # Builds all that `make check` runs, without running it.
 .PHONY: check-programs
