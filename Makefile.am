@@ -27,7 +27,7 @@ EXTRA_LTLIBRARIES =
 dist_man_MANS =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = LICENSE lib/mtpool.map
+EXTRA_DIST = LICENSE quickstart lib/mtpool.map
 
 include lib/local.mk
 include packaging/local.mk

@@ -8,7 +8,7 @@ cmake_DATA = packaging/mtpool-config.cmake packaging/mtpool-config-version.cmake
 dist_aclocal_DATA = m4/mtpool.m4
 
 CLEANFILES += $(pkgconfig_DATA) $(cmake_DATA)
-EXTRA_DIST += packaging/mtpool.pc.in packaging/mtpool-config.cmake.in \
+EXTRA_DIST += packaging/debian.sh packaging/mtpool.pc.in packaging/mtpool-config.cmake.in \
 	packaging/mtpool-config-version.cmake.in
 
 # Only make knows the directories in full: configure leaves ${prefix} in them.
