@@ -26,6 +26,7 @@ AC_SUBST([ABI_CPPFLAGS])
 AC_SUBST([LIBMTPOOL_LDFLAGS])
 AM_CONDITIONAL([DYNAMIC_TLS], [test "$enable_dynamic_tls" = yes])
 AM_CONDITIONAL([BUILD_SHARED], [test "$enable_shared" = yes])
+AM_CONDITIONAL([BUILD_STATIC], [test "$enable_static" = yes])
 
 dnl The rest is for tests and benchmarks. Nothing that is installed needs any of it.
 

@@ -1,8 +1,18 @@
-# shellcheck shell=bash
-# Sourced by ./quickstart and .ci/: installs Debian packages.
+# shellcheck shell=bash disable=SC2034
+# Sourced by ./quickstart and .ci/: the Debian packages that they need, and how to get them.
 
-# shellcheck disable=SC2034
 build_packages=(autoconf automake libtool make gcc libc6-dev)
+test_packages=(g++ libcriterion-dev)
+bench_packages=(g++)
+
+# Shows a command's output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) || {
+        echo "$output" >&2
+        return 1
+    }
+}
 
 is_installed() {
     [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null) == installed* ]]
@@ -29,7 +39,8 @@ need() {
         echo "That takes root, and there is no sudo. As root: apt-get install ${missing[*]}" >&2
         return 1
     fi
-    as_root apt-get -qq update
-    as_root env DEBIAN_FRONTEND=noninteractive \
-        apt-get -qq install --no-install-recommends "${missing[@]}" >/dev/null
+    # One unreachable source is no reason to stop: the install says if it mattered.
+    quietly as_root apt-get update || true
+    quietly as_root env DEBIAN_FRONTEND=noninteractive \
+        apt-get --yes install --no-install-recommends "${missing[@]}"
 }

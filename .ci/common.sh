@@ -1,0 +1,42 @@
+# shellcheck shell=bash disable=SC2034
+# Sourced by every step. A step runs at the top of the checkout, and writes only under $work.
+set -euo pipefail
+shopt -s inherit_errexit
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+source packaging/debian.sh
+
+top=$PWD
+work=$top/build/ci/$(basename "$0")
+mkdir -p "$work"
+
+jobs=$(nproc)
+export MAKEFLAGS="-s -j$jobs" LIBTOOLFLAGS=--quiet
+strict=(-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror)
+
+fail() {
+    echo "$*" >&2
+    exit 1
+}
+
+# configure OPTION...: prepares a build of the checkout in $work.
+configure() {
+    need "${build_packages[@]}"
+    [[ -f configure && -f Makefile.in ]] || quietly autoreconf --install
+    quietly env --chdir="$work" "$top/configure" "$@"
+}
+
+# must_report TEXT COMMAND...: the command holds a planted fault, and has to fail with TEXT.
+# This is what shows that a check is able to fail.
+must_report() {
+    local output
+    if output=$("${@:2}" 2>&1) || [[ $output != *"$1"* ]]; then
+        fail "$output"$'\n'"the canary was not caught: expected '$1' from: ${*:2}"
+    fi
+    echo "canary caught: $1"
+}
+
+# scripts INTERPRETER: the tracked files whose first line names it.
+scripts() {
+    git ls-files | xargs awk -v name="$1" 'FNR == 1 && /^#!/ && $0 ~ name { print FILENAME }
+        { nextfile }'
+}
