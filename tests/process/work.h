@@ -1,0 +1,66 @@
+/* Loads, threads and measurements that the cases share. All allocation goes through the door. */
+#ifndef TESTS_WORK_H
+#define TESTS_WORK_H
+
+#include "case.h"
+#include "door.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+/* ---- Loads ---- */
+
+/* Allocates up to 400 blocks of both levels, fills them, checks them and frees them. */
+void churn(void);
+/* Leaves this thread's cache well stocked: 200 blocks of each size come and go. */
+void warm_every_bucket(void);
+
+/* Blocks linked through their first word, so that holding them takes no other memory. */
+struct link {
+    struct link *next;
+};
+
+struct link *chain_new(size_t bytes, size_t size);
+/* Allocates until that fails, with ENOMEM, and says how many bytes it got. */
+struct link *chain_until_refused(size_t size, size_t *bytes);
+void chain_free(struct link *chain);
+
+/* ---- Threads and processes ---- */
+
+struct crowd {
+    size_t count;
+    struct member *members;
+};
+
+/* Threads on small stacks. Each is told its number. */
+struct crowd crowd_start(size_t count, void (*body)(size_t number));
+void crowd_join(struct crowd crowd);
+void on_threads(size_t count, void (*body)(size_t number));
+
+/* Returns once each thread has run `before` and gone idle. They run `after`, if any, when woken. */
+struct crowd crowd_park(size_t count, void (*before)(void), void (*after)(void));
+void crowd_wake_and_join(struct crowd crowd);
+
+/* Threads that repeat `step` until they are stopped. */
+struct crowd crowd_repeat(size_t count, void (*step)(size_t number));
+void crowd_stop(struct crowd crowd);
+
+/* Forks, and checks that the child gets through `body` and ends by _exit. */
+void in_child(void (*body)(void));
+
+/* ---- Measurements ---- */
+
+void set_option(mtpool_option option, size_t value);
+void check_nothing_live(void);
+/* The same, and that a trim leaves nothing cached and next to nothing committed. */
+void check_nothing_stranded(void);
+
+/* Skips the case where a sanitizer's or an emulator's memory would be counted too. */
+void needs_true_memory_figures(void);
+/* The number after `label` in a file such as /proc/self/status. */
+size_t number_in_file(const char *path, const char *label);
+size_t resident_bytes(void);
+size_t mapped_bytes(void);
+
+#endif
