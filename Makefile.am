@@ -32,6 +32,7 @@ EXTRA_DIST = LICENSE quickstart lib/mtpool.map
 include lib/local.mk
 include packaging/local.mk
 include tests/local.mk
+include bench/local.mk
 
 # Builds all that `make check` runs, without running it.
 .PHONY: check-programs

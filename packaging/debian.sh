@@ -3,7 +3,7 @@
 
 build_packages=(autoconf automake libtool make gcc libc6-dev)
 test_packages=(g++ libcriterion-dev)
-bench_packages=(g++)
+bench_packages=(g++ python3 gnuplot-nox libjemalloc-dev libgoogle-perftools-dev libmimalloc-dev)
 
 # Shows a command's output only if it fails.
 quietly() {

@@ -1,0 +1,86 @@
+/* What every workload shares: its inputs, its threads, the clock and the report. */
+#ifndef BENCH_HARNESS_H
+#define BENCH_HARNESS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define INLINE static inline __attribute__((always_inline, unused))
+
+enum { MIB = 1024 * 1024, CACHE_LINE = 64, LARGEST_SIZE = 128 };
+
+/* ---- Inputs ---- */
+
+extern struct options {
+    unsigned variant; /* 0 is the published input; any other changes every size and count */
+    unsigned threads; /* 0 leaves it to the workload */
+    double live;      /* scales the live set */
+    double work;      /* scales the number of operations */
+} options;
+
+struct sizes {
+    uint32_t smallest, choices;
+};
+
+/* The count itself in variant 0; else, from half of it to half as much again. */
+size_t varied(size_t count);
+/* How many blocks to keep, and how often to repeat: both at least 1. */
+size_t live_count(size_t usual);
+size_t work_count(size_t usual);
+unsigned thread_count(unsigned usual);
+/* From `smallest` to 128 in variant 0; else a part of that range. */
+struct sizes size_range(uint32_t smallest);
+
+INLINE size_t mean_size(struct sizes sizes)
+{
+    return sizes.smallest + sizes.choices / 2;
+}
+
+/* Knuth's MMIX generator. It takes two multiplications a number, and so hides no allocator. */
+INLINE uint32_t random_below(uint64_t *state, size_t bound)
+{
+    *state = *state * 6364136223846793005U + 1442695040888963407U;
+    return (uint32_t)((*state >> 32) * bound >> 32);
+}
+
+INLINE size_t random_size(uint64_t *state, struct sizes sizes)
+{
+    return sizes.smallest + random_below(state, sizes.choices);
+}
+
+/* ---- Threads ---- */
+
+struct worker {
+    unsigned index, threads;
+    uint64_t seed;
+    void *shared;
+    uint64_t started_ns, stopped_ns, operations, checksum;
+};
+
+/* Runs `body` on that many threads. Each calls start_clock once, and then stop_clock. */
+void run_workers(unsigned threads, void (*body)(struct worker *), void *shared);
+/* The same, and reports the time per operation. */
+void time_workers(unsigned threads, void (*body)(struct worker *), void *shared);
+/* Waits for all the other workers. */
+void meet(void);
+void start_clock(struct worker *worker);
+/* An operation is one block, allocated and freed. The checksum sums what was read from blocks, and
+ * must come out the same on every allocator. */
+void stop_clock(struct worker *worker, uint64_t operations, uint64_t checksum);
+
+/* ---- The system ---- */
+
+uint64_t now_ns(void);
+/* Memory for a workload's own tables, which no allocator should be charged for. */
+void *map_zeroed(size_t bytes);
+/* The numbers below `count` in random order, in memory from map_zeroed. */
+uint32_t *shuffled_indexes(size_t count, uint64_t seed);
+double resident_mib(void);
+double peak_resident_mib(void);
+
+/* Prints one result for the runner. */
+void report(const char *name, double value);
+_Noreturn void fail(const char *reason);
+
+#endif

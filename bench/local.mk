@@ -1,0 +1,53 @@
+# The peer benchmark: one set of sources, compiled once for each door. Only `make bench-programs`
+# builds it. Other fragments add their programs to BENCH_TARGETS.
+
+WORKLOAD_SOURCES = bench/harness/door.h bench/harness/harness.h bench/harness/harness.c \
+	bench/harness/main.c bench/workloads/workloads.h bench/workloads/list.h \
+	bench/workloads/aged.c bench/workloads/churn.c bench/workloads/exchange.c \
+	bench/workloads/load.c bench/workloads/pipeline.c bench/workloads/request.c \
+	bench/workloads/spawn.c bench/workloads/tide.c bench/workloads/tree.c
+
+# -fno-plt spares the peers a jump in every call; -fno-builtin-* keeps every call in place.
+WORKLOAD_FLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/bench -fno-plt \
+	-fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free
+# Real executables, with no libtool script in front of them.
+WORKLOAD_LINK = $(AM_LDFLAGS) -no-install
+
+WORKLOAD_TARGETS = bench/via-mtpool bench/via-mtpool-unsized bench/via-malloc bench/via-sdallocx \
+	bench/via-tc-sized bench/via-mi bench/via-mi-small bench/via-floor
+EXTRA_PROGRAMS += $(WORKLOAD_TARGETS)
+BENCH_TARGETS = $(WORKLOAD_TARGETS)
+
+bench_via_mtpool_SOURCES = $(WORKLOAD_SOURCES)
+bench_via_mtpool_CPPFLAGS = $(WORKLOAD_FLAGS) -DDOOR_MTPOOL
+bench_via_mtpool_LDFLAGS = $(WORKLOAD_LINK)
+bench_via_mtpool_LDADD = libmtpool.la
+
+bench_via_mtpool_unsized_SOURCES = $(WORKLOAD_SOURCES)
+bench_via_mtpool_unsized_CPPFLAGS = $(WORKLOAD_FLAGS) -DDOOR_MTPOOL_UNSIZED
+bench_via_mtpool_unsized_LDFLAGS = $(WORKLOAD_LINK)
+bench_via_mtpool_unsized_LDADD = libmtpool.la
+
+bench_via_malloc_SOURCES = $(WORKLOAD_SOURCES)
+bench_via_malloc_CPPFLAGS = $(WORKLOAD_FLAGS)
+
+bench_via_sdallocx_SOURCES = $(WORKLOAD_SOURCES)
+bench_via_sdallocx_CPPFLAGS = $(WORKLOAD_FLAGS) -DDOOR_SDALLOCX
+
+bench_via_tc_sized_SOURCES = $(WORKLOAD_SOURCES)
+bench_via_tc_sized_CPPFLAGS = $(WORKLOAD_FLAGS) -DDOOR_TC_SIZED
+
+bench_via_mi_SOURCES = $(WORKLOAD_SOURCES)
+bench_via_mi_CPPFLAGS = $(WORKLOAD_FLAGS) -DDOOR_MI
+
+bench_via_mi_small_SOURCES = $(WORKLOAD_SOURCES)
+bench_via_mi_small_CPPFLAGS = $(WORKLOAD_FLAGS) -DDOOR_MI_SMALL
+
+bench_via_floor_SOURCES = $(WORKLOAD_SOURCES) bench/harness/floor.h bench/harness/floor.c
+bench_via_floor_CPPFLAGS = $(WORKLOAD_FLAGS) -DDOOR_FLOOR
+
+.PHONY: bench-programs
+bench-programs: all $(BENCH_TARGETS)
+
+CLEANFILES += $(WORKLOAD_TARGETS)
+EXTRA_DIST += bench/run bench/runner bench/suites

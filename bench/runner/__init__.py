@@ -1,0 +1,13 @@
+"""What a suite needs.
+
+A suite is a module in bench/suites/. Its docstring's first line describes it in --help, and its
+`run(bench: Bench) -> Iterator[Table | Plot]` measures and yields what it found.
+"""
+
+from .bench import Bench, Results
+from .contenders import FLOOR, MTPOOL, Contender
+from .output import Plot, Table, figure, ratio, with_spread
+from .process import BenchError, Job, Sample
+
+__all__ = ["Bench", "BenchError", "Contender", "FLOOR", "Job", "MTPOOL", "Plot", "Results",
+           "Sample", "Table", "figure", "ratio", "with_spread"]

@@ -1,0 +1,114 @@
+"""Measures in shuffled, interleaved rounds, and sums the samples up."""
+
+import random
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from .contenders import Contender
+from .process import BenchError, Sample
+
+Measurement = Callable[[], Sample]
+# A case's name, a contender's name, and perhaps one of the contender's doors.
+Key = tuple[str, ...]
+Item = TypeVar("Item")
+
+# Every process starts cold, so only the machine needs warming: its clock, and its free pages.
+WARM_UP_RUNS = 2
+CONCURRENT_RUNS = 8
+
+
+@dataclass
+class Results:
+    samples: dict[Key, list[Sample]]
+
+    def values(self, case: str, contender: str, metric: str = "ns") -> list[float]:
+        """A value for each round, through the door that has the lowest median."""
+        doors = [[sample[metric] for sample in samples]
+                 for key, samples in self.samples.items() if key[:2] == (case, contender)]
+        return min(doors, key=statistics.median)
+
+    def median(self, case: str, contender: str, metric: str = "ns") -> float:
+        return statistics.median(self.values(case, contender, metric))
+
+    def best(self, case: str, among: Iterable[Contender], metric: str = "ns") -> tuple[float, str]:
+        """The lowest median, and whose it is."""
+        return min((self.median(case, each.name, metric), each.name) for each in among)
+
+    def check_agreement(self) -> None:
+        """Every run of a case must have read the same from its blocks."""
+        first: dict[str, tuple[float, str]] = {}
+        for (case, name, *_), samples in self.samples.items():
+            for checksum in (sample["checksum"] for sample in samples if "checksum" in sample):
+                expected, other = first.setdefault(case, (checksum, name))
+                if checksum != expected:
+                    raise BenchError(f"{case}: {name} and {other} read different data back")
+
+
+@dataclass
+class Bench:
+    """The user's choices, and the means to measure."""
+
+    build: Path
+    mtpool: Contender
+    rivals: list[Contender]  # other builds or settings of mtpool
+    peers: list[Contender]
+    floor: Contender | None
+    only: list[str]  # the cases asked for; empty is all
+    rounds: int
+    variant: int
+    scale: float  # of the work in each run: 1, but for a smoke test
+
+    def wanted(self, cases: Iterable[str]) -> list[str]:
+        """The cases that --workloads names, either whole or by the part before a comma."""
+        return [case for case in cases
+                if not self.only or case.split(",")[0].replace(" ", "_") in self.only]
+
+    def jobs(self, case: str, contenders: Iterable[Contender], workload: str, *, threads: int = 0,
+             live: float = 1, work: float = 1) -> dict[Key, Measurement]:
+        """One of the programs in bench/workloads/, through every door of every contender."""
+        arguments = [f"-v{self.variant}", f"-t{threads}", f"-l{live * self.scale:g}",
+                     f"-w{work * self.scale:g}", workload.replace(" ", "_")]
+        return {(case, contender.name, door): contender.job(door, *arguments)
+                for contender in contenders for door in contender.doors}
+
+    def measure(self, title: str, jobs: Mapping[Key, Measurement]) -> Results:
+        """A round to warm up, then `rounds` that count. A case's contenders run back to back, so
+        that they meet the same weather, and in a new order each time."""
+        results = Results({key: [] for key in jobs})
+        cases = list(dict.fromkeys(key[0] for key in jobs))
+        started = time.monotonic()
+        for round_number in range(self.rounds + 1):
+            stage = f"round {round_number} of {self.rounds}" if round_number else "warm-up"
+            for case in shuffled(cases):
+                show_progress(f"{title}: {stage}, {case}")
+                keys = shuffled([key for key in jobs if key[0] == case])
+                for key in keys if round_number else keys[:WARM_UP_RUNS]:
+                    sample = jobs[key]()
+                    if round_number:
+                        results.samples[key].append(sample)
+            show_progress(f"{title}: {stage} done at {time.monotonic() - started:.0f} s", keep=True)
+        results.check_agreement()
+        return results
+
+    def measure_together(self, title: str, jobs: Mapping[Key, Measurement]) -> Results:
+        """One sample of each, several at a time: for jobs that mostly sleep, and time nothing."""
+        show_progress(f"{title}: {len(jobs)} runs", keep=True)
+        with ThreadPoolExecutor(CONCURRENT_RUNS) as pool:
+            return Results(dict(zip(jobs, pool.map(lambda job: [job()], jobs.values()))))
+
+
+def shuffled(items: Sequence[Item]) -> list[Item]:
+    return random.sample(items, len(items))
+
+
+def show_progress(text: str, keep: bool = False) -> None:
+    if sys.stderr.isatty():
+        print(f"\r\033[K{text}", end="\n" if keep else "", file=sys.stderr, flush=True)
+    elif keep:
+        print(text, file=sys.stderr, flush=True)

@@ -1,0 +1,94 @@
+"""Who is measured, and through which doors."""
+
+import os
+import shlex
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from .process import BenchError, Job
+
+MTPOOL = "mtpool"
+FLOOR = "floor"
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    build: Path
+    doors: tuple[str, ...]  # each is a program, bench/via-DOOR; the fastest one counts
+    library: str  # how the name of the file that serves its calls starts
+    environment: Mapping[str, str] = field(default_factory=dict)  # LD_PRELOAD, for a peer
+
+    @property
+    def replaces_malloc(self) -> bool:
+        """Whether any program that calls malloc is served by it, given `environment`."""
+        return "malloc" in self.doors or "mi" in self.doors and self.serves("malloc")
+
+    def job(self, door: str, *arguments: str) -> Job:
+        program = self.build / "bench" / f"via-{door}"
+        return Job([program, *arguments], self.environment, self.library)
+
+    def serves(self, door: str) -> bool:
+        try:
+            self.job(door, "-w0", "request")()
+        except BenchError:
+            return False
+        return True
+
+    def but(self, name: str, **environment: str) -> "Contender":
+        """The same under another name, with more in its environment."""
+        return replace(self, name=name, environment={**self.environment, **environment})
+
+    def through(self, door: str, name: str) -> "Contender":
+        return replace(self, name=name, doors=(door,))
+
+
+def mtpool(build: Path) -> Contender:
+    # The search path makes a copy of a build directory use its own library.
+    return Contender(MTPOOL, build, ("mtpool",), "libmtpool.so",
+                     {"LD_LIBRARY_PATH": str(build / ".libs")})
+
+
+def floor(build: Path) -> Contender:
+    return Contender(FLOOR, build, ("floor",), "via-floor")
+
+
+def rival(text: str, build: Path) -> Contender:
+    """mtpool as --compare describes it: by settings, another build directory, or both."""
+    words = shlex.split(text)
+    settings = dict(word.split("=", 1) for word in words if "=" in word)
+    builds = [Path(word) for word in words if "=" not in word]
+    if not words or len(builds) > 1:
+        raise BenchError(f"--compare '{text}': give NAME=VALUE settings and at most one directory")
+    if builds and not (builds[0] / "bench/via-mtpool").exists():
+        raise BenchError(f"--compare: {builds[0]} holds no bench/via-mtpool")
+    return mtpool(builds[0].resolve() if builds else build).but(text, **settings)
+
+
+def candidates(build: Path) -> Iterator[Contender]:
+    def preloaded(name: str, library: str, *doors: str) -> Contender:
+        return Contender(name, build, doors, Path(library).name, {"LD_PRELOAD": library})
+
+    yield Contender("glibc", build, ("malloc",), "libc.so")
+    yield preloaded("jemalloc", "libjemalloc.so", "malloc", "sdallocx")
+    prefix = os.environ.get("PEERS_PREFIX")
+    places = {"": "", "-new": f"{Path(prefix).resolve()}/lib/"} if prefix else {"": ""}
+    for suffix, folder in places.items():
+        yield preloaded("gperftools" + suffix, folder + "libtcmalloc_minimal.so",
+                        "malloc", "tc-sized")
+        yield preloaded("mimalloc" + suffix, folder + "libmimalloc.so", "mi", "mi-small")
+    if not prefix:
+        print("skipping gperftools-new and mimalloc-new: PEERS_PREFIX is not set", file=sys.stderr)
+
+
+def find_peers(build: Path) -> Iterator[Contender]:
+    """The peers that are installed, each with the doors through which it really serves calls."""
+    for peer in candidates(build):
+        doors = tuple(filter(peer.serves, peer.doors))
+        if doors:
+            yield replace(peer, doors=doors)
+        else:
+            library = peer.environment.get("LD_PRELOAD", peer.library)
+            print(f"skipping {peer.name}: {library} is missing", file=sys.stderr)

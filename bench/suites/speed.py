@@ -1,0 +1,60 @@
+"""The ten workloads beside every peer."""
+
+from collections.abc import Iterator
+from statistics import geometric_mean
+
+from runner import MTPOOL, Bench, Plot, Results, Table, ratio, with_spread
+
+WORKLOADS = ["request", "churn", "big churn", "tree", "pipeline", "exchange", "spawn", "load",
+             "tide", "aged"]
+
+
+def run(bench: Bench) -> Iterator[Table | Plot]:
+    workloads = bench.wanted(WORKLOADS)
+    if not workloads:
+        return
+    unsized = bench.mtpool.through("mtpool-unsized", "unsized free")
+    ours = [bench.mtpool, *bench.rivals, unsized]
+    floor = [bench.floor] if bench.floor else []
+    everyone = [*ours, *bench.peers, *floor]
+    results = bench.measure("speed", {key: job for workload in workloads for key, job
+                                      in bench.jobs(workload, everyone, workload).items()})
+
+    yield Table("times", "Nanoseconds per block allocated and freed. Lower is better.",
+                ["workload", *(each.name for each in everyone)],
+                [[workload, *(with_spread(results.values(workload, each.name))
+                              for each in everyone)] for workload in workloads])
+
+    over_peer = {peer.name: [results.median(workload, peer.name) / results.median(workload, MTPOOL)
+                             for workload in workloads] for peer in bench.peers}
+    yield ratio_table("each-peer", "How many times as fast mtpool is as each peer.", workloads,
+                      over_peer)
+
+    over_fastest = {each.name: lead(bench, results, workloads, each.name) for each in ours + floor}
+    table = ratio_table("fastest-peer", "How many times as fast as each workload's fastest peer.",
+                        workloads, over_fastest)
+    fastest = [results.best(workload, bench.peers)[1] for workload in workloads]
+    table.header = [*table.header, "fastest peer"]
+    table.rows = [[*row, name] for row, name in zip(table.rows, [*fastest, ""])]
+    yield table
+
+    yield Plot("speed", """
+        set title 'Speed, where the fastest peer of each workload is 1 (higher is better)'
+        set style data histograms; set style fill solid noborder; set yrange [0:*]
+        set xrange [-0.6:*]; set xtics scale 0
+        plot for [i=2:last] $data using i:xtic(1) title columnhead""", workloads,
+               {each.name: lead(bench, results, workloads, each.name)
+                for each in [bench.mtpool, *bench.peers]})
+
+
+def lead(bench: Bench, results: Results, workloads: list[str], name: str) -> list[float]:
+    return [results.best(workload, bench.peers)[0] / results.median(workload, name)
+            for workload in workloads]
+
+
+def ratio_table(name: str, caption: str, workloads: list[str],
+                columns: dict[str, list[float]]) -> Table:
+    rows = [[workload, *map(ratio, values)]
+            for workload, *values in zip(workloads, *columns.values())]
+    means = [ratio(geometric_mean(column)) for column in columns.values()]
+    return Table(name, caption, ["workload", *columns], [*rows, ["geometric mean", *means]])

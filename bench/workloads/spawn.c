@@ -1,0 +1,42 @@
+/* spawn: short-lived threads, each with a few thousand blocks. */
+#include <pthread.h>
+
+#include "list.h"
+#include "workloads.h"
+
+enum { USUAL_BLOCKS = 3000, OPERATIONS = 6000000 };
+
+struct job {
+    size_t blocks;
+    struct sizes sizes;
+    uint64_t random, sum;
+};
+
+static void *do_job(void *argument)
+{
+    struct job *job = argument;
+    uint64_t random = job->random;
+    job->sum += free_list(build_list(job->blocks, &random, job->sizes));
+    job->random = random;
+    return NULL;
+}
+
+static void spawn_jobs(struct worker *worker)
+{
+    struct job job = {live_count(USUAL_BLOCKS), node_sizes(), worker->seed, 0};
+    size_t jobs = work_count(OPERATIONS / worker->threads / job.blocks);
+
+    start_clock(worker);
+    for (size_t i = 0; i < jobs; i++) {
+        pthread_t thread;
+        if (pthread_create(&thread, NULL, do_job, &job) != 0)
+            fail("cannot start a thread");
+        pthread_join(thread, NULL);
+    }
+    stop_clock(worker, jobs * job.blocks, job.sum);
+}
+
+void run_spawn(void)
+{
+    time_workers(thread_count(2), spawn_jobs, NULL);
+}

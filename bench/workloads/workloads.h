@@ -1,0 +1,15 @@
+/* Everything that a benchmark program can run. */
+#ifndef BENCH_WORKLOADS_H
+#define BENCH_WORKLOADS_H
+
+/* clang-format off */
+#define EACH_WORKLOAD(X)                                                                           \
+    X(request) X(churn) X(big_churn) X(tree) X(pipeline)                                           \
+    X(exchange) X(spawn) X(load) X(tide) X(aged)
+/* clang-format on */
+
+#define DECLARE(name) void run_##name(void);
+EACH_WORKLOAD(DECLARE)
+#undef DECLARE
+
+#endif
