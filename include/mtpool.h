@@ -154,9 +154,9 @@ MTPOOL_API size_t mtpool_format_stats(char *buffer, size_t size, mtpool_format f
 typedef struct mtpool_objpool mtpool_objpool;
 
 typedef struct mtpool_objpool_config {
-    size_t size, alignment; /* alignment 0 is the natural one */
-    size_t initial;         /* objects reserved and paged in at creation */
-    size_t max;             /* most objects live at once; 0 is unbounded */
+    size_t size, alignment;                         /* alignment 0 is the natural one */
+    size_t initial;                                 /* objects reserved and paged in at creation */
+    size_t max;                                     /* most objects live at once; 0 is unbounded */
     bool (*construct)(void *object, void *context); /* optional, at every alloc; false fails it */
     void (*destruct)(void *object, void *context);  /* optional, at every free */
     void *context;

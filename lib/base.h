@@ -1,0 +1,54 @@
+/* The few words that every file uses. */
+#ifndef MTP_BASE_H
+#define MTP_BASE_H
+
+#include <mtpool.h>
+
+#define likely MTPOOL_LIKELY
+#define unlikely MTPOOL_UNLIKELY
+#define ALWAYS_INLINE MTPOOL_INLINE
+#define NOINLINE __attribute__((noinline))
+#define COLD __attribute__((cold, noinline))
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+#if MTPOOL_HAS_INLINE
+#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+#else
+#define THREAD_LOCAL _Thread_local
+#endif
+
+/* For a field that is read without its lock, where a stale value does no harm. */
+#define PEEK(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
+#define POKE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+#define CACHE_LINE 64
+
+static inline size_t min_size(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline size_t max_size(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
+/* a - b, or 0. */
+static inline size_t excess(size_t a, size_t b)
+{
+    return a > b ? a - b : 0;
+}
+
+static inline size_t round_up(size_t size, size_t power_of_two)
+{
+    return (size + power_of_two - 1) & ~(power_of_two - 1);
+}
+
+static inline bool is_power_of_two(size_t n)
+{
+    return n != 0 && (n & (n - 1)) == 0;
+}
+
+#endif

@@ -1,0 +1,89 @@
+/* A thread's cache: its free lists, refilled from the pool and flushed to it in batches. */
+#ifndef MTP_CACHE_H
+#define MTP_CACHE_H
+
+#include "budget.h"
+#include "pool.h"
+
+#define FIRST_OBJPOOL_LIST BUCKETS
+/* An object pool's `cached_by` is NULL, the one cache that has a list for it, or this. */
+#define MANY_CACHES ((void *)&mtp_key)
+
+/* What the library keeps about a list, beside its part of the front. An open list holds up to two
+ * batches; one that is not open is closed, and empty.
+ *
+ *   2 * batch <= room, while it is open */
+struct list {
+    struct bucket *bucket;
+    void **slots;
+    uint16_t room;   /* in `slots` */
+    uint16_t batch;  /* kept while closed, as the size to open at */
+    uint16_t seized; /* slots at the bottom that another thread has emptied */
+    int8_t misses;   /* since the batch last changed; negative asks for a smaller one */
+    bool open;
+};
+
+enum cache_state {
+    CACHE_IN_USE,
+    CACHE_CLOSED, /* by another thread; the owner empties it when it next calls */
+    CACHE_SEIZED, /* and emptied, too, but for what a push in flight then added */
+};
+
+/* The lock guards all but the owner's inline pop and push, and the ledger. */
+struct cache {
+    struct ring link; /* in the registry, under its lock */
+    struct ledger ledger;
+    struct mtpool_front front;
+    struct lock lock;
+    pthread_mutex_t alive; /* see registry.c */
+    struct allowance allowance;
+    uint64_t active_at;     /* when the owner last took the lock; a reclaim peeks at it */
+    enum cache_state state; /* and at this */
+    unsigned unlisted_calls;
+    struct list lists[MTPOOL_LISTS];
+};
+
+extern uintptr_t mtp_key;
+
+static inline uintptr_t free_mark(const void *block)
+{
+    return mtp_key ^ (uintptr_t)block;
+}
+
+static inline struct ledger *ledger_of(struct cache *cache)
+{
+    return cache ? &cache->ledger : NULL;
+}
+
+void mtp_cache_start(void);
+/* The batch that a new thread's list starts with. */
+size_t mtp_cache_opening_batch(size_t bucket_number);
+struct cache *mtp_cache_create(void);
+/* It must be empty. */
+void mtp_cache_destroy(struct cache *cache);
+
+/* ---- For the owner. These take the lock. ---- */
+
+/* Both fail if the list cannot be opened, and the first also if the pool has nothing. Neither
+ * touches the block. */
+void *mtp_cache_alloc(struct cache *cache, size_t list);
+bool mtp_cache_free(struct cache *cache, size_t list, void *block);
+
+/* Flushes every list. With `leaving`, also lets go of every object pool. */
+void mtp_cache_empty(struct cache *cache, bool leaving);
+
+/* Finds or makes a list for an object pool, at `hint` or after it, and marks it with `tag`.
+ * Returns 0 if all are taken. */
+size_t mtp_cache_bind(struct cache *cache, struct bucket *bucket, const void *tag, size_t hint);
+
+/* ---- For any thread, with the lock held ---- */
+
+size_t mtp_cache_count(const struct cache *cache, size_t list);
+/* The two steps of a reclaim. */
+void mtp_cache_close(struct cache *cache);
+void mtp_cache_seize(struct cache *cache);
+/* Drops the lists of an object pool that no thread is using. Their blocks are flushed, or else just
+ * forgotten. */
+void mtp_cache_unbind(struct cache *cache, const struct bucket *bucket, bool flush);
+
+#endif

@@ -1,0 +1,28 @@
+/* MTPOOL_DEBUG: a guard after every block, and poison in every free one. No list opens in this
+ * mode, so every call comes this way. Each check aborts when it fails. */
+#ifndef MTP_DEBUG_H
+#define MTP_DEBUG_H
+
+#include "first_level.h"
+#include "pool.h"
+
+/* ---- Pool blocks ---- */
+
+/* For a block on its way out: checks its poison, and guards what lies past `size`. */
+void mtp_debug_hand_out(const struct bucket *bucket, void *block, size_t size);
+/* Checks that the block is live and its guard whole, and returns the size that it was asked at. */
+size_t mtp_debug_check(const struct bucket *bucket, const void *block);
+/* Moves the guard, for a program that has been told that it may use the whole block. */
+void mtp_debug_widen(const struct bucket *bucket, void *block);
+void mtp_debug_poison(const struct bucket *bucket, void *block);
+
+/* ---- First-level blocks ---- */
+
+void *mtp_debug_large_alloc(struct ledger *ledger, const struct request *request);
+/* Checks as above. */
+size_t mtp_debug_large_size(void *block);
+void mtp_debug_large_free(struct ledger *ledger, void *block);
+/* Checks the poison of those that were freed last. */
+void mtp_debug_finish(void);
+
+#endif

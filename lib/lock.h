@@ -1,0 +1,49 @@
+/* Locks, and their order.
+ *
+ * A thread takes locks in rising rank, and never two of one rank:
+ *
+ *   START     the first allocation, against a change of the settings that it fixes
+ *   REGISTRY  the set of caches; held for the whole of a reclaim
+ *   CACHE     one thread's lists, but for its inline pop and push
+ *   SHARD     its bins, their spans' bitmaps, and its empty spans
+ *   CHUNK     which spans are committed, and the page map's writers
+ *   META      the allocator's own records
+ *
+ * A shard's lock is the one that threads contend for, so nothing is taken under it, and no system
+ * call is made. No user's code runs under any lock, nor does malloc.
+ *
+ * Fork is the exception. It takes every lock, in order, and then lets the forking thread through
+ * them all, because other fork handlers may allocate.
+ *
+ * -DMTP_CHECK_LOCKS asserts the order. */
+#ifndef MTP_LOCK_H
+#define MTP_LOCK_H
+
+#include "base.h"
+
+#include <pthread.h>
+
+enum rank { RANK_START, RANK_REGISTRY, RANK_CACHE, RANK_SHARD, RANK_CHUNK, RANK_META };
+
+struct lock {
+    pthread_mutex_t mutex;
+    enum rank rank;
+};
+
+#define LOCK_INIT(rank)                                                                            \
+    {                                                                                              \
+        PTHREAD_MUTEX_INITIALIZER, rank                                                            \
+    }
+
+/* Set while this thread holds every lock. */
+extern THREAD_LOCAL bool mtp_forking;
+
+/* Returns whether it had to wait. */
+bool mtp_lock(struct lock *lock);
+bool mtp_try_lock(struct lock *lock);
+void mtp_unlock(struct lock *lock);
+
+/* Takes or drops a lock for fork. Each layer that has locks has a call of the same shape. */
+void mtp_lock_for_fork(struct lock *lock, bool take);
+
+#endif

@@ -1,0 +1,95 @@
+/* An owner pops and pushes with no lock and no fence, and may be stopped between any two
+ * instructions. The reclaimer pays for both sides:
+ *
+ *   owner's pop               owner's push              reclaimer
+ *   1. store top - 1          1. load limit, or fail    1. close the lists, under the cache's lock
+ *   2. load bottom, or undo   2. store the slot         2. fence every thread (membarrier)
+ *   3. load the slot          3. store top + 1          3. under the lock, if still closed: load
+ *                                                          top, and take the slots below it
+ *
+ * The invariant: once the fence has run, a slot below a closed list's top is not the owner's.
+ *
+ * A pop that finds the list open loaded bottom before the fence, so its store of top is visible,
+ * and its slot is not below. Any later pop fails, and at worst hides one block for a moment. One
+ * push may be in flight; its slot is below top only once written. The reclaimer writes neither top
+ * nor a slot above it, and frees no array. What it misses, the owner flushes on its next call.
+ *
+ * Without membarrier there is only step 1, which asks the owner to flush.
+ *
+ * tests/model checks this protocol, and that it needs each step. */
+#include "reclaim.h"
+
+#include "os.h"
+#include "registry.h"
+
+/* Quiet means off the slow path. A busy thread that stays inline looks the same, and pays with a
+ * refill of each list. */
+#define IDLE_MS 8
+/* One pass frees about this share of the budget, which bounds the pause of the call that runs it.
+ */
+#define BUDGET_SHARE 4
+
+/* Each cache is locked alone. Only a holder of the registry's lock closes one, so a cache that is
+ * closed at step 3 has been closed since step 1. */
+static void close_cache(struct cache *cache)
+{
+    mtp_cache_close(cache);
+    mtp_unlock(&cache->lock);
+}
+
+static void seize_each(struct ring *caches, enum cache_state state)
+{
+    RING_EACH (struct cache, cache, caches) {
+        if (PEEK(cache->state) != state)
+            continue;
+        mtp_lock(&cache->lock);
+        if (cache->state == state)
+            mtp_cache_seize(cache);
+        mtp_unlock(&cache->lock);
+    }
+}
+
+void mtp_reclaim_idle(uint64_t now)
+{
+    static uint64_t last_pass_at;
+    struct ring *caches = PEEK(last_pass_at) < now ? mtp_registry_try_lock() : NULL;
+    if (!caches)
+        return;
+    POKE(last_pass_at, now);
+
+    size_t wanted = setting(MTPOOL_OPT_CACHE_BYTES) / BUDGET_SHARE, found = 0;
+    RING_EACH (struct cache, cache, caches) {
+        if (PEEK(cache->allowance.granted) > 0 && PEEK(cache->active_at) + IDLE_MS <= now &&
+            mtp_try_lock(&cache->lock)) {
+            found += cache->allowance.granted;
+            close_cache(cache);
+        }
+        if (found > wanted)
+            break;
+    }
+    if (found > 0 && mtp_os_fence_threads())
+        seize_each(caches, CACHE_CLOSED);
+    mtp_registry_unlock();
+}
+
+void mtp_reclaim_all(void)
+{
+    if (my_cache())
+        mtp_cache_empty(my_cache(), false);
+    struct ring *caches = mtp_registry_lock();
+    mtp_registry_reap();
+    seize_each(caches, CACHE_SEIZED); /* an earlier fence still holds for these */
+
+    bool found = false;
+    RING_EACH (struct cache, cache, caches) {
+        if (PEEK(cache->allowance.granted) > 0) {
+            mtp_lock(&cache->lock);
+            close_cache(cache);
+            found = true;
+        }
+    }
+    if (found && mtp_os_fence_threads())
+        seize_each(caches, CACHE_CLOSED);
+    mtp_limit_rebase(mtp_registry_sum_ledgers().unmetered);
+    mtp_registry_unlock();
+}

@@ -1,0 +1,12 @@
+/* Taking cached blocks, and budget, back from other threads. No lock may be held. */
+#ifndef MTP_RECLAIM_H
+#define MTP_RECLAIM_H
+
+#include "base.h"
+
+/* From some threads that have been quiet, when the budget is spent. It may do nothing. */
+void mtp_reclaim_idle(uint64_t now);
+/* From every thread, this one included. */
+void mtp_reclaim_all(void);
+
+#endif

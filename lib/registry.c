@@ -1,0 +1,187 @@
+/* A thread whose first call comes in its last round of destructors exits without running ours. So
+ * each thread holds its cache's robust mutex, `alive`, and one that can be taken marks a dead
+ * owner. No thread ever touches another's TLS. */
+#include "registry.h"
+
+#include <errno.h>
+
+/* Emptied caches keep their arrays and batch sizes for the next threads, up to this many. */
+#define MOST_SPARES 16
+/* More than one, so that the dead are found faster than they can come. */
+#define PROBES_PER_JOIN 4
+
+/* Pops store to it, but what they store is never used. */
+__extension__ struct mtpool_front mtp_closed_front = {
+    .window_start = UINTPTR_MAX / 2,
+    .bottom = {[0 ... MTPOOL_LISTS - 1] = UINTPTR_MAX},
+};
+
+/* Inline code names it only in asm, which a link-time optimiser cannot see into. */
+__attribute__((used)) THREAD_LOCAL struct mtpool_front *mtpool_front_v1 = &mtp_closed_front;
+static THREAD_LOCAL bool has_exited;
+
+static pthread_key_t exit_key;
+static bool has_exit_key;
+
+static struct lock lock = LOCK_INIT(RANK_REGISTRY);
+/* Guarded by the lock. */
+static struct ring caches = {&caches, &caches}, spares = {&spares, &spares};
+static size_t spare_count;
+
+struct ring *mtp_registry_lock(void)
+{
+    mtp_lock(&lock);
+    return &caches;
+}
+
+struct ring *mtp_registry_try_lock(void)
+{
+    return mtp_try_lock(&lock) ? &caches : NULL;
+}
+
+void mtp_registry_unlock(void)
+{
+    mtp_unlock(&lock);
+}
+
+static void init_alive(struct cache *cache)
+{
+    pthread_mutexattr_t robust;
+    pthread_mutexattr_init(&robust);
+    pthread_mutexattr_setrobust(&robust, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(&cache->alive, &robust);
+    pthread_mutexattr_destroy(&robust);
+}
+
+/* Only ever tried, so it has no place in the lock order. */
+static bool take_alive(struct cache *cache)
+{
+    int error = pthread_mutex_trylock(&cache->alive);
+    if (error == EOWNERDEAD)
+        error = pthread_mutex_consistent(&cache->alive);
+    return error == 0;
+}
+
+/* The cache is empty, and the caller holds its `alive`. */
+static void retire(struct cache *cache)
+{
+    pthread_mutex_unlock(&cache->alive);
+    struct ledger *common = NULL;
+    LEDGER_ADD(common, unmetered, PEEK(cache->ledger.unmetered));
+    LEDGER_ADD(common, first_level_bytes, PEEK(cache->ledger.first_level_bytes));
+    cache->ledger = (struct ledger){0};
+    ring_remove(&cache->link);
+    if (spare_count < MOST_SPARES) {
+        ring_prepend(&spares, &cache->link);
+        spare_count++;
+    } else {
+        pthread_mutex_destroy(&cache->alive);
+        mtp_cache_destroy(cache);
+    }
+}
+
+static void retire_if_dead(struct cache *cache)
+{
+    /* Fork must find the same caches to unlock as it locked. */
+    if (!mtp_forking && take_alive(cache)) {
+        mtp_cache_empty(cache, true);
+        retire(cache);
+    }
+}
+
+void mtp_registry_reap(void)
+{
+    RING_EACH (struct cache, cache, &caches)
+        retire_if_dead(cache);
+}
+
+static void leave(void *cache)
+{
+    mtpool_front_v1 = &mtp_closed_front;
+    has_exited = true;
+    mtp_cache_empty(cache, true);
+    mtp_lock(&lock);
+    retire(cache);
+    mtp_unlock(&lock);
+}
+
+void mtp_registry_start(void)
+{
+    has_exit_key = pthread_key_create(&exit_key, leave) == 0;
+}
+
+static struct cache *find_cache(void)
+{
+    for (int i = 0; i < PROBES_PER_JOIN && spare_count == 0 && !ring_is_empty(&caches); i++) {
+        struct cache *oldest = ring_first(&caches);
+        ring_move(&caches, &oldest->link);
+        retire_if_dead(oldest);
+    }
+    if (spare_count > 0) {
+        spare_count--;
+        return ring_take_first(&spares);
+    }
+    struct cache *cache = mtp_cache_create();
+    if (cache)
+        init_alive(cache);
+    return cache;
+}
+
+struct cache *mtp_registry_join(void)
+{
+    if (has_exited || mtp_forking)
+        return NULL;
+    mtp_lock(&lock);
+    struct cache *cache = find_cache();
+    if (cache) {
+        take_alive(cache);
+        ring_append(&caches, &cache->link);
+        mtpool_front_v1 = &cache->front;
+    }
+    mtp_unlock(&lock);
+
+    /* Last, because it may call calloc, which may be the drop-in's. */
+    if (cache && has_exit_key) {
+        int saved_errno = errno;
+        pthread_setspecific(exit_key, cache);
+        errno = saved_errno;
+    }
+    return cache;
+}
+
+struct ledger mtp_registry_sum_ledgers(void)
+{
+    struct ledger sum = {PEEK(mtp_common_ledger.unmetered),
+                         PEEK(mtp_common_ledger.first_level_bytes)};
+    RING_EACH (struct cache, cache, &caches) {
+        sum.unmetered += PEEK(cache->ledger.unmetered);
+        sum.first_level_bytes += PEEK(cache->ledger.first_level_bytes);
+    }
+    return sum;
+}
+
+void mtp_registry_lock_for_fork(bool take)
+{
+    if (take)
+        mtp_lock_for_fork(&lock, true);
+    RING_EACH (struct cache, cache, &caches)
+        mtp_lock_for_fork(&cache->lock, take);
+
+    /* The child does not inherit a robust mutex, so each side takes this thread's afresh. */
+    struct cache *mine = my_cache();
+    if (mine && take)
+        pthread_mutex_unlock(&mine->alive);
+    else if (mine)
+        take_alive(mine);
+    if (!take)
+        mtp_lock_for_fork(&lock, false);
+}
+
+/* They now look like any dead thread's, and are reaped when there is a use for their blocks. A
+ * child that only calls exec pays for none of that. */
+void mtp_registry_orphan_others(void)
+{
+    RING_EACH (struct cache, cache, &caches)
+        if (cache != my_cache())
+            init_alive(cache);
+}

@@ -1,0 +1,51 @@
+/* A span: 64 KiB of blocks of one size, and a bitmap of those that are free in the pool.
+ *
+ * The record and the bitmap lie apart from the blocks, which this layer never touches. */
+#ifndef MTP_SPAN_H
+#define MTP_SPAN_H
+
+#include "ring.h"
+
+#define SPAN_BYTES ((size_t)1 << MTPOOL_SPAN_SHIFT)
+
+/* How a span is cut into blocks. */
+struct cut {
+    uint32_t stride;     /* from one block to the next; at most SPAN_BYTES / 2 */
+    uint32_t reciprocal; /* 2^32 / stride, rounded up */
+    uint32_t blocks;     /* SPAN_BYTES / stride */
+};
+
+struct bin;
+
+/* Guarded by the lock of the shard that holds it.
+ *
+ *   free == the number of bits set in the bitmap <= cut->blocks */
+struct span {
+    _Alignas(CACHE_LINE) struct ring link;
+    struct bin *bin; /* NULL while it serves no bucket; steady while any block of it is out */
+    char *start;
+    uint64_t *bitmap;
+    uint32_t bitmap_bytes;
+    uint32_t free;
+};
+
+struct cut mtp_span_cut(size_t stride);
+
+/* Makes every block free. Fails only if the span needs a larger bitmap than it has ever had. */
+bool mtp_span_format(struct span *span, const struct cut *cut);
+void mtp_span_drop_bitmap(struct span *span);
+
+/* Takes the lowest free blocks, up to `count`, and returns how many. They are stored downwards
+ * from `end`, so that a stack pops them in address order. */
+size_t mtp_span_take(struct span *span, const struct cut *cut, void **end, size_t count);
+/* Frees blocks from the start of the array for as long as they lie in this span, and returns how
+ * many. Aborts on one that is free already, or that is not the start of a block. */
+size_t mtp_span_give(struct span *span, const struct cut *cut, void *const *blocks, size_t count);
+
+/* Aborts unless a block starts at this address. */
+void mtp_span_check_start(const struct cut *cut, const void *block);
+bool mtp_span_is_free(const struct span *span, const struct cut *cut, const void *block);
+/* The lowest block that is not free, or NULL. */
+void *mtp_span_first_out(const struct span *span, const struct cut *cut);
+
+#endif
