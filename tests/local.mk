@@ -22,7 +22,7 @@ CASE_RUNNER = $(TEST_COMMON) tests/process/case.c tests/process/case.h tests/pro
 DOOR_CASES = tests/process/exit.c tests/process/fork.c tests/process/memory.c \
 	tests/process/reclaim.c tests/process/threads.c
 
-CASE_PROGRAMS = tests/process/cases$(EXEEXT)
+CASE_TARGETS = tests/process/cases$(EXEEXT)
 check_PROGRAMS += tests/process/cases
 tests_process_cases_SOURCES = $(CASE_RUNNER) $(DOOR_CASES)
 tests_process_cases_LDFLAGS = $(AM_LDFLAGS) -no-install
@@ -31,6 +31,6 @@ tests_process_cases_LDADD = libmtpool.la
 EXTRA_DIST += tests/process/run-cases
 
 .PHONY: case-programs check-cases
-case-programs: $(CASE_PROGRAMS)
+case-programs: $(CASE_TARGETS)
 check-cases: case-programs
-	$(top_srcdir)/tests/process/run-cases $(CASE_PROGRAMS)
+	$(top_srcdir)/tests/process/run-cases $(CASE_TARGETS)
