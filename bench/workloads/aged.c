@@ -3,7 +3,7 @@
 #include "list.h"
 #include "workloads.h"
 
-enum { USUAL_BLOCKS = 1000000, BLOCKS_PER_SURVIVOR = 100, LISTS = 3, WALKS = 2 };
+enum { USUAL_BLOCKS = 1000000, BLOCKS_PER_SURVIVOR = 100, LISTS = 2, WALKS = 2 };
 
 static void age_and_reuse(struct worker *worker)
 {

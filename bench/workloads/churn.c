@@ -38,13 +38,13 @@ static void churn(struct worker *worker)
 void run_churn(void)
 {
     unsigned threads = thread_count(2);
-    struct plan plan = {live_count(4000), work_count(24000000 / threads)};
+    struct plan plan = {live_count(4000), work_count(16000000 / threads)};
     time_workers(threads, churn, &plan);
 }
 
 void run_big_churn(void)
 {
     unsigned threads = thread_count(2);
-    struct plan plan = {live_count(1000000 / threads), work_count(3000000 / threads)};
+    struct plan plan = {live_count(1000000 / threads), work_count(2000000 / threads)};
     time_workers(threads, churn, &plan);
 }

@@ -6,7 +6,7 @@
 #include "list.h"
 #include "workloads.h"
 
-enum { USUAL_SLOTS = 1024, USUAL_CHAIN = 16, OPERATIONS = 8000000 };
+enum { USUAL_SLOTS = 1024, USUAL_CHAIN = 16, OPERATIONS = 2500000 };
 
 struct table {
     size_t size;

@@ -5,7 +5,7 @@
 static void load(struct worker *worker)
 {
     const struct sizes sizes = node_sizes();
-    size_t length = live_count(400 * MIB / mean_size(sizes) / worker->threads);
+    size_t length = live_count(300 * MIB / mean_size(sizes) / worker->threads);
     uint64_t random = worker->seed;
 
     start_clock(worker);

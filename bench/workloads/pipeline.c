@@ -7,7 +7,7 @@
 #include "workloads.h"
 
 /* Blocks cross in parcels, so that the queue's own cache lines move rarely. */
-enum { PARCEL = 64, USUAL_DEPTH = 32, OPERATIONS = 4000000, SPINS_PER_YIELD = 4096 };
+enum { PARCEL = 64, USUAL_DEPTH = 32, OPERATIONS = 2000000, SPINS_PER_YIELD = 4096 };
 
 struct queue {
     alignas(2 * CACHE_LINE) atomic_size_t sent;

@@ -2,7 +2,7 @@
 #include "harness/door.h"
 #include "workloads.h"
 
-enum { TYPES = 4, USUAL_PARTS = 9, OPERATIONS = 40000000 };
+enum { TYPES = 4, USUAL_PARTS = 9, OPERATIONS = 30000000 };
 
 /* Always inlined, so that each size is a constant, as a sizeof would be. */
 INLINE void serve(struct worker *worker, size_t first, size_t second, size_t third, size_t fourth)

@@ -4,7 +4,7 @@
 #include "list.h"
 #include "workloads.h"
 
-enum { USUAL_BLOCKS = 3000, OPERATIONS = 6000000 };
+enum { USUAL_BLOCKS = 3000, OPERATIONS = 4000000 };
 
 struct job {
     size_t blocks;

@@ -2,7 +2,7 @@
 #include "harness/door.h"
 #include "workloads.h"
 
-enum { USUAL_NODES = 300000, OPERATIONS = 18000000 };
+enum { USUAL_NODES = 300000, OPERATIONS = 9000000 };
 
 struct tree {
     uintptr_t value;
