@@ -33,6 +33,11 @@ include lib/local.mk
 include packaging/local.mk
 include tests/local.mk
 include bench/local.mk
+include bench/stress/local.mk
+include bench/server/local.mk
+include tests/tools/local.mk
+include docs/local.mk
+include tests/docs/local.mk
 
 # Builds all that `make check` runs, without running it.
 .PHONY: check-programs

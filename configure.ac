@@ -33,5 +33,13 @@ dnl The rest is for tests and benchmarks. Nothing that is installed needs any of
 AC_CHECK_LIB([criterion], [criterion_initialize], [AC_SUBST([CRITERION_LIBS], [-lcriterion])])
 AM_CONDITIONAL([HAVE_CRITERION], [test -n "$CRITERION_LIBS"])
 
+AC_CHECK_LIB([event_pthreads], [evthread_use_pthreads],
+    [AC_SUBST([LIBEVENT_LIBS], ['-levent_pthreads -levent_core'])], [], [-levent_core])
+AM_CONDITIONAL([HAVE_LIBEVENT], [test -n "$LIBEVENT_LIBS"])
+AC_CHECK_LIB([lua5.4], [lua_newstate], [have_lua=yes])
+AM_CONDITIONAL([HAVE_LUA], [test "$have_lua" = yes])
+AC_CHECK_LIB([sqlite3], [sqlite3_config], [have_sqlite=yes])
+AM_CONDITIONAL([HAVE_SQLITE], [test "$have_sqlite" = yes])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

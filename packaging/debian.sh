@@ -4,6 +4,9 @@
 build_packages=(autoconf automake libtool make gcc libc6-dev)
 test_packages=(g++ libcriterion-dev)
 bench_packages=(g++ python3 gnuplot-nox libjemalloc-dev libgoogle-perftools-dev libmimalloc-dev)
+server_packages=(libevent-dev redis-tools)
+test_packages+=("${server_packages[@]}" jq mandoc liblua5.4-dev libsqlite3-dev)
+bench_packages+=("${server_packages[@]}")
 
 # Shows a command's output only if it fails.
 quietly() {

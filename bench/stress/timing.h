@@ -1,0 +1,23 @@
+/* The clock, and a histogram of the times that single calls took. */
+#ifndef STRESS_TIMING_H
+#define STRESS_TIMING_H
+
+#include <stdint.h>
+
+/* Eight bins for each doubling, up to 17 seconds. */
+enum { HISTOGRAM_BINS = 256 };
+
+struct histogram {
+    uint64_t bins[HISTOGRAM_BINS];
+};
+
+uint64_t now_ns(void);
+double seconds_since(uint64_t start_ns);
+void sleep_seconds(double seconds);
+
+void histogram_add(struct histogram *histogram, uint64_t ns);
+void histogram_merge(struct histogram *into, const struct histogram *from);
+/* The time that `share` of the samples stayed within; NAN if they are too few to tell. */
+double histogram_quantile(const struct histogram *histogram, double share);
+
+#endif

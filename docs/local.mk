@@ -1,0 +1,50 @@
+# The man pages are cut from these pages as the project is built, so neither form can go stale.
+MAN_SOURCES = docs/interface.md docs/settings.md docs/stress.md
+man1_MANS = docs/mtpool-stress.1
+man3_MANS = docs/mtpool.3 docs/mtpool_alloc.3 docs/mtpool_free.3 docs/mtpool_usable_size.3 \
+	docs/MTPOOL_NEW.3 docs/mtpool_hook_malloc.3 docs/mtpool_set_oom_handler.3 docs/mtpool_trim.3 \
+	docs/mtpool_set_option.3 docs/mtpool_get_stats.3 docs/mtpool_objpool_create.3
+man7_MANS = docs/mtpool-settings.7
+MAN_PAGES = $(man1_MANS) $(man3_MANS) $(man7_MANS)
+
+$(MAN_PAGES): docs/man.awk $(MAN_SOURCES)
+	$(AM_V_GEN)$(MKDIR_P) docs && (cd $(srcdir) && \
+		$(AWK) -v page=$(@F) -v version=$(VERSION) -f docs/man.awk $(MAN_SOURCES)) >$@.new && \
+		mv $@.new $@
+
+# Prints "PAGE ALIAS" for each further name in the NAME of a page.
+list_man_aliases = for page in $(man3_MANS); do \
+	$(SED) -n "1,/^\.SH NAME/d; /^\\\\-/q; s/,//; s/.*/$${page\#docs/} &.3/p" $$page | $(SED) 1d; done
+
+install-data-local: $(man3_MANS)
+	$(MKDIR_P) '$(DESTDIR)$(man3dir)'
+	$(list_man_aliases) | while read -r page alias; do \
+		echo ".so man3/$$page" >'$(DESTDIR)$(man3dir)'/$$alias && \
+		chmod 644 '$(DESTDIR)$(man3dir)'/$$alias || exit; done
+
+uninstall-local: $(man3_MANS)
+	$(list_man_aliases) | while read -r page alias; do rm -f '$(DESTDIR)$(man3dir)'/$$alias; done
+
+dist_doc_DATA = $(MAN_SOURCES) docs/debugging.md docs/recipes.md docs/server.md \
+	docs/tuning.md
+EXTRA_DIST += docs/man.awk CHANGELOG.md
+CLEANFILES += $(MAN_PAGES)
+
+# The examples, which tests/docs/ runs.
+check_PROGRAMS += docs/examples/bugs docs/examples/evicting_cache docs/examples/object_pool \
+	docs/examples/statistics
+docs_examples_bugs_LDADD = libmtpool.la
+docs_examples_bugs_LDFLAGS = $(AM_LDFLAGS) -no-install
+docs_examples_evicting_cache_LDADD = libmtpool.la
+docs_examples_object_pool_LDADD = libmtpool.la
+docs_examples_statistics_LDADD = libmtpool.la
+
+if HAVE_LUA
+check_PROGRAMS += docs/examples/lua_hook
+endif
+docs_examples_lua_hook_LDADD = libmtpool.la -llua5.4
+
+if HAVE_SQLITE
+check_PROGRAMS += docs/examples/sqlite_hook
+endif
+docs_examples_sqlite_hook_LDADD = libmtpool.la -lsqlite3
