@@ -11,6 +11,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "spy.h"
+
 struct options options = {.live = 1, .work = 1};
 
 /* ---- Inputs ---- */
@@ -134,6 +136,8 @@ void meet(void)
 void start_clock(struct worker *worker)
 {
     meet();
+    if (spy_watch)
+        spy_watch(true);
     worker->started_ns = now_ns();
 }
 
@@ -143,6 +147,8 @@ void stop_clock(struct worker *worker, uint64_t operations, uint64_t checksum)
     worker->operations = operations;
     worker->checksum = checksum;
     meet(); /* an early exit would be timed as part of the others' work */
+    if (spy_watch)
+        spy_watch(false);
 }
 
 /* ---- The system ---- */
@@ -151,7 +157,13 @@ uint64_t now_ns(void)
 {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
-    return (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec;
+    return (uint64_t)time.tv_sec * SECOND_NS + (uint64_t)time.tv_nsec;
+}
+
+void sleep_until(uint64_t ns)
+{
+    struct timespec time = {(time_t)(ns / SECOND_NS), (long)(ns % SECOND_NS)};
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL);
 }
 
 void *map_zeroed(size_t bytes)

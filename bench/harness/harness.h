@@ -8,7 +8,7 @@
 
 #define INLINE static inline __attribute__((always_inline, unused))
 
-enum { MIB = 1024 * 1024, CACHE_LINE = 64, LARGEST_SIZE = 128 };
+enum { MIB = 1024 * 1024, SECOND_NS = 1000000000, CACHE_LINE = 64, LARGEST_SIZE = 128 };
 
 /* ---- Inputs ---- */
 
@@ -58,9 +58,9 @@ struct worker {
     uint64_t started_ns, stopped_ns, operations, checksum;
 };
 
-/* Runs `body` on that many threads. Each calls start_clock once, and then stop_clock. */
+/* Runs `body` on that many threads. */
 void run_workers(unsigned threads, void (*body)(struct worker *), void *shared);
-/* The same, and reports the time per operation. */
+/* The same, and reports the time per operation. Each calls start_clock, then stop_clock. */
 void time_workers(unsigned threads, void (*body)(struct worker *), void *shared);
 /* Waits for all the other workers. */
 void meet(void);
@@ -72,6 +72,7 @@ void stop_clock(struct worker *worker, uint64_t operations, uint64_t checksum);
 /* ---- The system ---- */
 
 uint64_t now_ns(void);
+void sleep_until(uint64_t ns);
 /* Memory for a workload's own tables, which no allocator should be charged for. */
 void *map_zeroed(size_t bytes);
 /* The numbers below `count` in random order, in memory from map_zeroed. */

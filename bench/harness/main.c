@@ -62,7 +62,7 @@ int main(int argc, char **argv)
         else if (letter == 't')
             options.threads = (unsigned)number(optarg, 10000);
         else if (letter == 'l')
-            options.live = number(optarg, 100);
+            options.live = number(optarg, 10000);
         else if (letter == 'w')
             options.work = number(optarg, 1000);
         else

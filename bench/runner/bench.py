@@ -1,12 +1,13 @@
 """Measures in shuffled, interleaved rounds, and sums the samples up."""
 
 import random
+import re
 import statistics
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,7 +21,6 @@ Item = TypeVar("Item")
 
 # Every process starts cold, so only the machine needs warming: its clock, and its free pages.
 WARM_UP_RUNS = 2
-CONCURRENT_RUNS = 8
 
 
 @dataclass
@@ -63,17 +63,19 @@ class Bench:
     rounds: int
     variant: int
     scale: float  # of the work in each run: 1, but for a smoke test
+    offered: set[str] = field(default_factory=set)  # what --workloads could have named
 
     def wanted(self, cases: Iterable[str]) -> list[str]:
-        """The cases that --workloads names, either whole or by the part before a comma."""
-        return [case for case in cases
-                if not self.only or case.split(",")[0].replace(" ", "_") in self.only]
+        """The cases that --workloads leaves."""
+        cases = list(cases)
+        self.offered.update(map(workload_of, cases))
+        return [case for case in cases if not self.only or workload_of(case) in self.only]
 
-    def jobs(self, case: str, contenders: Iterable[Contender], workload: str, *, threads: int = 0,
+    def jobs(self, case: str, contenders: Iterable[Contender], *, threads: int = 0,
              live: float = 1, work: float = 1) -> dict[Key, Measurement]:
-        """One of the programs in bench/workloads/, through every door of every contender."""
+        """The program in bench/workloads/ that the case names, through every contender's doors."""
         arguments = [f"-v{self.variant}", f"-t{threads}", f"-l{live * self.scale:g}",
-                     f"-w{work * self.scale:g}", workload.replace(" ", "_")]
+                     f"-w{work * self.scale:g}", workload_of(case)]
         return {(case, contender.name, door): contender.job(door, *arguments)
                 for contender in contenders for door in contender.doors}
 
@@ -81,6 +83,8 @@ class Bench:
         """A round to warm up, then `rounds` that count. A case's contenders run back to back, so
         that they meet the same weather, and in a new order each time."""
         results = Results({key: [] for key in jobs})
+        if not jobs:
+            return results
         cases = list(dict.fromkeys(key[0] for key in jobs))
         started = time.monotonic()
         for round_number in range(self.rounds + 1):
@@ -96,11 +100,21 @@ class Bench:
         results.check_agreement()
         return results
 
-    def measure_together(self, title: str, jobs: Mapping[Key, Measurement]) -> Results:
+    def measure_together(self, title: str, jobs: Mapping[Key, Measurement],
+                         at_once: int) -> Results:
         """One sample of each, several at a time: for jobs that mostly sleep, and time nothing."""
         show_progress(f"{title}: {len(jobs)} runs", keep=True)
-        with ThreadPoolExecutor(CONCURRENT_RUNS) as pool:
+        with ThreadPoolExecutor(at_once) as pool:
             return Results(dict(zip(jobs, pool.map(lambda job: [job()], jobs.values()))))
+
+
+def workload_of(case: str) -> str:
+    """A case is a workload's name, and perhaps a comma and how it is run."""
+    return re.sub("[ -]", "_", case.split(",")[0].strip().lower())
+
+
+def merged(jobs: Iterable[Mapping[Key, Measurement]]) -> dict[Key, Measurement]:
+    return {key: job for some in jobs for key, job in some.items()}
 
 
 def shuffled(items: Sequence[Item]) -> list[Item]:

@@ -41,14 +41,22 @@ class Contender:
         """The same under another name, with more in its environment."""
         return replace(self, name=name, environment={**self.environment, **environment})
 
-    def through(self, door: str, name: str) -> "Contender":
-        return replace(self, name=name, doors=(door,))
+    def through(self, door: str, name: str, library: str = "") -> "Contender":
+        return replace(self, name=name, doors=(door,), library=library or self.library)
+
+    def spied_on(self) -> "Contender":
+        """The same, with its calls of malloc and its locks counted by bench/harness/spy.c."""
+        return self.but("spied", LD_PRELOAD=str(self.build / "bench/.libs/libspy.so"))
 
 
 def mtpool(build: Path) -> Contender:
     # The search path makes a copy of a build directory use its own library.
     return Contender(MTPOOL, build, ("mtpool",), "libmtpool.so",
                      {"LD_LIBRARY_PATH": str(build / ".libs")})
+
+
+def glibc(build: Path) -> Contender:
+    return Contender("glibc", build, ("malloc",), "libc.so")
 
 
 def floor(build: Path) -> Contender:
@@ -71,7 +79,7 @@ def candidates(build: Path) -> Iterator[Contender]:
     def preloaded(name: str, library: str, *doors: str) -> Contender:
         return Contender(name, build, doors, Path(library).name, {"LD_PRELOAD": library})
 
-    yield Contender("glibc", build, ("malloc",), "libc.so")
+    yield glibc(build)
     yield preloaded("jemalloc", "libjemalloc.so", "malloc", "sdallocx")
     prefix = os.environ.get("PEERS_PREFIX")
     places = {"": "", "-new": f"{Path(prefix).resolve()}/lib/"} if prefix else {"": ""}

@@ -3,13 +3,12 @@
 import argparse
 import importlib
 import pkgutil
-import re
 import sys
 from pathlib import Path
 from types import ModuleType
 
 from . import contenders
-from .bench import Bench
+from .bench import Bench, workload_of
 from .output import Plot, Table
 from .process import BenchError
 
@@ -25,7 +24,7 @@ def load_suites() -> dict[str, ModuleType]:
 
 
 def name_list(text: str) -> list[str]:
-    return [re.sub("[ -]", "_", name.strip().lower()) for name in text.split(",") if name.strip()]
+    return [workload_of(name) for name in text.split(",") if name.strip()]
 
 
 def parse_arguments(suites: dict[str, ModuleType]) -> argparse.Namespace:
@@ -105,13 +104,12 @@ def main() -> int:
     arguments = parse_arguments(suites)
     try:
         bench = set_up(arguments)
-        findings = 0
         for name in arguments.suites:
             for finding in suites[name].run(bench):
                 present(finding, bench.build, arguments.update_docs)
-                findings += 1
-        if not findings:
-            raise BenchError("nothing was measured")
+        for name in set(bench.only) - bench.offered:
+            raise BenchError(f"no workload is called {name} in {', '.join(arguments.suites)}; "
+                             f"there are {', '.join(sorted(bench.offered))}")
     except BenchError as error:
         print(f"\nbench/run: {error}", file=sys.stderr)
         return 1

@@ -1,9 +1,11 @@
 """The ten workloads beside every peer."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from statistics import geometric_mean
 
-from runner import MTPOOL, Bench, Plot, Results, Table, ratio, with_spread
+from runner import MTPOOL, Bench, BenchError, Plot, Results, Table, merged, ratio, with_spread
+from runner.contenders import glibc
 
 WORKLOADS = ["request", "churn", "big churn", "tree", "pipeline", "exchange", "spawn", "load",
              "tide", "aged"]
@@ -17,8 +19,8 @@ def run(bench: Bench) -> Iterator[Table | Plot]:
     ours = [bench.mtpool, *bench.rivals, unsized]
     floor = [bench.floor] if bench.floor else []
     everyone = [*ours, *bench.peers, *floor]
-    results = bench.measure("speed", {key: job for workload in workloads for key, job
-                                      in bench.jobs(workload, everyone, workload).items()})
+    check_calls_are_made(bench, workloads)
+    results = bench.measure("speed", merged(bench.jobs(name, everyone) for name in workloads))
 
     yield Table("times", "Nanoseconds per block allocated and freed. Lower is better.",
                 ["workload", *(each.name for each in everyone)],
@@ -45,6 +47,17 @@ def run(bench: Bench) -> Iterator[Table | Plot]:
         plot for [i=2:last] $data using i:xtic(1) title columnhead""", workloads,
                {each.name: lead(bench, results, workloads, each.name)
                 for each in [bench.mtpool, *bench.peers]})
+
+
+def check_calls_are_made(bench: Bench, workloads: list[str]) -> None:
+    """A compiler knows what malloc and free do, and may remove a pair of them."""
+    spied = replace(glibc(bench.build).spied_on(), library="libspy.so")
+    for workload in workloads:
+        for job in replace(bench, scale=0.01).jobs(workload, [spied]).values():
+            counts = job()
+            if counts["mallocs"] < counts["operations"]:
+                raise BenchError(f"{workload}: {counts['operations']:.0f} operations "
+                                 f"made only {counts['mallocs']:.0f} calls of malloc")
 
 
 def lead(bench: Bench, results: Results, workloads: list[str], name: str) -> list[float]:

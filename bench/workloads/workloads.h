@@ -5,7 +5,10 @@
 /* clang-format off */
 #define EACH_WORKLOAD(X)                                                                           \
     X(request) X(churn) X(big_churn) X(tree) X(pipeline)                                           \
-    X(exchange) X(spawn) X(load) X(tide) X(aged)
+    X(exchange) X(spawn) X(load) X(tide) X(aged)                                                   \
+    X(constant_size) X(variable_size) X(calloc) X(realloc) X(aligned) X(batch) X(above_128)        \
+    X(density) X(spike) X(survivors) X(phases) X(parked) X(bursts)                                 \
+    X(latency)
 /* clang-format on */
 
 #define DECLARE(name) void run_##name(void);

@@ -1,0 +1,10 @@
+/* The spy is a library that the runner preloads to count calls. It is absent from timed runs. */
+#ifndef BENCH_SPY_H
+#define BENCH_SPY_H
+
+#include <stdbool.h>
+
+/* Turns counting on for the timed part of a workload. */
+__attribute__((weak)) void spy_watch(bool on);
+
+#endif

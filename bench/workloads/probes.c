@@ -1,0 +1,104 @@
+/* The five memory probes. Each reports one figure, taken from the kernel's count of resident pages;
+ * none asks the allocator to give anything back. */
+#include <sys/mman.h>
+
+#include "list.h"
+#include "workloads.h"
+
+enum { HEAP_BYTES = 256 * MIB, SPIKE_BYTES = 460 * MIB, SURVIVORS = 200, PARKED_BLOCKS = 200 };
+
+/* Returns a chain of blocks of one size, in front of `rest`. */
+static void *chain(size_t size, size_t count, void *rest)
+{
+    while (count-- > 0)
+        rest = new_block(size, (uintptr_t)rest);
+    return rest;
+}
+
+static void free_chain(size_t size, void *block)
+{
+    while (block)
+        block = (void *)consume(block, size);
+}
+
+static void report_resident_after(size_t seconds)
+{
+    sleep_until(now_ns() + work_count(seconds * 1000) * (SECOND_NS / 1000));
+    report("value", resident_mib());
+}
+
+/* Resident bytes per byte asked for, with as many blocks of each multiple of 8. */
+void run_density(void)
+{
+    size_t sets = live_count(HEAP_BYTES / (16 * 68));
+    size_t asked = 0;
+    void *blocks = NULL;
+    double before = resident_mib();
+    for (size_t set = 0; set < sets; set++) {
+        for (size_t size = 8; size <= LARGEST_SIZE; size += 8) {
+            blocks = chain(size, 1, blocks);
+            asked += size;
+        }
+    }
+    report("value", (resident_mib() - before) * MIB / (double)asked);
+}
+
+/* MiB resident 3 s after a spike is freed. */
+void run_spike(void)
+{
+    const struct sizes sizes = node_sizes();
+    uint64_t random = options.variant;
+    free_list(build_list(live_count(SPIKE_BYTES / mean_size(sizes)), &random, sizes));
+    report_resident_after(3);
+}
+
+/* MiB resident 15 s after a spike is freed in random order, but for a few blocks. */
+void run_survivors(void)
+{
+    const struct sizes sizes = node_sizes();
+    uint64_t random = options.variant;
+    size_t count = live_count(SPIKE_BYTES / mean_size(sizes));
+    uint32_t *order = shuffled_indexes(count, ~random);
+    void **nodes = map_zeroed(count * sizeof *nodes);
+
+    for (size_t i = 0; i < count; i++)
+        nodes[i] = new_node(random_size(&random, sizes));
+    for (size_t i = SURVIVORS; i < count; i++)
+        free_list(nodes[order[i]]);
+    munmap(order, count * sizeof *order);
+    munmap(nodes, count * sizeof *nodes);
+    report_resident_after(15);
+}
+
+/* Peak resident bytes over live bytes, as the whole heap moves from one size to the next. */
+void run_phases(void)
+{
+    size_t bytes = live_count(HEAP_BYTES);
+    double before = resident_mib();
+    double peak = 0;
+    for (size_t size = 32; size <= LARGEST_SIZE; size += 32) {
+        void *blocks = chain(size, bytes / size, NULL);
+        double resident = resident_mib();
+        peak = resident > peak ? resident : peak;
+        free_chain(size, blocks);
+    }
+    report("value", (peak - before) * MIB / (double)bytes);
+}
+
+static void work_and_park(struct worker *worker)
+{
+    const double *before = worker->shared;
+    for (size_t size = 8; size <= LARGEST_SIZE; size += 8)
+        free_chain(size, chain(size, varied(PARKED_BLOCKS), NULL));
+    meet();
+    if (worker->index == 0)
+        report("value", (resident_mib() - *before) * 1024 / worker->threads);
+    meet();
+}
+
+/* KiB resident for each parked thread, its stack included. */
+void run_parked(void)
+{
+    double before = resident_mib();
+    run_workers(thread_count((unsigned)live_count(1000)), work_and_park, &before);
+}
