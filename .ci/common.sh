@@ -40,3 +40,16 @@ scripts() {
     git ls-files | xargs awk -v name="$1" 'FNR == 1 && /^#!/ && $0 ~ name { print FILENAME }
         { nextfile }'
 }
+
+# configure_checked FLAGS OPTION...: a build that asserts lock ranks, and has warnings as errors.
+configure_checked() {
+    configure CPPFLAGS=-DMTP_CHECK_LOCKS CFLAGS="-g ${strict[*]} $1" "${@:2}"
+}
+
+# build_canary FLAG...: .ci/canary.c on the sanitized library in $work, which must keep the pool.
+build_canary() {
+    make -C "$work" libmtpool.la
+    clang -g -Iinclude -pthread "$@" .ci/canary.c "$work/.libs/libmtpool.a" -o "$work/canary"
+    export MTPOOL_FORCE_MALLOC=0
+    "$work/canary" || fail "the sanitized build does not run the real pool"
+}

@@ -1,0 +1,243 @@
+/* Taking blocks back from a thread that may wake at any moment: the protocol of lib/reclaim.c,
+ * against mtpool_inline_pop and mtpool_inline_push. One list, its owner and a reclaimer run for
+ * ever, and spin tries every interleaving. It checks that
+ *
+ *   - no block is handed out twice,
+ *   - no block is lost, and
+ *   - a seized list holds at most one block.
+ *
+ * The owner's inline stores wait in store buffers, and reach memory in any order between places,
+ * as on Arm. Only a release, a lock or the reclaimer's fence forces them out. The reclaimer needs
+ * no buffer: to the owner, a late store of its is just a late close.
+ *
+ * -DWITHOUT=<step> removes one step, and spin must then find an error: see .ci/steps/model. */
+
+#define CLOSING_BOTTOM 1
+#define CLOSING_LIMIT 2
+#define LOCK_TO_CLOSE 3
+#define FENCE 4
+#define LOCK_TO_SEIZE 5
+#define CHECK_STILL_CLOSED 6
+#define COUNTING_SEIZED 7
+#define STORE_BEFORE_LOAD 8
+#define UNDO 9
+#define RELEASE 10
+#define EMPTYING_ON_ENTRY 11
+
+#ifndef WITHOUT
+#define WITHOUT 0
+#endif
+#define with(step) (WITHOUT != step)
+
+#define ROOM 3
+#define BLOCKS 3 /* numbered from 1; a slot that was never written holds 0 */
+#define CLOSED_BOTTOM (ROOM + 1)
+#define CLOSED_LIMIT (-1)
+
+/* ---- The list, in memory ---- */
+
+mtype:cache = { IN_USE, CLOSED, SEIZED };
+
+byte slot[ROOM];
+short top, bottom = CLOSED_BOTTOM, limit = CLOSED_LIMIT;
+byte seized;
+mtype:cache state = IN_USE;
+bool locked;
+
+/* ---- Where each block really is. The protocol cannot see this. ---- */
+
+mtype:where = { POOL, LIST, PROGRAM };
+mtype:where place[BLOCKS + 1] = POOL;
+
+inline move(moved, source, target) {
+    d_step { assert(moved != 0 && place[moved] == source); place[moved] = target }
+}
+
+/* Picks any block in that place, and waits if there is none. */
+inline pick(picked, source) {
+    if
+    :: place[1] == source -> picked = 1
+    :: place[2] == source -> picked = 2
+    :: place[3] == source -> picked = 3
+    fi
+}
+#define any_in(here) (place[1] == here || place[2] == here || place[3] == here)
+
+/* ---- The owner's store buffers ---- */
+
+chan top_stores = [2] of { short };
+byte slot_store[ROOM]; /* 0 if none waits */
+short own_top;         /* top, as the owner reads it */
+hidden byte each;
+
+#define own_slot(i) (slot_store[i] -> slot_store[i] : slot[i])
+
+inline land_slot(i) {
+    slot[i] = own_slot(i);
+    slot_store[i] = 0
+}
+
+inline land_slots() {
+    d_step { for (each : 0 .. ROOM - 1) { land_slot(each) }; skip }
+}
+
+inline land_all() {
+    land_slots();
+    d_step { do :: nempty(top_stores) -> top_stores ? top :: empty(top_stores) -> break od; skip }
+}
+
+inline store_top(value) {
+    atomic { top_stores ! value; own_top = value }
+}
+
+active proctype memory() {
+end:
+    do
+    :: top_stores ? top
+    :: d_step { slot_store[0] -> land_slot(0) }
+    :: d_step { slot_store[1] -> land_slot(1) }
+    :: d_step { slot_store[2] -> land_slot(2) }
+    od
+}
+
+/* ---- Under the cache's lock: lib/cache.c ---- */
+
+inline lock(really) {
+    if :: atomic { really && !locked -> locked = true } :: !really fi
+}
+
+inline unlock(really) {
+    if :: really -> locked = false :: else fi
+}
+
+inline drain() {
+    next = seized;
+    seen_top = top;
+    do
+    :: next < seen_top -> move(slot[next], LIST, POOL); next++
+    :: else -> break
+    od;
+    atomic {
+        if :: with(COUNTING_SEIZED) -> seized = next :: else fi;
+        next = 0;
+        seen_top = 0
+    }
+}
+
+inline empty_list() {
+    drain();
+    assert(!any_in(LIST));
+    d_step { bottom = CLOSED_BOTTOM; limit = CLOSED_LIMIT; top = 0; seized = 0; state = IN_USE }
+}
+
+inline append(appended, source) {
+    d_step { move(appended, source, LIST); slot[top] = appended; top++; appended = 0 }
+}
+
+inline enter() {
+    lock(true);
+    land_all();
+    if :: with(EMPTYING_ON_ENTRY) && state != IN_USE -> empty_list() :: else fi
+}
+
+inline leave() {
+    own_top = top;
+    unlock(true)
+}
+
+inline settle() {
+    limit = ROOM;
+    if :: bottom = 0 :: bottom = CLOSED_BOTTOM /* a watched list */ fi
+}
+
+inline alloc_slow() {
+    enter();
+    do
+    :: atomic { top < ROOM && any_in(POOL) -> pick(block, POOL); append(block, POOL) }
+    :: break
+    od;
+    if :: top > 0 -> top--; move(slot[top], LIST, PROGRAM) :: else fi;
+    settle();
+    leave()
+}
+
+inline free_slow() {
+    enter();
+    if :: top == ROOM -> empty_list() :: else fi;
+    append(block, PROGRAM);
+    settle();
+    leave()
+}
+
+/* ---- With no lock: include/mtpool_inline.h ---- */
+
+inline pop() {
+    at = own_top - 1;
+    if
+    :: with(STORE_BEFORE_LOAD) -> store_top(at); missed = at < bottom
+    :: else -> missed = at < bottom; store_top(at)
+    fi;
+    if
+    :: !missed -> d_step { block = own_slot(at); move(block, LIST, PROGRAM); block = 0 }
+    :: missed && with(UNDO) -> store_top(at + 1)
+    :: else
+    fi
+}
+
+inline push() {
+    at = own_top;
+    missed = at >= limit;
+    if
+    :: !missed ->
+        d_step { move(block, PROGRAM, LIST); land_slot(at); slot_store[at] = block; block = 0 };
+        if :: with(RELEASE) -> land_slots() :: else fi;
+        store_top(at + 1);
+        assert(state != SEIZED || own_top - seized <= 1)
+    :: else
+    fi
+}
+
+/* ---- The two threads ---- */
+
+active proctype owner() {
+    short at, seen_top;
+    byte block, next;
+    bool missed;
+
+    do
+    :: pop();
+       if :: d_step { missed; at = 0; missed = false }; alloc_slow() :: else -> at = 0 fi
+    :: atomic { pick(block, PROGRAM) };
+       push();
+       if :: d_step { missed; at = 0; missed = false }; free_slow() :: else -> at = 0 fi
+    :: enter(); empty_list(); leave() /* mtpool_thread_flush, or the thread's exit */
+    od
+}
+
+inline seize_if(expected) {
+    lock(with(LOCK_TO_SEIZE));
+    if
+    :: state == expected || !with(CHECK_STILL_CLOSED) -> drain(); state = SEIZED
+    :: else
+    fi;
+    unlock(with(LOCK_TO_SEIZE))
+}
+
+active proctype reclaimer() {
+    short seen_top;
+    byte next;
+
+    do
+    :: lock(with(LOCK_TO_CLOSE));
+       if :: with(CLOSING_BOTTOM) -> bottom = CLOSED_BOTTOM :: else fi;
+       if :: with(CLOSING_LIMIT) -> limit = CLOSED_LIMIT :: else fi;
+       state = CLOSED;
+       unlock(with(LOCK_TO_CLOSE));
+       if
+       :: if :: with(FENCE) -> land_all() :: else fi;
+          seize_if(CLOSED)
+       :: skip /* membarrier was refused */
+       fi
+    :: seize_if(SEIZED) /* a later trim, with no new fence */
+    od
+}
