@@ -27,11 +27,12 @@ EXTRA_LTLIBRARIES =
 dist_man_MANS =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = LICENSE quickstart lib/mtpool.map
+EXTRA_DIST = LICENSE quickstart lib/mtpool.map tests/model/reclaim.pml
 
 include lib/local.mk
 include packaging/local.mk
 include tests/local.mk
+include tests/package/local.mk
 include bench/local.mk
 include bench/stress/local.mk
 include bench/server/local.mk

@@ -23,7 +23,6 @@ AS_CASE([$enable_dynamic_tls],
     [no], [ABI_CPPFLAGS=],
     [AC_MSG_ERROR([--enable-dynamic-tls takes yes or no, not '$enable_dynamic_tls'])])
 AC_SUBST([ABI_CPPFLAGS])
-AC_SUBST([LIBMTPOOL_LDFLAGS])
 AM_CONDITIONAL([DYNAMIC_TLS], [test "$enable_dynamic_tls" = yes])
 AM_CONDITIONAL([BUILD_SHARED], [test "$enable_shared" = yes])
 AM_CONDITIONAL([BUILD_STATIC], [test "$enable_static" = yes])

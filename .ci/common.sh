@@ -10,7 +10,7 @@ work=$top/build/ci/$(basename "$0")
 mkdir -p "$work"
 
 jobs=$(nproc)
-export MAKEFLAGS="-s -j$jobs" LIBTOOLFLAGS=--quiet
+export MAKEFLAGS="-s -j$jobs"
 strict=(-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror)
 
 fail() {
@@ -23,6 +23,15 @@ configure() {
     need "${build_packages[@]}"
     [[ -f configure && -f Makefile.in ]] || quietly autoreconf --install
     quietly env --chdir="$work" "$top/configure" "$@"
+}
+
+build() {
+    quietly make -C "$work" "$@"
+}
+
+run_cases() {
+    build case-programs
+    make -C "$work" check-cases
 }
 
 # must_report TEXT COMMAND...: the command holds a planted fault, and has to fail with TEXT.
@@ -48,8 +57,16 @@ configure_checked() {
 
 # build_canary FLAG...: .ci/canary.c on the sanitized library in $work, which must keep the pool.
 build_canary() {
-    make -C "$work" libmtpool.la
+    build libmtpool.la
     clang -g -Iinclude -pthread "$@" .ci/canary.c "$work/.libs/libmtpool.a" -o "$work/canary"
     export MTPOOL_FORCE_MALLOC=0
     "$work/canary" || fail "the sanitized build does not run the real pool"
+}
+
+# quickstart ARGUMENT...: a command of the README, with gcc's warnings as errors.
+quickstart() {
+    local before
+    before=$(git status --porcelain)
+    CFLAGS="-g -O2 ${strict[*]}" CXXFLAGS="-g -O2 ${strict[*]}" ./quickstart "$@"
+    [[ $(git status --porcelain) == "$before" ]] || fail "./quickstart $* changed git status"
 }

@@ -1,4 +1,3 @@
-# The consumer is built against an installed library, by .ci/steps/package.
 if BUILD_SHARED
 if BUILD_STATIC
 tests_suite_SOURCES += tests/package/abi_test.c
