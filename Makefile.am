@@ -18,7 +18,7 @@ EXTRA_libmtpool_la_DEPENDENCIES = lib/mtpool.map
 
 # Each folder's fragment adds to these.
 lib_LTLIBRARIES =
-include_HEADERS = include/mtpool.h include/mtpool_inline.h
+include_HEADERS = include/mtpool.h include/mtpool_inline.h include/mtpool.hpp
 bin_PROGRAMS =
 check_PROGRAMS =
 check_LTLIBRARIES =
@@ -30,15 +30,20 @@ CLEANFILES =
 EXTRA_DIST = LICENSE quickstart lib/mtpool.map tests/model/reclaim.pml
 
 include lib/local.mk
+include lib/dropin/local.mk
 include packaging/local.mk
 include tests/local.mk
 include tests/package/local.mk
+include tests/cxx/local.mk
+include tests/dropin/local.mk
 include bench/local.mk
 include bench/stress/local.mk
 include bench/server/local.mk
 include tests/tools/local.mk
 include docs/local.mk
 include tests/docs/local.mk
+include bench/cxx/local.mk
+include bench/programs/local.mk
 
 # Builds all that `make check` runs, without running it.
 .PHONY: check-programs

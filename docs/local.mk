@@ -26,7 +26,7 @@ uninstall-local: $(man3_MANS)
 	$(list_man_aliases) | while read -r page alias; do rm -f '$(DESTDIR)$(man3dir)'/$$alias; done
 
 dist_doc_DATA = $(MAN_SOURCES) docs/debugging.md docs/recipes.md docs/server.md \
-	docs/tuning.md
+	docs/tuning.md docs/cxx.md docs/dropin.md
 EXTRA_DIST += docs/man.awk CHANGELOG.md
 CLEANFILES += $(MAN_PAGES)
 

@@ -2,8 +2,9 @@
 # Sourced by ./quickstart and .ci/: the Debian packages that they need, and how to get them.
 
 build_packages=(autoconf automake libtool make gcc libc6-dev)
-test_packages=(g++ libcriterion-dev)
+test_packages=(g++ libcriterion-dev perl libjemalloc2 libmimalloc-dev)
 bench_packages=(g++ python3 gnuplot-nox libjemalloc-dev libgoogle-perftools-dev libmimalloc-dev)
+bench_packages+=(libboost-dev time perl lua5.4 sqlite3 jq cmake git)
 server_packages=(libevent-dev redis-tools)
 test_packages+=("${server_packages[@]}" jq mandoc liblua5.4-dev libsqlite3-dev)
 bench_packages+=("${server_packages[@]}")

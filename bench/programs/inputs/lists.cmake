@@ -1,0 +1,18 @@
+# Calls functions and works on lists, as a large project's configure step does.
+function(describe target result)
+    set(sources "")
+    foreach(number RANGE 12)
+        list(APPEND sources "src/${target}/a_file_of_the_project_${number}.cpp")
+    endforeach()
+    list(TRANSFORM sources REPLACE "\\.cpp$" ".o")
+    list(SORT sources)
+    set(${result} "${sources}" PARENT_SCOPE)
+endfunction()
+
+set(total 0)
+foreach(number RANGE 3000)
+    describe(target${number} objects_${number})
+    string(LENGTH "${objects_${number}}" length)
+    math(EXPR total "${total} + ${length}")
+endforeach()
+message(STATUS "${total}")

@@ -1,0 +1,389 @@
+// mtpool for C++11 and later: an allocator, a memory resource, object pools and a base class.
+//
+// When memory runs out, the handler of mtpool_set_oom_handler runs, then std::new_handler, and
+// then std::bad_alloc is thrown. Without exceptions, the program aborts in place of the throw.
+//
+// SPDX-License-Identifier: MIT
+#ifndef MTPOOL_HPP
+#define MTPOOL_HPP
+
+#include "mtpool.h"
+
+#include <cerrno>
+#include <cstddef>
+#include <cstdlib>
+#include <memory>
+#include <new>
+#include <stdexcept>
+#include <type_traits>
+#include <utility>
+
+#if __cplusplus >= 201703L
+#include <memory_resource>
+#endif
+
+namespace mtpool
+{
+namespace detail
+{
+
+template <class Error, class... Args>
+[[noreturn, gnu::cold]] void fail(Args... args)
+{
+#ifdef __cpp_exceptions
+    throw Error(args...);
+#else
+    static_cast<void>(Error(args...));
+    std::abort();
+#endif
+}
+
+// What follows a failed attempt. Only a want of memory is std::new_handler's business: it cannot
+// make room in a pool that is at its `max`.
+template <class Attempt>
+[[gnu::noinline, gnu::cold]] auto retry(Attempt attempt) -> decltype(attempt())
+{
+    while (errno == ENOMEM) {
+        std::new_handler handler = std::get_new_handler();
+        if (!handler)
+            break;
+        handler();
+        if (auto *result = attempt())
+            return result;
+    }
+    return nullptr;
+}
+
+template <class T>
+T *or_throw(T *result)
+{
+    if (MTPOOL_UNLIKELY(!result))
+        fail<std::bad_alloc>();
+    return result;
+}
+
+[[gnu::always_inline]] inline void *allocate(std::size_t size)
+{
+    void *block = mtpool_alloc(size);
+    return MTPOOL_LIKELY(block) ? block : retry([=] { return (mtpool_alloc)(size); });
+}
+
+[[gnu::always_inline]] inline void *allocate(std::size_t size, std::size_t alignment)
+{
+    void *block = mtpool_aligned_alloc(alignment, size);
+    return MTPOOL_LIKELY(block) ? block
+                                : retry([=] { return (mtpool_aligned_alloc)(alignment, size); });
+}
+
+// Either handler may throw.
+template <class... Request>
+void *allocate_nothrow(Request... request) noexcept
+{
+#ifdef __cpp_exceptions
+    try {
+        return allocate(request...);
+    } catch (...) {
+        return nullptr;
+    }
+#else
+    return allocate(request...);
+#endif
+}
+
+} // namespace detail
+
+// ---- For containers ----
+
+// T may be incomplete until the first call of a member.
+template <class T>
+class allocator
+{
+public:
+    using value_type = T;
+    using size_type = std::size_t;
+    using difference_type = std::ptrdiff_t;
+    using is_always_equal = std::true_type;
+    using propagate_on_container_move_assignment = std::true_type;
+
+    allocator() = default;
+    template <class U>
+    constexpr allocator(const allocator<U> &) noexcept
+    {
+    }
+
+    [[gnu::warn_unused_result]] T *allocate(std::size_t count)
+    {
+        if (MTPOOL_UNLIKELY(count > max_size()))
+            detail::fail<std::bad_array_new_length>();
+        return static_cast<T *>(detail::or_throw(detail::allocate(bytes(count), alignof(T))));
+    }
+
+    void deallocate(T *block, std::size_t count) noexcept
+    {
+        mtpool_free_aligned_sized(block, alignof(T), bytes(count));
+    }
+
+    constexpr std::size_t max_size() const noexcept { return PTRDIFF_MAX / bytes(1); }
+
+private:
+    static constexpr std::size_t bytes(std::size_t count) noexcept
+    {
+        return count * sizeof(T); // NOLINT(bugprone-sizeof-expression): T may be a pointer
+    }
+};
+
+template <class T, class U>
+constexpr bool operator==(const allocator<T> &, const allocator<U> &) noexcept
+{
+    return true;
+}
+
+template <class T, class U>
+constexpr bool operator!=(const allocator<T> &, const allocator<U> &) noexcept
+{
+    return false;
+}
+
+#if __cplusplus >= 201703L
+
+namespace detail
+{
+
+class resource final : public std::pmr::memory_resource
+{
+    void *do_allocate(std::size_t size, std::size_t alignment) override
+    {
+        return detail::or_throw(detail::allocate(size, alignment));
+    }
+
+    void do_deallocate(void *block, std::size_t size, std::size_t alignment) override
+    {
+        mtpool_free_aligned_sized(block, alignment, size);
+    }
+
+    bool do_is_equal(const memory_resource &other) const noexcept override
+    {
+        return this == &other;
+    }
+};
+
+} // namespace detail
+
+// Visible, so that all shared objects have the same one. Never destroyed, so that it serves static
+// destructors.
+MTPOOL_API inline std::pmr::memory_resource *memory_resource() noexcept
+{
+    alignas(detail::resource) static unsigned char storage[sizeof(detail::resource)];
+    static std::pmr::memory_resource *const instance = ::new (storage) detail::resource;
+    return instance;
+}
+
+#endif
+
+// ---- Object pools ----
+
+// Any thread may construct and destroy objects. Nothing else may overlap with reset, a move or the
+// destructor, which destroy the objects that still live.
+template <class T>
+class object_pool
+{
+public:
+    class deleter
+    {
+    public:
+        deleter() = default;
+        explicit deleter(const object_pool &owner) noexcept : pool_(owner.pool_) {}
+
+        void operator()(T *object) const noexcept
+        {
+            mtpool_objpool_free(pool_, const_cast<void *>(static_cast<const void *>(object)));
+        }
+
+    private:
+        mtpool_objpool *pool_ = nullptr;
+    };
+
+    // Must let go of its object before the pool is reset or destroyed, or in the course of that.
+    using unique_ptr = std::unique_ptr<T, deleter>;
+
+    object_pool() : object_pool(0) {}
+    // Pages in `initial` objects at once, and allows `max` live ones; 0 is unbounded.
+    explicit object_pool(std::size_t initial, std::size_t max = 0) : pool_(create(initial, max)) {}
+
+    object_pool(const object_pool &) = delete;
+    object_pool &operator=(const object_pool &) = delete;
+
+    // The objects stay where they are. `other` can then only be assigned to or destroyed.
+    object_pool(object_pool &&other) noexcept : pool_(other.pool_) { other.pool_ = nullptr; }
+    object_pool &operator=(object_pool &&other) noexcept
+    {
+        object_pool taken(std::move(other));
+        mtpool_objpool_destroy(pool_);
+        pool_ = taken.pool_;
+        taken.pool_ = nullptr;
+        return *this;
+    }
+
+    ~object_pool() { mtpool_objpool_destroy(pool_); }
+
+    // Throws std::bad_alloc at `max` too.
+    template <class... Args>
+    T *construct(Args &&...args)
+    {
+        mtpool_objpool *pool = pool_;
+        void *place = mtpool_objpool_alloc(pool);
+        if (MTPOOL_UNLIKELY(!place))
+            place = detail::or_throw(detail::retry([=] { return (mtpool_objpool_alloc)(pool); }));
+        return construct_at(place, std::forward<Args>(args)...);
+    }
+
+    // Null at `max` or without memory, with errno saying which; std::new_handler is not called.
+    template <class... Args>
+    T *try_construct(Args &&...args)
+    {
+        void *place = mtpool_objpool_alloc(pool_);
+        return place ? construct_at(place, std::forward<Args>(args)...) : nullptr;
+    }
+
+    template <class... Args>
+    unique_ptr make(Args &&...args)
+    {
+        return unique_ptr(construct(std::forward<Args>(args)...), deleter(*this));
+    }
+
+    void destroy(T *object) noexcept { deleter{*this}(object); }
+    void reset() noexcept { mtpool_objpool_reset(pool_); }
+    std::size_t count() const noexcept { return mtpool_objpool_count(pool_); }
+
+private:
+    // Gives the place back if the constructor throws.
+    struct unfinished {
+        mtpool_objpool *pool;
+        void *place;
+
+        ~unfinished()
+        {
+            if (place)
+                mtpool_objpool_discard(pool, place);
+        }
+    };
+
+    template <class... Args>
+    T *construct_at(void *place, Args &&...args)
+    {
+        unfinished guard{pool_, place};
+        T *object = ::new (place) T(std::forward<Args>(args)...);
+        guard.place = nullptr;
+        return object;
+    }
+
+    static void destruct(void *object, void *) noexcept { static_cast<T *>(object)->~T(); }
+
+    static mtpool_objpool *create(std::size_t initial, std::size_t max)
+    {
+        mtpool_objpool_config config{};
+        config.size = sizeof(T);
+        config.alignment = alignof(T);
+        config.initial = initial;
+        config.max = max;
+        if (!std::is_trivially_destructible<T>::value)
+            config.destruct = destruct;
+        if (mtpool_objpool *pool = mtpool_objpool_create(&config))
+            return pool;
+        if (errno == EINVAL)
+            detail::fail<std::invalid_argument>(
+                "mtpool::object_pool: initial is above max, or too large");
+        return detail::or_throw(detail::retry([&] { return mtpool_objpool_create(&config); }));
+    }
+
+    mtpool_objpool *pool_;
+};
+
+// ---- A base class ----
+
+// Its heirs get their `new` and `delete` from the pool. As ever, one that is deleted through a
+// pointer to a base needs a virtual destructor there: that is how the size is known.
+//
+// gcc warns of a mismatch when it inlines only one of a pair, so it is given no choice.
+struct small_object {
+    // NOLINTNEXTLINE(misc-new-delete-overloads, cert-dcl54-cpp): an unsized delete would win
+    MTPOOL_INLINE void *operator new(std::size_t size)
+    {
+        return detail::or_throw(detail::allocate(size));
+    }
+    MTPOOL_INLINE void operator delete(void *block, std::size_t size) noexcept
+    {
+        mtpool_free_sized(block, size);
+    }
+
+    // Unsized, or the compiler would put a count in front of every array, placed ones too.
+    MTPOOL_INLINE void *operator new[](std::size_t size) { return operator new(size); }
+    MTPOOL_INLINE void operator delete[](void *block) noexcept { mtpool_free(block); }
+
+    MTPOOL_INLINE void *operator new(std::size_t size, const std::nothrow_t &) noexcept
+    {
+        return detail::allocate_nothrow(size);
+    }
+    MTPOOL_INLINE void *operator new[](std::size_t size, const std::nothrow_t &) noexcept
+    {
+        return detail::allocate_nothrow(size);
+    }
+    MTPOOL_INLINE void operator delete(void *block, const std::nothrow_t &) noexcept
+    {
+        mtpool_free(block);
+    }
+    MTPOOL_INLINE void operator delete[](void *block, const std::nothrow_t &) noexcept
+    {
+        mtpool_free(block);
+    }
+
+    MTPOOL_INLINE void *operator new(std::size_t, void *place) noexcept { return place; }
+    MTPOOL_INLINE void *operator new[](std::size_t, void *place) noexcept { return place; }
+    MTPOOL_INLINE void operator delete(void *, void *) noexcept {}
+    MTPOOL_INLINE void operator delete[](void *, void *) noexcept {}
+
+#ifdef __cpp_aligned_new
+    MTPOOL_INLINE void *operator new(std::size_t size, std::align_val_t alignment)
+    {
+        return detail::or_throw(detail::allocate(size, static_cast<std::size_t>(alignment)));
+    }
+    MTPOOL_INLINE void *operator new[](std::size_t size, std::align_val_t alignment)
+    {
+        return operator new(size, alignment);
+    }
+    // Unsized, because compilers look for no other when the constructor throws.
+    MTPOOL_INLINE void operator delete(void *block, std::align_val_t) noexcept
+    {
+        mtpool_free(block);
+    }
+    MTPOOL_INLINE void operator delete[](void *block, std::align_val_t) noexcept
+    {
+        mtpool_free(block);
+    }
+
+    MTPOOL_INLINE void *operator new(std::size_t size, std::align_val_t alignment,
+                                     const std::nothrow_t &) noexcept
+    {
+        return detail::allocate_nothrow(size, static_cast<std::size_t>(alignment));
+    }
+    MTPOOL_INLINE void *operator new[](std::size_t size, std::align_val_t alignment,
+                                       const std::nothrow_t &tag) noexcept
+    {
+        return operator new(size, alignment, tag);
+    }
+    MTPOOL_INLINE void operator delete(void *block, std::align_val_t,
+                                       const std::nothrow_t &) noexcept
+    {
+        mtpool_free(block);
+    }
+    MTPOOL_INLINE void operator delete[](void *block, std::align_val_t,
+                                         const std::nothrow_t &) noexcept
+    {
+        mtpool_free(block);
+    }
+#endif
+};
+
+} // namespace mtpool
+
+#endif

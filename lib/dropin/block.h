@@ -1,0 +1,36 @@
+/* Allocation as both malloc and operator new need it: inline, and aligned for any type. */
+#ifndef MTP_DROPIN_BLOCK_H
+#define MTP_DROPIN_BLOCK_H
+
+#include <mtpool.h>
+
+/* The alignment that malloc promises whatever the size. */
+#define MALLOC_ALIGNMENT ((size_t)16)
+
+/* False for size 0, for a size with no inline list, and when the list is empty. */
+MTPOOL_INLINE bool pop_block(size_t size, void **block)
+{
+#if MTPOOL_HAS_INLINE
+    size_t last = size - 1;
+    return MTPOOL_LIKELY(last < MTPOOL_SMALL_BYTES) &&
+           mtpool_inline_pop(mtpool_inline_front(), (last / 8 | 1) + 1, block);
+#else
+    (void)size;
+    (void)block;
+    return false;
+#endif
+}
+
+MTPOOL_INLINE void *allocate(size_t size)
+{
+    void *block;
+    return pop_block(size, &block) ? block : mtpool_hook_malloc(size);
+}
+
+/* `alignment` is a power of two. */
+MTPOOL_INLINE void *allocate_aligned(size_t alignment, size_t size)
+{
+    return alignment <= MALLOC_ALIGNMENT ? allocate(size) : mtpool_aligned_alloc(alignment, size);
+}
+
+#endif

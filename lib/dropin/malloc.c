@@ -1,0 +1,139 @@
+/* The malloc family, with glibc's contracts.
+ *
+ * A sized free ignores its size. The block may be from the next malloc, which only its address
+ * shows, and looking that up is inline too. */
+#include "block.h"
+#include "next.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#pragma GCC visibility push(default)
+
+/* New in C23, or gone from glibc's headers but not from old programs. */
+void free_sized(void *block, size_t size);
+void free_aligned_sized(void *block, size_t alignment, size_t size);
+void cfree(void *block);
+
+#pragma GCC visibility pop
+
+static bool is_power_of_two(size_t value)
+{
+    return value != 0 && (value & (value - 1)) == 0;
+}
+
+static void *refuse_alignment(void)
+{
+    errno = EINVAL;
+    return NULL;
+}
+
+static void *reallocate(void *block, size_t size)
+{
+    if (!block)
+        return allocate(size);
+    if (size != 0)
+        return mtpool_hook_realloc(block, size);
+    mtpool_free(block);
+    return NULL;
+}
+
+/* The C library's headers give the parameters reserved names.
+ * NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
+
+MTPOOL_API void *malloc(size_t size)
+{
+    return allocate(size);
+}
+
+MTPOOL_API void *calloc(size_t count, size_t size)
+{
+    void *block;
+    size_t bytes = mtpool_inline_bytes(0, count, size);
+    return pop_block(bytes, &block) ? memset(block, 0, bytes) : mtpool_hook_calloc(count, size);
+}
+
+MTPOOL_API void *realloc(void *block, size_t size)
+{
+    return reallocate(block, size);
+}
+
+MTPOOL_API void *reallocarray(void *block, size_t count, size_t size)
+{
+    return reallocate(block, mtpool_inline_bytes(0, count, size));
+}
+
+MTPOOL_API void *aligned_alloc(size_t alignment, size_t size)
+{
+    return is_power_of_two(alignment) ? allocate_aligned(alignment, size) : refuse_alignment();
+}
+
+MTPOOL_API int posix_memalign(void **result, size_t alignment, size_t size)
+{
+    if (!is_power_of_two(alignment) || alignment < sizeof(void *))
+        return EINVAL;
+    void *block = allocate_aligned(alignment, size);
+    if (!block)
+        return ENOMEM;
+    *result = block;
+    return 0;
+}
+
+/* Takes any alignment, and rounds it up to a power of two. */
+MTPOOL_API void *memalign(size_t alignment, size_t size)
+{
+    size_t rounded = MALLOC_ALIGNMENT;
+    while (rounded != 0 && rounded < alignment)
+        rounded *= 2;
+    return rounded != 0 ? allocate_aligned(rounded, size) : refuse_alignment();
+}
+
+MTPOOL_API void *valloc(size_t size)
+{
+    return allocate_aligned((size_t)getpagesize(), size);
+}
+
+MTPOOL_API void *pvalloc(size_t size)
+{
+    size_t page = (size_t)getpagesize();
+    return allocate_aligned(page, mtpool_inline_aligned_bytes(page, size));
+}
+
+MTPOOL_API void free(void *block)
+{
+    mtpool_free(block);
+}
+
+void cfree(void *block)
+{
+    mtpool_free(block);
+}
+
+void free_sized(void *block, size_t size)
+{
+    (void)size;
+    mtpool_free(block);
+}
+
+void free_aligned_sized(void *block, size_t alignment, size_t size)
+{
+    (void)alignment;
+    (void)size;
+    mtpool_free(block);
+}
+
+MTPOOL_API size_t malloc_usable_size(void *block)
+{
+    return mtpool_usable_size(block);
+}
+
+MTPOOL_API int malloc_trim(size_t pad)
+{
+    bool pool_shrank = mtpool_trim() != 0;
+    bool first_level_shrank = mtp_next_malloc_trim(pad) != 0;
+    return pool_shrank || first_level_shrank;
+}
+
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

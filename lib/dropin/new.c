@@ -1,0 +1,187 @@
+/* Every form of operator new and delete, under its mangled name.
+ *
+ * C can neither throw nor catch. So a request that fails is handed to the C++ runtime's own
+ * operator, which loops on malloc and std::new_handler, and then throws or returns null.
+ *
+ * A program may replace a few forms and count on the rest to call those, as the standard lays down.
+ * So each form that is defined by another calls it by its exported name, and they are all weak, or
+ * clang would bind those calls itself. */
+#include "block.h"
+#include "cxx_runtime.h"
+
+#if __SIZEOF_SIZE_T__ == 8
+#define SIZE "m"
+#else
+#define SIZE "j"
+#endif
+#define ALIGNED "St11align_val_t"
+#define NOTHROW "RKSt9nothrow_t"
+#define NEW "_Znw" SIZE
+#define NEW_ARRAY "_Zna" SIZE
+#define DELETE "_ZdlPv"
+#define DELETE_ARRAY "_ZdaPv"
+
+/* Starts the definition of a form. */
+#define OPERATOR(symbol, declaration)                                                              \
+    MTPOOL_API __attribute__((weak)) declaration __asm__(symbol);                                  \
+    declaration
+
+/* The runtime's definition of a form. */
+#define RUNTIME(form, symbol) ((__typeof__(form) *)mtp_cxx_runtime_function(symbol))
+
+/* Gives this file's definition of a form a second name, which no program can replace. */
+#define OWN(form, symbol) static __typeof__(form) own_##form __attribute__((alias(symbol)))
+#define IS_OWN(form) MTPOOL_LIKELY(is_same((mtp_function *)(form), (mtp_function *)own_##form))
+
+/* The asm keeps the compiler from answering in place of the loader. */
+MTPOOL_INLINE bool is_same(mtp_function *exported, mtp_function *own)
+{
+    __asm__("" : "+r"(exported));
+    return exported == own;
+}
+
+/* Stands for `const std::nothrow_t &`. */
+typedef const struct nothrow *nothrow;
+
+/* ---- new ---- */
+
+__attribute__((noinline)) static void *new_slow(size_t size)
+{
+    void *block = mtpool_hook_malloc(size);
+    return block ? block : RUNTIME(new_slow, NEW)(size);
+}
+
+OPERATOR(NEW, void *new_object(size_t size))
+{
+    void *block;
+    return pop_block(size, &block) ? block : new_slow(size);
+}
+OWN(new_object, NEW);
+
+OPERATOR(NEW ALIGNED, void *new_aligned(size_t size, size_t alignment))
+{
+    void *block = allocate_aligned(alignment, size);
+    return block ? block : RUNTIME(new_aligned, NEW ALIGNED)(size, alignment);
+}
+OWN(new_aligned, NEW ALIGNED);
+
+OPERATOR(NEW_ARRAY, void *new_array(size_t size))
+{
+    return new_object(size);
+}
+OWN(new_array, NEW_ARRAY);
+
+OPERATOR(NEW_ARRAY ALIGNED, void *new_array_aligned(size_t size, size_t alignment))
+{
+    return new_aligned(size, alignment);
+}
+OWN(new_array_aligned, NEW_ARRAY ALIGNED);
+
+/* ---- nothrow new ----
+ *
+ * A replaced form may throw, so that call too is left to the runtime. */
+
+OPERATOR(NEW NOTHROW, void *new_nothrow(size_t size, nothrow tag))
+{
+    void *block = IS_OWN(new_object) ? allocate(size) : NULL;
+    return block ? block : RUNTIME(new_nothrow, NEW NOTHROW)(size, tag);
+}
+
+OPERATOR(NEW_ARRAY NOTHROW, void *new_array_nothrow(size_t size, nothrow tag))
+{
+    void *block = IS_OWN(new_array) && IS_OWN(new_object) ? allocate(size) : NULL;
+    return block ? block : RUNTIME(new_array_nothrow, NEW_ARRAY NOTHROW)(size, tag);
+}
+
+OPERATOR(NEW ALIGNED NOTHROW, void *new_aligned_nothrow(size_t size, size_t alignment, nothrow tag))
+{
+    void *block = IS_OWN(new_aligned) ? allocate_aligned(alignment, size) : NULL;
+    return block ? block : RUNTIME(new_aligned_nothrow, NEW ALIGNED NOTHROW)(size, alignment, tag);
+}
+
+OPERATOR(NEW_ARRAY ALIGNED NOTHROW,
+         void *new_array_aligned_nothrow(size_t size, size_t alignment, nothrow tag))
+{
+    bool own = IS_OWN(new_array_aligned) && IS_OWN(new_aligned);
+    void *block = own ? allocate_aligned(alignment, size) : NULL;
+    return block ? block
+                 : RUNTIME(new_array_aligned_nothrow, NEW_ARRAY ALIGNED NOTHROW)(size, alignment,
+                                                                                 tag);
+}
+
+/* ---- delete ----
+ *
+ * As with free_sized, the address picks the list and the size goes unused. */
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters) */
+
+OPERATOR(DELETE, void delete_object(void *block))
+{
+    mtpool_free(block);
+}
+OWN(delete_object, DELETE);
+
+/* The form that compilers call most, so it is spared the jump. */
+OPERATOR(DELETE SIZE, void delete_sized(void *block, size_t size))
+{
+    if (IS_OWN(delete_object))
+        mtpool_free(block);
+    else
+        delete_object(block);
+}
+
+OPERATOR(DELETE NOTHROW, void delete_nothrow(void *block, nothrow tag))
+{
+    delete_object(block);
+}
+
+OPERATOR(DELETE_ARRAY, void delete_array(void *block))
+{
+    delete_object(block);
+}
+
+OPERATOR(DELETE_ARRAY SIZE, void delete_array_sized(void *block, size_t size))
+{
+    delete_array(block);
+}
+
+OPERATOR(DELETE_ARRAY NOTHROW, void delete_array_nothrow(void *block, nothrow tag))
+{
+    delete_array(block);
+}
+
+OPERATOR(DELETE ALIGNED, void delete_aligned(void *block, size_t alignment))
+{
+    mtpool_free(block);
+}
+
+OPERATOR(DELETE SIZE ALIGNED, void delete_sized_aligned(void *block, size_t size, size_t alignment))
+{
+    delete_aligned(block, alignment);
+}
+
+OPERATOR(DELETE ALIGNED NOTHROW,
+         void delete_aligned_nothrow(void *block, size_t alignment, nothrow tag))
+{
+    delete_aligned(block, alignment);
+}
+
+OPERATOR(DELETE_ARRAY ALIGNED, void delete_array_aligned(void *block, size_t alignment))
+{
+    delete_aligned(block, alignment);
+}
+
+OPERATOR(DELETE_ARRAY SIZE ALIGNED,
+         void delete_array_sized_aligned(void *block, size_t size, size_t alignment))
+{
+    delete_array_aligned(block, alignment);
+}
+
+OPERATOR(DELETE_ARRAY ALIGNED NOTHROW,
+         void delete_array_aligned_nothrow(void *block, size_t alignment, nothrow tag))
+{
+    delete_array_aligned(block, alignment);
+}
+
+/* NOLINTEND(misc-unused-parameters) */

@@ -1,0 +1,236 @@
+// object_pool and small_object.
+#include "check.hpp"
+
+#include <mtpool.hpp>
+
+#include <array>
+#include <atomic>
+#include <thread>
+#include <vector>
+
+namespace
+{
+
+std::atomic<int> alive;
+
+struct refusal {
+};
+
+template <std::size_t Alignment = 8>
+struct alignas(Alignment) counted : mtpool::small_object {
+    explicit counted(bool refuse = false)
+    {
+        if (refuse)
+            throw refusal();
+        alive++;
+    }
+    ~counted() { alive--; }
+};
+
+// Its own pool is a member of a type that is still incomplete.
+struct nested {
+    mtpool::object_pool<nested> children;
+};
+
+struct link : counted<> {
+    mtpool::object_pool<link>::unique_ptr next;
+};
+
+template <std::size_t Alignment>
+void check_pool_alignment()
+{
+    mtpool::object_pool<counted<Alignment>> pool;
+    for (int i = 0; i < 100; i++)
+        CHECK(is_aligned(pool.construct(), Alignment));
+}
+
+template <class T>
+void check_every_new()
+{
+    std::size_t before = live_bytes();
+    T *objects[] = {new T, new (std::nothrow) T};
+    T *arrays[] = {new T[3], new (std::nothrow) T[300]};
+    CHECK(alive == 305 && live_bytes() >= before + 305 * sizeof(T));
+    for (T *object : objects) {
+        CHECK(is_aligned(object, alignof(T)));
+        delete object;
+    }
+    for (T *array : arrays) {
+        CHECK(is_aligned(array, alignof(T)));
+        delete[] array;
+    }
+    CHECK(alive == 0);
+}
+
+// main checks that no block is left.
+template <class T>
+void check_every_new_that_throws()
+{
+    CHECK(throws<refusal>([] { opaque(new T(true)); }));
+    CHECK(throws<refusal>([] { opaque(new (std::nothrow) T(true)); }));
+    struct always : T {
+        always() : T(true) {}
+    };
+    CHECK(throws<refusal>([] { opaque(new always[2]); }));
+    CHECK(throws<refusal>([] { opaque(new (std::nothrow) always[2]); }));
+}
+
+} // namespace
+
+CASE(pool_forwards_arguments)
+{
+    using pair = std::pair<std::unique_ptr<int>, int &>;
+    mtpool::object_pool<const pair> pool;
+    int referred = 0;
+    const pair *made = pool.construct(std::unique_ptr<int>(new int(5)), referred);
+    CHECK(*made->first == 5 && &made->second == &referred && pool.count() == 1);
+    pool.destroy(made);
+    pool.destroy(nullptr);
+    CHECK(pool.count() == 0);
+}
+
+CASE(pool_destroys_what_still_lives)
+{
+    {
+        mtpool::object_pool<counted<>> pool(10);
+        for (int i = 0; i < 1000; i++)
+            pool.construct();
+        pool.destroy(pool.construct());
+        CHECK(pool.make() && alive == 1001);
+        CHECK(alive == 1000 && pool.count() == 1000);
+        pool.reset();
+        CHECK(alive == 0 && pool.count() == 0);
+        pool.construct();
+    }
+    CHECK(alive == 0);
+}
+
+CASE(pool_destroys_once_objects_that_own_each_other)
+{
+    {
+        mtpool::object_pool<link> pool;
+        link *first = pool.construct();
+        link *last = first;
+        for (int i = 0; i < 50; i++) {
+            last->next = pool.make();
+            last = last->next.get();
+        }
+        pool.construct()->next = {first, mtpool::object_pool<link>::deleter(pool)};
+        CHECK(alive == 52);
+    }
+    CHECK(alive == 0);
+}
+
+CASE(pool_takes_back_the_place_of_a_constructor_that_throws)
+{
+    mtpool::object_pool<counted<>> pool(0, 1);
+    CHECK(throws<refusal>([&] { pool.construct(true); }));
+    CHECK(throws<refusal>([&] { pool.try_construct(true); }));
+    CHECK(throws<refusal>([&] { pool.make(true); }));
+    CHECK(alive == 0 && pool.count() == 0 && pool.make());
+}
+
+CASE(pool_stops_at_max_without_a_handler)
+{
+    std::set_new_handler([] { CHECK(false); });
+    mtpool::object_pool<int> pool(2, 2);
+    int *first = pool.construct(1);
+    CHECK(*pool.try_construct(2) == 2);
+    CHECK(throws<std::bad_alloc>([&] { pool.construct(3); }));
+    CHECK(!pool.try_construct(3) && errno == EAGAIN);
+    pool.destroy(first);
+    CHECK(*pool.construct(4) == 4);
+    std::set_new_handler(nullptr);
+}
+
+CASE(pool_refuses_initial_above_max)
+{
+    CHECK(throws<std::invalid_argument>([] { mtpool::object_pool<int> pool(3, 2); }));
+}
+
+CASE(pool_takes_over_aligned_and_incomplete_types)
+{
+    check_pool_alignment<64>();
+    check_pool_alignment<4096>();
+    nested root;
+    root.children.construct()->children.construct();
+    CHECK(root.children.count() == 1);
+}
+
+CASE(pool_moves_with_its_objects)
+{
+    mtpool::object_pool<counted<>> first;
+    mtpool::object_pool<counted<>> third;
+    third.construct();
+    auto object = first.make();
+    mtpool::object_pool<counted<>> second(std::move(first));
+    third = std::move(second);
+    CHECK(alive == 1 && third.count() == 1);
+    object.reset();
+    CHECK(alive == 0 && third.count() == 0);
+}
+
+CASE(pool_is_shared_by_threads)
+{
+    mtpool::object_pool<std::size_t> pool;
+    std::array<std::atomic<std::size_t *>, 64> table{};
+    std::array<std::thread, 8> threads;
+    for (std::thread &thread : threads)
+        thread = std::thread([&] {
+            for (std::size_t i = 0; i < 20000; i++) {
+                std::size_t slot = i % table.size();
+                std::size_t *old = table[slot].exchange(pool.construct(slot));
+                CHECK(!old || *old == slot);
+                pool.destroy(old);
+            }
+        });
+    for (std::thread &thread : threads)
+        thread.join();
+    CHECK(pool.count() == table.size());
+}
+
+CASE(small_object_has_every_form_of_new)
+{
+    static_assert(sizeof(counted<8>) == 8, "the base takes no room");
+    check_every_new<counted<8>>();
+    check_every_new<counted<16>>();
+#ifdef __cpp_aligned_new
+    check_every_new<counted<64>>();
+    check_every_new<counted<512>>();
+#endif
+}
+
+CASE(small_object_frees_the_block_of_a_constructor_that_throws)
+{
+    check_every_new_that_throws<counted<8>>();
+#ifdef __cpp_aligned_new
+    check_every_new_that_throws<counted<64>>();
+#endif
+}
+
+CASE(small_object_is_deleted_at_its_own_size_through_a_base)
+{
+    struct base : mtpool::small_object {
+        virtual ~base() = default;
+    };
+    struct medium : base {
+        char bytes[100];
+    };
+    struct large : base {
+        char bytes[10000];
+    };
+    std::size_t before = live_bytes();
+    std::unique_ptr<base> objects[] = {std::unique_ptr<base>(opaque(new medium)),
+                                       std::unique_ptr<base>(opaque(new large))};
+    CHECK(live_bytes() >= before + sizeof(medium) + sizeof(large));
+}
+
+CASE(small_object_is_placed)
+{
+    struct plain : mtpool::small_object {
+        int value = 3;
+    };
+    alignas(plain) unsigned char place[2 * sizeof(plain)];
+    CHECK(static_cast<void *>(new (place) plain) == place);
+    CHECK((new (place) plain[2])[1].value == 3);
+}

@@ -1,0 +1,117 @@
+/* The drop-in among other libraries. This program has no C++ runtime of its own. */
+#include "../process/case.h"
+
+#include <dlfcn.h>
+#include <malloc.h>
+#include <stdlib.h>
+
+#define FIND(pointer, handle, name)                                                                \
+    ((pointer) = __extension__(__typeof__(pointer)) dlsym(handle, name), CHECK(pointer))
+
+void free_sized(void *block, size_t size);
+
+/* ---- Start-up ---- */
+
+static void *early_small, *early_large;
+
+static void allocate_early(void)
+{
+    early_small = malloc(8);
+    early_large = calloc(1, MIB);
+}
+
+/* Runs before the constructor of any library, the C library's too. */
+__attribute__((section(".preinit_array"), used)) static void (*const early)(void) = allocate_early;
+
+CASE(start, malloc_works_before_any_constructor)
+{
+    CHECK(mtpool_owns(early_small) && is_zero(early_large, MIB));
+    free(early_small);
+    free(early_large);
+}
+
+CASE(start, the_first_level_leaves_dlerror_alone)
+{
+    CHECK(!dlopen("no-such-library.so", RTLD_NOW));
+    free(malloc(MIB));
+    malloc_trim(0);
+    CHECK(strstr(dlerror(), "no-such-library.so"));
+}
+
+/* ---- The malloc below ---- */
+
+/* The suite names another allocator in BELOW when it preloads one. */
+static void *allocate_below(size_t size)
+{
+    const char *name = getenv("BELOW");
+    void *library = dlopen(name ? name : "libc.so.6", RTLD_NOW | RTLD_NOLOAD);
+    void *(*allocate)(size_t);
+    CHECK(library);
+    FIND(allocate, library, "malloc");
+    void *block = allocate(size);
+    CHECK(block && !mtpool_owns(block));
+    fill(block, size, size);
+    return block;
+}
+
+CASE(below, its_blocks_go_back_to_it)
+{
+    for (size_t size = 8; size < MIB; size += size / 2) {
+        free(allocate_below(size));
+        free_sized(allocate_below(size), size);
+        void *next = malloc(size);
+        CHECK(size > 128 || mtpool_owns(next));
+        free(next);
+
+        void *block = allocate_below(size);
+        CHECK_LE(size, malloc_usable_size(block));
+        block = realloc(block, 2 * size);
+        CHECK(holds(block, size, size));
+        free(block);
+    }
+}
+
+CASE(below, its_blocks_do_not_upset_the_limit)
+{
+    CHECK(mtpool_set_option(MTPOOL_OPT_LIMIT, 64 * MIB) == 0);
+    for (int i = 0; i < 20; i++)
+        free(allocate_below(4 * MIB));
+    CHECK_LE(stats_now().live_bytes, 64 * MIB);
+    void *block = malloc(MIB);
+    CHECK(block);
+    free(block);
+}
+
+/* The survivors keep glibc from shrinking its heap by itself. */
+CASE(trim, reaches_both_levels)
+{
+    skip_if(getenv("BELOW"), "malloc_trim is glibc's");
+    static void *blocks[512];
+    for (size_t i = 0; i < COUNT(blocks); i++)
+        blocks[i] = malloc(64 * KIB);
+    malloc_trim(0);
+    for (size_t i = 0; i < COUNT(blocks); i += 2)
+        free(blocks[i]);
+    CHECK(malloc_trim(0) == 1);
+
+    for (size_t i = 0; i < COUNT(blocks); i++)
+        blocks[i] = calloc(1, 128);
+    for (size_t i = 0; i < COUNT(blocks); i++)
+        free(blocks[i]);
+    CHECK(stats_now().cached_bytes > 0);
+    malloc_trim(0);
+    CHECK_EQ(stats_now().cached_bytes, 0);
+}
+
+/* ---- A C++ runtime that comes late, and for one plugin only ---- */
+
+CASE(plugin, has_new_handler_and_bad_alloc)
+{
+    skip_if(getenv("BELOW"), "the allocator below may bring a C++ runtime");
+    CHECK(!dlopen("libstdc++.so.6", RTLD_NOW | RTLD_NOLOAD));
+    void *plugin = dlopen(PLUGIN, RTLD_NOW | RTLD_LOCAL);
+    int (*run_cases)(int, char **);
+    CHECK(plugin);
+    FIND(run_cases, plugin, "main");
+    CHECK(run_cases(0, NULL) == 0);
+}
