@@ -1,7 +1,7 @@
 /* The fast paths: a pop or a push on one of this thread's lists. Include <mtpool.h> instead.
  *
- * Nothing here is for programs to name, but it is compiled into them, so the two structs are ABI:
- * a change to either needs a new number in mtpool_front_v1.
+ * Nothing here is for programs to name, but it is compiled into them, so the structs are ABI:
+ * a change to any needs a new number in mtpool_front_v1.
  *
  * SPDX-License-Identifier: MIT */
 #ifndef MTPOOL_INLINE_H
@@ -29,19 +29,26 @@ extern "C" {
 #define MTPOOL_SPAN_SHIFT 16
 #define MTPOOL_WINDOW_SPANS (sizeof(void *) == 8 ? 1U << 20 : 1U << 16)
 
-/* The part of a thread's cache that inline code touches.
+/* A free list: a stack of blocks in the slots from `bottom` up to `top`, with room up to `limit`.
  *
- * List i holds the free blocks in the slots from bottom[i] up to top[i], and has room up to
- * limit[i]; all three are slot addresses. A closed list has its bottom above and its limit below
- * every address, so that it is both empty and full. First use, debug mode, forced malloc and a
- * thread that has exited all reach the library that way, with no test of their own. */
+ * A closed list has its bottom above and its limit below every address, so that it is both empty
+ * and full. First use, debug mode, forced malloc and a thread that has exited all reach the library
+ * that way, with no test of their own. */
+struct mtpool_list {
+    volatile uintptr_t top;
+    /* A copy of the slot under the top. When sizes vary, the processor holds back each access to a
+     * list until it knows where the last block's stores go, so a load saved here counts each time.
+     */
+    void *volatile next;
+    volatile uintptr_t bottom, limit;
+};
+
+/* The part of a thread's cache that inline code touches. */
 struct mtpool_front {
     uintptr_t key;               /* key ^ address is the first word of a free block */
     uintptr_t window_start;      /* the number of the span that window[0] describes */
     const unsigned char *window; /* the list of each span's blocks, or 0 */
-    volatile uintptr_t top[MTPOOL_LISTS];
-    volatile uintptr_t bottom[MTPOOL_LISTS];
-    volatile uintptr_t limit[MTPOOL_LISTS];
+    struct mtpool_list lists[MTPOOL_LISTS];
     const void *volatile serves[MTPOOL_LISTS]; /* which object pool a list belongs to */
 };
 
@@ -96,34 +103,50 @@ MTPOOL_INLINE struct mtpool_front *mtpool_inline_front(void)
  * lib/reclaim.c says why the order of the accesses below makes that safe. */
 
 #define MTPOOL_LOAD(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
+#define MTPOOL_STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
 
-MTPOOL_INLINE bool mtpool_inline_pop(struct mtpool_front *front, size_t list, void **block)
+/* Hides how a value was made, so that the compiler keeps it and does not work it out again. */
+#define MTPOOL_KEEP(value) __asm__("" : "+r"(value))
+
+MTPOOL_INLINE struct mtpool_list *mtpool_inline_list(struct mtpool_front *front, size_t number)
 {
-    uintptr_t top = MTPOOL_LOAD(front->top[list]) - sizeof(void *);
-    __atomic_store_n(&front->top[list], top, __ATOMIC_RELAXED);
-    if (MTPOOL_UNLIKELY(top < MTPOOL_LOAD(front->bottom[list]))) {
-        __atomic_store_n(&front->top[list], top + sizeof(void *), __ATOMIC_RELAXED);
+    struct mtpool_list *list = &front->lists[number];
+    if (!__builtin_constant_p(number))
+        MTPOOL_KEEP(list);
+    return list;
+}
+
+MTPOOL_INLINE bool mtpool_inline_pop(struct mtpool_front *front, size_t number, void **block)
+{
+    struct mtpool_list *list = mtpool_inline_list(front, number);
+    void *next = MTPOOL_LOAD(list->next);
+    uintptr_t top = MTPOOL_LOAD(list->top) - sizeof(void *);
+    MTPOOL_KEEP(top);
+    MTPOOL_STORE(list->top, top);
+    if (MTPOOL_UNLIKELY(top < MTPOOL_LOAD(list->bottom))) {
+        MTPOOL_STORE(list->top, top + sizeof(void *));
         return false;
     }
-    *block = *MTPOOL_BITS(void **, top);
-    if (!*block)
-        __builtin_unreachable();
-    *MTPOOL_CAST(mtpool_word *, *block) = 0;
+    MTPOOL_STORE(list->next, MTPOOL_LOAD(MTPOOL_BITS(void **, top)[-1]));
+    *MTPOOL_CAST(mtpool_word *, next) = 0;
+    *block = next;
     return true;
 }
 
 /* False if the list is full, or if the block is marked free already. */
-MTPOOL_INLINE bool mtpool_inline_push(struct mtpool_front *front, size_t list, void *block)
+MTPOOL_INLINE bool mtpool_inline_push(struct mtpool_front *front, size_t number, void *block)
 {
-    uintptr_t top = MTPOOL_LOAD(front->top[list]);
+    struct mtpool_list *list = mtpool_inline_list(front, number);
+    uintptr_t top = MTPOOL_LOAD(list->top);
     uintptr_t mark = front->key ^ MTPOOL_BITS(uintptr_t, block);
-    if (MTPOOL_UNLIKELY(top >= MTPOOL_LOAD(front->limit[list])))
+    if (MTPOOL_UNLIKELY(top >= MTPOOL_LOAD(list->limit)))
         return false;
     if (MTPOOL_UNLIKELY(*MTPOOL_CAST(mtpool_word *, block) == mark))
         return false;
     *MTPOOL_CAST(mtpool_word *, block) = mark;
     *MTPOOL_BITS(void **, top) = block;
-    __atomic_store_n(&front->top[list], top + sizeof(void *), __ATOMIC_RELEASE);
+    MTPOOL_STORE(list->next, block);
+    __atomic_store_n(&list->top, top + sizeof(void *), __ATOMIC_RELEASE);
     return true;
 }
 

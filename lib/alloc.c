@@ -122,7 +122,7 @@ size_t mtpool_alloc_batch(size_t size, size_t count, void **blocks)
     size_t got = 0;
     while (got < count) {
         if (size <= MTPOOL_SMALL_BYTES)
-            got += front_pop_many(my_front(), (size + 7) / 8, blocks + got, count - got);
+            got += pop_many(my_front(), (size + 7) / 8, blocks + got, count - got);
         if (got == count || !(blocks[got] = mtpool_alloc_slow(size)))
             break;
         got++;
@@ -213,7 +213,7 @@ void mtpool_free_batch(size_t size, size_t count, void **blocks)
 {
     for (size_t done = 0; done < count;) {
         if (size <= MTPOOL_SMALL_BYTES)
-            done += front_push_many(my_front(), (size + 7) / 8, blocks + done, count - done);
+            done += push_many(my_front(), (size + 7) / 8, blocks + done, count - done);
         if (done < count)
             mtpool_free_sized_slow(blocks[done++], size);
     }

@@ -5,15 +5,16 @@
 
 #include "base.h"
 
-static inline size_t front_pop_many(struct mtpool_front *front, size_t list, void **blocks,
-                                    size_t count)
+static inline size_t pop_many(struct mtpool_front *front, size_t number, void **blocks,
+                              size_t count)
 {
-    uintptr_t top = PEEK(front->top[list]);
-    count = min_size(count, excess(top, PEEK(front->bottom[list])) / sizeof(void *));
+    struct mtpool_list *list = &front->lists[number];
+    uintptr_t top = PEEK(list->top);
+    count = min_size(count, excess(top, PEEK(list->bottom)) / sizeof(void *));
     uintptr_t lowered = top - count * sizeof(void *);
-    POKE(front->top[list], lowered);
-    if (unlikely(lowered < PEEK(front->bottom[list]))) {
-        POKE(front->top[list], top);
+    POKE(list->top, lowered);
+    if (unlikely(lowered < PEEK(list->bottom))) {
+        POKE(list->top, top);
         return 0;
     }
     void **slot = (void **)top;
@@ -22,25 +23,30 @@ static inline size_t front_pop_many(struct mtpool_front *front, size_t list, voi
         *(mtpool_word *)block = 0;
         blocks[i] = block;
     }
+    POKE(list->next, PEEK(slot[-1]));
     return count;
 }
 
 /* Stops at NULL, or at a block that is marked free already. */
-static inline size_t front_push_many(struct mtpool_front *front, size_t list, void *const *blocks,
-                                     size_t count)
+static inline size_t push_many(struct mtpool_front *front, size_t number, void *const *blocks,
+                               size_t count)
 {
-    uintptr_t top = PEEK(front->top[list]), key = front->key;
-    count = min_size(count, excess(PEEK(front->limit[list]), top) / sizeof(void *));
-    size_t i = 0;
-    for (; i < count; i++) {
-        mtpool_word *block = blocks[i];
+    struct mtpool_list *list = &front->lists[number];
+    uintptr_t top = PEEK(list->top), key = front->key;
+    count = min_size(count, excess(PEEK(list->limit), top) / sizeof(void *));
+    size_t pushed = 0;
+    for (; pushed < count; pushed++) {
+        mtpool_word *block = blocks[pushed];
         if (unlikely(!block || *block == (key ^ (uintptr_t)block)))
             break;
         *block = key ^ (uintptr_t)block;
-        ((void **)top)[i] = block;
+        ((void **)top)[pushed] = block;
     }
-    __atomic_store_n(&front->top[list], top + i * sizeof(void *), __ATOMIC_RELEASE);
-    return i;
+    if (pushed > 0) {
+        POKE(list->next, blocks[pushed - 1]);
+        __atomic_store_n(&list->top, top + pushed * sizeof(void *), __ATOMIC_RELEASE);
+    }
+    return pushed;
 }
 
 #endif

@@ -33,8 +33,8 @@ void mtp_cache_start(void)
 
 static void close_list(struct cache *cache, size_t number)
 {
-    POKE(cache->front.bottom[number], CLOSED_BOTTOM);
-    POKE(cache->front.limit[number], CLOSED_LIMIT);
+    POKE(cache->front.lists[number].bottom, CLOSED_BOTTOM);
+    POKE(cache->front.lists[number].limit, CLOSED_LIMIT);
 }
 
 struct cache *mtp_cache_create(void)
@@ -53,10 +53,23 @@ struct cache *mtp_cache_create(void)
     return cache;
 }
 
+/* An array has one more slot, below the first, for the last pop to copy into `next`. */
+static void **alloc_slots(size_t room)
+{
+    void **array = mtp_meta_alloc((room + 1) * sizeof *array);
+    return array ? array + 1 : NULL;
+}
+
+static void free_slots(struct list *list)
+{
+    if (list->slots)
+        mtp_meta_free(list->slots - 1, (list->room + 1U) * sizeof *list->slots);
+}
+
 void mtp_cache_destroy(struct cache *cache)
 {
     for (struct list *list = cache->lists; list < cache->lists + MTPOOL_LISTS; list++)
-        mtp_meta_free(list->slots, list->room * sizeof *list->slots);
+        free_slots(list);
     mtp_meta_free(cache, sizeof *cache);
 }
 
@@ -68,13 +81,8 @@ size_t mtp_cache_count(const struct cache *cache, size_t number)
     if (!list->open)
         return 0;
     /* A pop in flight may have put the top below the bottom. */
-    uintptr_t top = __atomic_load_n(&cache->front.top[number], __ATOMIC_ACQUIRE);
+    uintptr_t top = __atomic_load_n(&cache->front.lists[number].top, __ATOMIC_ACQUIRE);
     return excess(top, (uintptr_t)(list->slots + list->seized)) / sizeof(void *);
-}
-
-static void set_count(struct cache *cache, size_t number, size_t count)
-{
-    POKE(cache->front.top[number], (uintptr_t)(cache->lists[number].slots + count));
 }
 
 static size_t price(const struct list *list, size_t batch)
@@ -178,7 +186,7 @@ static bool make_room(struct list *list, size_t room, size_t count)
 {
     if (list->room >= room)
         return true;
-    void **slots = mtp_meta_alloc(room * sizeof *slots);
+    void **slots = alloc_slots(room);
     if (!slots)
         return false;
     if (count > 0)
@@ -206,7 +214,7 @@ static bool fit(struct cache *cache, size_t number, size_t count, bool refilling
             cache->allowance.used = used;
             list->batch = (uint16_t)batch;
             list->open = true;
-            POKE(cache->front.limit[number], (uintptr_t)(list->slots + 2 * batch));
+            POKE(cache->front.lists[number].limit, (uintptr_t)(list->slots + 2 * batch));
             break;
         }
     }
@@ -235,9 +243,11 @@ static bool watches(uint64_t now)
 
 static void settle(struct cache *cache, size_t number, size_t count, bool watched)
 {
-    set_count(cache, number, count);
-    POKE(cache->front.bottom[number],
-         watched ? CLOSED_BOTTOM : (uintptr_t)cache->lists[number].slots);
+    struct mtpool_list *ends = &cache->front.lists[number];
+    void **slots = cache->lists[number].slots;
+    POKE(ends->top, (uintptr_t)(slots + count));
+    POKE(ends->next, count > 0 ? slots[count - 1] : NULL);
+    POKE(ends->bottom, watched ? CLOSED_BOTTOM : (uintptr_t)slots);
 }
 
 void *mtp_cache_alloc(struct cache *cache, size_t number)

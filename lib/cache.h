@@ -33,12 +33,12 @@ enum cache_state {
 struct cache {
     struct ring link; /* in the registry, under its lock */
     struct ledger ledger;
+    uint64_t active_at; /* when the owner last took the lock; a reclaim peeks at it */
     struct mtpool_front front;
     struct lock lock;
     pthread_mutex_t alive; /* see registry.c */
     struct allowance allowance;
-    uint64_t active_at;     /* when the owner last took the lock; a reclaim peeks at it */
-    enum cache_state state; /* and at this */
+    enum cache_state state; /* a reclaim peeks at this too */
     unsigned unlisted_calls;
     struct list lists[MTPOOL_LISTS];
 };

@@ -212,7 +212,7 @@ static size_t give_to_bin(struct bin *bin, void **blocks, size_t count, size_t *
     for (size_t i = 0; i < count;) {
         struct span *span = span_of(blocks[i]);
         if (!span || PEEK(span->bin) != bin) {
-            blocks[others++] = blocks[i++];
+            POKE(blocks[others++], blocks[i++]); /* a pop in flight may be copying it */
             continue;
         }
         if (span->free == 0) {

@@ -4,7 +4,7 @@
  *   owner's pop               owner's push              reclaimer
  *   1. store top - 1          1. load limit, or fail    1. close the lists, under the cache's lock
  *   2. load bottom, or undo   2. store the slot         2. fence every thread (membarrier)
- *   3. load the slot          3. store top + 1          3. under the lock, if still closed: load
+ *   3. the block is its own   3. store top + 1          3. under the lock, if still closed: load
  *                                                          top, and take the slots below it
  *
  * The invariant: once the fence has run, a slot below a closed list's top is not the owner's.

@@ -13,7 +13,7 @@
 /* Pops store to it, but what they store is never used. */
 __extension__ struct mtpool_front mtp_closed_front = {
     .window_start = UINTPTR_MAX / 2,
-    .bottom = {[0 ... MTPOOL_LISTS - 1] = UINTPTR_MAX},
+    .lists = {[0 ... MTPOOL_LISTS - 1] = {.bottom = UINTPTR_MAX}},
 };
 
 /* Inline code names it only in asm, which a link-time optimiser cannot see into. */
