@@ -114,12 +114,12 @@ INLINE void door_free_batch(size_t size, size_t count, void **blocks)
 #endif
 
 /* Checks a fresh block as a program would, and writes both of its ends. The empty asm lets the
- * address escape, so that the compiler can remove neither the call nor the stores. */
+ * address escape, so that the compiler cannot remove the call. */
 INLINE void *written(void *block, size_t size, uintptr_t first_word)
 {
     if (__builtin_expect(!block, 0))
         fail("out of memory");
-    __asm__ volatile("" : "+r"(block));
+    __asm__ volatile("" : : "r"(block));
     ((char *)block)[size - 1] = 1;
     *(uintptr_t *)block = first_word;
     return block;

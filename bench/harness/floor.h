@@ -27,8 +27,8 @@ void floor_grow(void);
 INLINE void *floor_alloc(size_t size)
 {
     size_t words = (size + 7) / 8;
-    void **block = floor_state.lists[words];
-    if (FLOOR_KEEPS_LISTS && block) {
+    if (FLOOR_KEEPS_LISTS && floor_state.lists[words]) {
+        void **block = floor_state.lists[words];
         floor_state.lists[words] = *block;
         return block;
     }

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
-from . import contenders
+from . import contenders, machine
 from .bench import Bench, workload_of
 from .output import Plot, Table
 from .process import BenchError
@@ -104,6 +104,7 @@ def main() -> int:
     arguments = parse_arguments(suites)
     try:
         bench = set_up(arguments)
+        present(machine.describe(bench), bench.build, arguments.update_docs)
         for name in arguments.suites:
             for finding in suites[name].run(bench):
                 present(finding, bench.build, arguments.update_docs)

@@ -37,7 +37,7 @@ class Job:
         settings = [f"{name}={value}" for name, value in self.environment.items()]
         return shlex.join([*settings, *map(str, self.command)])
 
-    def __call__(self) -> Sample:
+    def output(self) -> str:
         try:
             done = subprocess.run(self.command, env=clean_environment(self.environment), text=True,
                                   capture_output=True, timeout=TIMEOUT_SECONDS)
@@ -46,8 +46,10 @@ class Job:
         # A setting that mtpool refused would have the default measured under its name.
         if done.returncode != 0 or done.stderr.startswith("mtpool:"):
             raise BenchError(f"{self}: exit status {done.returncode}\n{done.stderr}".rstrip())
+        return done.stdout
 
-        lines = dict(line.split(" ", 1) for line in done.stdout.splitlines())
+    def __call__(self) -> Sample:
+        lines = dict(line.split(" ", 1) for line in self.output().splitlines())
         library = Path(lines.pop("library", "nothing")).name
         if not library.startswith(self.library):
             raise BenchError(f"{self}: served by {library}, not by {self.library}")

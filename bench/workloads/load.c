@@ -11,7 +11,7 @@ static void load(struct worker *worker)
     start_clock(worker);
     struct node *list = build_list(length, &random, sizes);
     stop_clock(worker, length, 0);
-    worker->checksum = walk_list(list);
+    worker->checksum = walk_list(list); // NOLINT(clang-analyzer-unix.Malloc): kept until exit
 }
 
 void run_load(void)

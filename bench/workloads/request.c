@@ -5,7 +5,7 @@
 enum { TYPES = 4, USUAL_PARTS = 9, OPERATIONS = 30000000 };
 
 /* Always inlined, so that each size is a constant, as a sizeof would be. */
-INLINE void serve(struct worker *worker, size_t first, size_t second, size_t third, size_t fourth)
+INLINE void serve(struct worker *worker, size_t size_a, size_t size_b, size_t size_c, size_t size_d)
 {
     size_t parts = live_count(USUAL_PARTS);
     size_t requests = work_count(OPERATIONS / worker->threads / TYPES / parts);
@@ -16,16 +16,16 @@ INLINE void serve(struct worker *worker, size_t first, size_t second, size_t thi
     door_mark();
     for (size_t request = 0; request < requests; request++) {
         for (size_t i = 0; i < parts; i++) {
-            held[i][0] = new_block(first, request);
-            held[i][1] = new_block(second, i);
-            held[i][2] = new_block(third, request);
-            held[i][3] = new_block(fourth, i);
+            held[i][0] = new_block(size_a, request);
+            held[i][1] = new_block(size_b, i);
+            held[i][2] = new_block(size_c, request);
+            held[i][3] = new_block(size_d, i);
         }
         for (size_t i = 0; i < parts; i++) {
-            sum += consume(held[i][0], first);
-            sum += consume(held[i][1], second);
-            sum += consume(held[i][2], third);
-            sum += consume(held[i][3], fourth);
+            sum += consume(held[i][0], size_a);
+            sum += consume(held[i][1], size_b);
+            sum += consume(held[i][2], size_c);
+            sum += consume(held[i][3], size_d);
         }
         door_rewind();
     }
