@@ -68,6 +68,7 @@ inline pick(picked, source) {
 chan top_stores = [2] of { short };
 byte slot_store[ROOM]; /* 0 if none waits */
 short own_top;         /* top, as the owner reads it */
+byte own_next;         /* the list's `next`, which only the owner touches */
 hidden byte each;
 
 #define own_slot(i) (slot_store[i] -> slot_store[i] : slot[i])
@@ -111,15 +112,15 @@ inline unlock(really) {
 }
 
 inline drain() {
-    next = seized;
+    first_left = seized;
     seen_top = top;
     do
-    :: next < seen_top -> move(slot[next], LIST, POOL); next++
+    :: first_left < seen_top -> move(slot[first_left], LIST, POOL); first_left++
     :: else -> break
     od;
     atomic {
-        if :: with(COUNTING_SEIZED) -> seized = next :: else fi;
-        next = 0;
+        if :: with(COUNTING_SEIZED) -> seized = first_left :: else fi;
+        first_left = 0;
         seen_top = 0
     }
 }
@@ -141,7 +142,7 @@ inline enter() {
 }
 
 inline leave() {
-    own_top = top;
+    d_step { own_top = top; own_next = (top > 0 -> slot[top - 1] : 0) };
     unlock(true)
 }
 
@@ -178,7 +179,8 @@ inline pop() {
     :: else -> missed = at < bottom; store_top(at)
     fi;
     if
-    :: !missed -> d_step { block = own_slot(at); move(block, LIST, PROGRAM); block = 0 }
+    :: !missed ->
+        d_step { move(own_next, LIST, PROGRAM); own_next = (at > 0 -> own_slot(at - 1) : 0) }
     :: missed && with(UNDO) -> store_top(at + 1)
     :: else
     fi
@@ -189,7 +191,13 @@ inline push() {
     missed = at >= limit;
     if
     :: !missed ->
-        d_step { move(block, PROGRAM, LIST); land_slot(at); slot_store[at] = block; block = 0 };
+        d_step {
+            move(block, PROGRAM, LIST);
+            land_slot(at);
+            slot_store[at] = block;
+            own_next = block;
+            block = 0
+        };
         if :: with(RELEASE) -> land_slots() :: else fi;
         store_top(at + 1);
         assert(state != SEIZED || own_top - seized <= 1)
@@ -201,7 +209,7 @@ inline push() {
 
 active proctype owner() {
     short at, seen_top;
-    byte block, next;
+    byte block, first_left;
     bool missed;
 
     do
@@ -225,7 +233,7 @@ inline seize_if(expected) {
 
 active proctype reclaimer() {
     short seen_top;
-    byte next;
+    byte first_left;
 
     do
     :: lock(with(LOCK_TO_CLOSE));

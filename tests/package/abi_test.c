@@ -10,14 +10,17 @@
 
 Test(abi, inline_layout_is_that_of_version_1)
 {
+    assert_word(struct mtpool_list, top, 0);
+    assert_word(struct mtpool_list, next, 1);
+    assert_word(struct mtpool_list, bottom, 2);
+    assert_word(struct mtpool_list, limit, 3);
+
     assert_word(struct mtpool_front, key, 0);
     assert_word(struct mtpool_front, window_start, 1);
     assert_word(struct mtpool_front, window, 2);
-    assert_word(struct mtpool_front, top, 3);
-    assert_word(struct mtpool_front, bottom, 3 + 96);
-    assert_word(struct mtpool_front, limit, 3 + 2 * 96);
-    assert_word(struct mtpool_front, serves, 3 + 3 * 96);
-    cr_assert_eq(sizeof(struct mtpool_front), (3 + 4 * 96) * sizeof(void *));
+    assert_word(struct mtpool_front, lists, 3);
+    assert_word(struct mtpool_front, serves, 3 + 4 * 96);
+    cr_assert_eq(sizeof(struct mtpool_front), (3 + 5 * 96) * sizeof(void *));
     cr_assert_eq(sizeof(struct mtpool_objpool_front), sizeof(void *));
 
     cr_assert_eq(MTPOOL_SMALL_BYTES, 128);
