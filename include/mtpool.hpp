@@ -62,31 +62,42 @@ T *or_throw(T *result)
     return result;
 }
 
-[[gnu::always_inline]] inline void *allocate(std::size_t size)
+inline void *allocate_or_null(std::size_t size, std::size_t alignment)
 {
-    void *block = mtpool_alloc(size);
-    return MTPOOL_LIKELY(block) ? block : retry([=] { return (mtpool_alloc)(size); });
+    auto attempt = [=] { return (mtpool_aligned_alloc)(alignment, size); };
+    void *block = attempt();
+    return MTPOOL_LIKELY(block) ? block : retry(attempt);
 }
 
+[[gnu::noinline, gnu::returns_nonnull]] inline void *allocate_slowly(std::size_t size,
+                                                                     std::size_t alignment)
+{
+    return or_throw(allocate_or_null(size, alignment));
+}
+
+// A pop and one call. Any more, and compilers stop inlining the containers' own functions.
 [[gnu::always_inline]] inline void *allocate(std::size_t size, std::size_t alignment)
 {
-    void *block = mtpool_aligned_alloc(alignment, size);
-    return MTPOOL_LIKELY(block) ? block
-                                : retry([=] { return (mtpool_aligned_alloc)(alignment, size); });
+#if MTPOOL_HAS_INLINE
+    void *block;
+    std::size_t bytes = mtpool_inline_aligned_bytes(alignment, size);
+    if (mtpool_inline_pop_size(mtpool_inline_front(), bytes, &block))
+        return block;
+#endif
+    return allocate_slowly(size, alignment);
 }
 
 // Either handler may throw.
-template <class... Request>
-void *allocate_nothrow(Request... request) noexcept
+inline void *allocate_nothrow(std::size_t size, std::size_t alignment) noexcept
 {
 #ifdef __cpp_exceptions
     try {
-        return allocate(request...);
+        return allocate_or_null(size, alignment);
     } catch (...) {
         return nullptr;
     }
 #else
-    return allocate(request...);
+    return allocate_or_null(size, alignment);
 #endif
 }
 
@@ -115,7 +126,7 @@ public:
     {
         if (MTPOOL_UNLIKELY(count > max_size()))
             detail::fail<std::bad_array_new_length>();
-        return static_cast<T *>(detail::or_throw(detail::allocate(bytes(count), alignof(T))));
+        return static_cast<T *>(detail::allocate(bytes(count), alignof(T)));
     }
 
     void deallocate(T *block, std::size_t count) noexcept
@@ -153,7 +164,7 @@ class resource final : public std::pmr::memory_resource
 {
     void *do_allocate(std::size_t size, std::size_t alignment) override
     {
-        return detail::or_throw(detail::allocate(size, alignment));
+        return detail::allocate(size, alignment);
     }
 
     void do_deallocate(void *block, std::size_t size, std::size_t alignment) override
@@ -307,10 +318,7 @@ private:
 // gcc warns of a mismatch when it inlines only one of a pair, so it is given no choice.
 struct small_object {
     // NOLINTNEXTLINE(misc-new-delete-overloads, cert-dcl54-cpp): an unsized delete would win
-    MTPOOL_INLINE void *operator new(std::size_t size)
-    {
-        return detail::or_throw(detail::allocate(size));
-    }
+    MTPOOL_INLINE void *operator new(std::size_t size) { return detail::allocate(size, 1); }
     MTPOOL_INLINE void operator delete(void *block, std::size_t size) noexcept
     {
         mtpool_free_sized(block, size);
@@ -322,11 +330,11 @@ struct small_object {
 
     MTPOOL_INLINE void *operator new(std::size_t size, const std::nothrow_t &) noexcept
     {
-        return detail::allocate_nothrow(size);
+        return detail::allocate_nothrow(size, 1);
     }
     MTPOOL_INLINE void *operator new[](std::size_t size, const std::nothrow_t &) noexcept
     {
-        return detail::allocate_nothrow(size);
+        return detail::allocate_nothrow(size, 1);
     }
     MTPOOL_INLINE void operator delete(void *block, const std::nothrow_t &) noexcept
     {
@@ -345,7 +353,7 @@ struct small_object {
 #ifdef __cpp_aligned_new
     MTPOOL_INLINE void *operator new(std::size_t size, std::align_val_t alignment)
     {
-        return detail::or_throw(detail::allocate(size, static_cast<std::size_t>(alignment)));
+        return detail::allocate(size, static_cast<std::size_t>(alignment));
     }
     MTPOOL_INLINE void *operator new[](std::size_t size, std::align_val_t alignment)
     {

@@ -21,6 +21,18 @@ using unordered_map =
 template <template <class> class Allocator>
 using list = std::list<entry, Allocator<entry>>;
 
+template <class Map>
+void add(Map &container, uint64_t key, uint64_t value)
+{
+    container.emplace(key, value);
+}
+
+template <class Allocator>
+void add(std::list<entry, Allocator> &container, uint64_t key, uint64_t value)
+{
+    container.emplace_back(key, value);
+}
+
 // Fills a container, erases a random half, fills it up again, and walks it; at sizes from a few
 // elements to some thousands.
 template <class Container, size_t Elements>
@@ -37,7 +49,7 @@ void build_and_drop(worker *self)
         size_t size = smallest << random_below(&random, 10);
         auto fill = [&] {
             for (size_t i = container.size(); i < size; i++)
-                container.insert(container.end(), {random_below(&random, UINT32_MAX), inserted++});
+                add(container, random_below(&random, UINT32_MAX), inserted++);
         };
         fill();
         for (auto each = container.begin(); each != container.end();)
