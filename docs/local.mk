@@ -7,6 +7,9 @@ man3_MANS = docs/mtpool.3 docs/mtpool_alloc.3 docs/mtpool_free.3 docs/mtpool_usa
 man7_MANS = docs/mtpool-settings.7
 MAN_PAGES = $(man1_MANS) $(man3_MANS) $(man7_MANS)
 
+.PHONY: man-pages
+man-pages: $(MAN_PAGES)
+
 $(MAN_PAGES): docs/man.awk $(MAN_SOURCES)
 	$(AM_V_GEN)$(MKDIR_P) docs && (cd $(srcdir) && \
 		$(AWK) -v page=$(@F) -v version=$(VERSION) -f docs/man.awk $(MAN_SOURCES)) >$@.new && \

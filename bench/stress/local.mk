@@ -6,13 +6,13 @@ mtpool_stress_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/lib
 mtpool_stress_LDFLAGS = $(AM_LDFLAGS) -static
 mtpool_stress_LDADD = libmtpool.la
 mtpool_stress_SOURCES = lib/parse.c \
-	bench/stress/contents.h bench/stress/main.c \
+	bench/stress/main.c \
 	bench/stress/options.c bench/stress/options.h \
 	bench/stress/outcome.h bench/stress/random.h \
 	bench/stress/report.c bench/stress/report.h \
 	bench/stress/run.c bench/stress/run.h \
 	bench/stress/sizes.c bench/stress/sizes.h \
 	bench/stress/sweep.c bench/stress/sweep.h \
-	bench/stress/timing.c bench/stress/timing.h \
+	bench/stress/measure.c bench/stress/measure.h \
 	bench/stress/watch.c bench/stress/watch.h \
 	bench/stress/worker.c bench/stress/worker.h

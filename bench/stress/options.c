@@ -1,12 +1,13 @@
 #include "options.h"
 
+#include "measure.h"
 #include "parse.h"
-#include "timing.h"
 
 #include <getopt.h>
 #include <mtpool.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 #include <unistd.h>
 

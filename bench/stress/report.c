@@ -6,6 +6,7 @@
 #include <math.h>
 #include <mtpool.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define MIB (1 << 20)

@@ -7,6 +7,7 @@
 #include <mtpool.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -49,8 +50,9 @@ static void *work(struct worker *worker)
     worker->thread = pthread_self();
     worker->threads_started++;
     for (;;) {
-        uint64_t done = worker_churn(
-            worker, left < OPERATIONS_PER_LOOK_AT_CLOCK ? left : OPERATIONS_PER_LOOK_AT_CLOCK);
+        /* One burst at first: of thousands of threads, most may not run before the deadline. */
+        uint64_t step = worker->operations ? OPERATIONS_PER_LOOK_AT_CLOCK : 1;
+        uint64_t done = worker_churn(worker, left < step ? left : step);
         atomic_fetch_add_explicit(&run.outcome->operations, done, memory_order_relaxed);
         worker->finished_ns = now_ns();
         if (worker->finished_ns >= run.deadline_ns)
@@ -190,6 +192,8 @@ static void run_load(bool on_mtpool)
     for (size_t i = 0; i < threads; i++)
         start_thread(begin, &run.workers[i]);
     meet();
+    /* The watcher may wait long for a CPU once all the threads are let go. */
+    run.outcome->resident[0] = resident_bytes(getpid());
     run.outcome->started_ns = now_ns();
     run.deadline_ns = run.outcome->started_ns + (uint64_t)(run.options->duration * 1e9);
     meet();

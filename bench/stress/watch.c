@@ -1,7 +1,7 @@
 #include "watch.h"
 
+#include "measure.h"
 #include "run.h"
-#include "timing.h"
 
 #include <errno.h>
 #include <math.h>
@@ -21,20 +21,6 @@ struct watch {
     uint64_t pulse, pulse_ns; /* the run's counters when they last moved */
 };
 
-/* NAN once the process has ended. */
-static double resident_bytes(pid_t process)
-{
-    char text[128];
-    snprintf(text, sizeof text, "/proc/%d/statm", (int)process);
-    FILE *file = fopen(text, "re");
-    if (!file)
-        return NAN;
-    const char *second_field = fgets(text, sizeof text, file) ? strchr(text, ' ') : NULL;
-    fclose(file);
-    double pages = second_field ? strtod(second_field, NULL) : 0;
-    return pages > 0 ? pages * (double)sysconf(_SC_PAGESIZE) : NAN;
-}
-
 static void raise_to(double *peak, double value)
 {
     if (isnan(*peak) || value > *peak)
@@ -50,7 +36,7 @@ static void show_progress(struct watch *watch, double seconds, double resident)
     if (watch->options->quiet || seconds < watch->shown_at + interval)
         return;
     uint64_t operations = watch->outcome->operations;
-    fprintf(stderr, "%s: %5.1f of %g s, %6.1f M operations/s, %7.1f MiB resident%s", watch->label,
+    fprintf(stderr, "[%s] %5.1f of %g s, %6.1f M operations/s, %7.1f MiB resident%s", watch->label,
             seconds, duration,
             (double)(operations - watch->shown_operations) / (seconds - watch->shown_at) / 1e6,
             resident / (1 << 20), terminal ? "\033[K\r" : "\n");
@@ -100,6 +86,7 @@ static void follow(struct watch *watch)
         }
         sleep_seconds(pause < 0.05 ? pause : 0.05);
     }
+    raise_to(&outcome->figures[PEAK_RESIDENT], outcome->resident[0]);
     if (WIFSIGNALED(status))
         EXPLAIN(outcome, "killed by signal %d (%s)", WTERMSIG(status), strsignal(WTERMSIG(status)));
     else if (WEXITSTATUS(status) != EXIT_SUCCESS && !outcome->failure[0])
@@ -123,6 +110,6 @@ bool watch_run(const struct options *options, const struct contender *contender,
     if (!options->quiet && isatty(STDERR_FILENO))
         fputs("\033[K", stderr);
     else if (!options->quiet && watch.shown_at == 0)
-        fprintf(stderr, "%s: ended\n", label);
+        fprintf(stderr, "[%s] ended\n", label);
     return !outcome->failure[0];
 }

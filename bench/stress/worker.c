@@ -1,11 +1,11 @@
 #include "worker.h"
 
-#include "contents.h"
 #include "random.h"
 
 #include <mtpool.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -13,6 +13,9 @@
 
 /* A burst is cut into strides. Reading the clock costs more than a call, so few are timed. */
 enum { STRIDE = 64, TIMED_ONE_IN = 256, EVICTED_AT_ONCE = 16 };
+
+/* Each block holds a copy of a stretch of one random tape, from an offset of its own. */
+enum { TAPE_OFFSETS = 4096 };
 
 enum calls { SIZED, UNSIZED, MALLOC };
 
@@ -74,7 +77,7 @@ ALWAYS_INLINE void free_slots(struct worker *worker, struct slot *slot, uint32_t
             frees--;
             continue;
         }
-        if (!contents_match(held.block, tape + held.tape_offset, held.size))
+        if (memcmp(held.block, tape + held.tape_offset, held.size) != 0)
             fail_contents(slot);
         cross_frees += held.allocated_by != number;
         slot->block = NULL;
@@ -111,10 +114,11 @@ ALWAYS_INLINE void allocate_slots(struct worker *worker, struct slot *slot, uint
             continue;
         }
 
+        /* Aligned to each power of two, up to 16, that divides the size. */
         if ((uintptr_t)block & (size - 1) & ~size & 15)
             fail("misaligned block: %p, for %u bytes", (void *)block, size);
         uint16_t offset = (first_offset + i) % TAPE_OFFSETS;
-        contents_write(block, tape + offset, size);
+        memcpy(block, tape + offset, size);
         slot[i] = (struct slot){block, size, offset, number};
     }
 }

@@ -2,8 +2,8 @@
 #ifndef STRESS_WORKER_H
 #define STRESS_WORKER_H
 
+#include "measure.h"
 #include "outcome.h"
-#include "timing.h"
 
 #include <pthread.h>
 

@@ -32,6 +32,7 @@ man_pages_pass_lint() {
     mandoc -T lint "$build"/docs/*.[137]
 }
 
+# shellcheck disable=SC2016
 recipes_quote_the_examples() {
     local examples quote
     examples=$(cat docs/examples/*.c)

@@ -1,5 +1,5 @@
 tests_suite_SOURCES += tests/tools/stress_test.c tests/tools/stress_parts_test.c \
-	bench/stress/sweep.c bench/stress/timing.c tests/tools/server_test.c
+	bench/stress/sweep.c bench/stress/measure.c tests/tools/server_test.c
 EXTRA_DIST += tests/tools/with_server.sh
 
 # mtpool-stress on an allocator with a planted fault.

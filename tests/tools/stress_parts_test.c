@@ -1,28 +1,9 @@
 /* The parts of mtpool-stress whose results a timed run cannot pin down. */
-#include "../../bench/stress/contents.h"
+#include "../../bench/stress/measure.h"
 #include "../../bench/stress/sweep.h"
-#include "../../bench/stress/timing.h"
 
 #include <criterion/criterion.h>
 #include <math.h>
-
-Test(stress_parts, every_byte_of_every_size_is_written_and_checked)
-{
-    unsigned char tape[200];
-    for (size_t i = 0; i < sizeof tape; i++)
-        tape[i] = (unsigned char)(i + 1);
-    for (size_t size = 1; size < sizeof tape; size++) {
-        unsigned char block[sizeof tape] = {0};
-        contents_write(block, tape, size);
-        cr_assert(memcmp(block, tape, size) == 0 && block[size] == 0, "size %zu", size);
-        cr_assert(contents_match(block, tape, size));
-        for (size_t at = 0; at < size; at++) {
-            block[at] ^= 1;
-            cr_assert_not(contents_match(block, tape, size), "byte %zu of %zu", at, size);
-            block[at] ^= 1;
-        }
-    }
-}
 
 Test(stress_parts, quantiles_are_at_most_an_eighth_too_high)
 {

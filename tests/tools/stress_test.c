@@ -30,7 +30,7 @@ Test(stress, shows_both_allocators_side_by_side)
     assert_contains(run.out, "p99.99");
     assert_contains(run.out, "resident MiB in each tenth");
     assert_contains(run.out, "PASS: every block kept its contents (4 threads, seed 7)");
-    assert_contains(run.err, "malloc: ");
+    assert_contains(run.err, "[malloc] ");
     run_free(&run);
 }
 
@@ -54,7 +54,7 @@ Test(stress, passes_with_everything_on)
 
 Test(stress, replaces_threads)
 {
-    ASSERT_RESULT(".threads_started * 100 == .operations", "--turnover", "100", "--burst", "50");
+    ASSERT_RESULT(".threads_started * 50 == .operations", "--turnover", "50", "--burst", "50");
 }
 
 Test(stress, keeps_blocks_on_their_threads_when_asked)
@@ -69,7 +69,7 @@ Test(stress, counts_refusals_under_a_limit_that_nothing_fits)
 
 Test(stress, sees_the_resident_memory_of_the_live_set)
 {
-    ASSERT_RESULT(".peak_resident_bytes > 4 * 200 * 32768", "--sizes", "32k", "--duration", "0.5");
+    ASSERT_RESULT(".peak_resident_bytes > 4 * 200 * 32768", "--sizes", "32k");
 }
 
 Test(stress, runs_a_thousand_threads)

@@ -1,8 +1,9 @@
-/* The clock, and a histogram of the times that single calls took. */
-#ifndef STRESS_TIMING_H
-#define STRESS_TIMING_H
+/* The clock, resident memory, and a histogram of the times that single calls took. */
+#ifndef STRESS_MEASURE_H
+#define STRESS_MEASURE_H
 
 #include <stdint.h>
+#include <sys/types.h>
 
 /* Eight bins for each doubling, up to 17 seconds. */
 enum { HISTOGRAM_BINS = 256 };
@@ -14,6 +15,9 @@ struct histogram {
 uint64_t now_ns(void);
 double seconds_since(uint64_t start_ns);
 void sleep_seconds(double seconds);
+
+/* NAN once the process has ended. */
+double resident_bytes(pid_t process);
 
 void histogram_add(struct histogram *histogram, uint64_t ns);
 void histogram_merge(struct histogram *into, const struct histogram *from);

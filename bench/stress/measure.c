@@ -1,7 +1,11 @@
-#include "timing.h"
+#include "measure.h"
 
 #include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 uint64_t now_ns(void)
 {
@@ -19,6 +23,19 @@ void sleep_seconds(double seconds)
 {
     time_t whole = (time_t)seconds;
     nanosleep(&(struct timespec){whole, (long)((seconds - (double)whole) * 1e9)}, NULL);
+}
+
+double resident_bytes(pid_t process)
+{
+    char text[128];
+    snprintf(text, sizeof text, "/proc/%d/statm", (int)process);
+    FILE *file = fopen(text, "re");
+    if (!file)
+        return NAN;
+    const char *second_field = fgets(text, sizeof text, file) ? strchr(text, ' ') : NULL;
+    fclose(file);
+    double pages = second_field ? strtod(second_field, NULL) : 0;
+    return pages > 0 ? pages * (double)sysconf(_SC_PAGESIZE) : NAN;
 }
 
 void histogram_add(struct histogram *histogram, uint64_t ns)
