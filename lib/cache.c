@@ -191,7 +191,7 @@ static bool make_room(struct list *list, size_t room, size_t count)
         return false;
     if (count > 0)
         memcpy(slots, list->slots, count * sizeof *slots);
-    mtp_meta_free(list->slots, list->room * sizeof *slots);
+    free_slots(list);
     list->slots = slots;
     list->room = (uint16_t)room;
     return true;
