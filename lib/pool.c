@@ -49,10 +49,11 @@ static void count_out(struct bin *bin, size_t blocks)
     tally_of(bin)->bytes_out += blocks * bin->bucket->size;
 }
 
+/* In front, so that it is taken from at once: only a free can retire a span. */
 static void attach(struct bin *bin, struct span *span)
 {
     POKE(span->bin, bin);
-    ring_append(&bin->partial, &span->link);
+    ring_prepend(&bin->partial, &span->link);
     POKE(bin->partial_count, bin->partial_count + 1);
     bin->span_count++;
 }
