@@ -17,11 +17,18 @@ struct cut mtp_span_cut(size_t stride)
 
 /* One product gives both the quotient, in its high half, and whether the division was exact, in
  * its low half. */
+ALWAYS_INLINE size_t divide(const struct cut *cut, size_t offset, const void *block)
+{
+    uint64_t product = (uint64_t)offset * cut->reciprocal;
+    if (unlikely((uint32_t)product >= cut->reciprocal))
+        mtp_report_misuse(INTERIOR_POINTER, block);
+    return (size_t)(product >> 32);
+}
+
 ALWAYS_INLINE size_t index_of(const struct cut *cut, const void *block)
 {
-    uint64_t product = (uint64_t)((uintptr_t)block % SPAN_BYTES) * cut->reciprocal;
-    size_t index = (size_t)(product >> 32);
-    if (unlikely((uint32_t)product >= cut->reciprocal || index >= cut->blocks))
+    size_t index = divide(cut, (uintptr_t)block % SPAN_BYTES, block);
+    if (unlikely(index >= cut->blocks))
         mtp_report_misuse(INTERIOR_POINTER, block);
     return index;
 }
@@ -96,18 +103,24 @@ size_t mtp_span_take(struct span *span, const struct cut *cut, void **end, size_
 size_t mtp_span_give(struct span *span, const struct cut *cut, void *const *blocks, size_t count)
 {
     const struct cut held = *cut;
-    uintptr_t start = (uintptr_t)span->start;
-    uint64_t *bitmap = span->bitmap;
-    size_t given = 0;
-    for (; given < count && (uintptr_t)blocks[given] - start < SPAN_BYTES; given++) {
-        size_t index = index_of(&held, blocks[given]);
-        uint64_t bit = (uint64_t)1 << index % WORD_BITS;
-        if (unlikely(bitmap[index / WORD_BITS] & bit))
-            mtp_report_misuse(DOUBLE_FREE, blocks[given]);
-        bitmap[index / WORD_BITS] |= bit;
+    void *const *next = blocks, *const *end = blocks + count;
+    /* Neighbours are often freed together, so a word stays in a register while they last. */
+    while (next < end && (uintptr_t)*next - (uintptr_t)span->start < SPAN_BYTES) {
+        size_t index = index_of(&held, *next), first = index - index % WORD_BITS;
+        uintptr_t base = (uintptr_t)span->start + first * held.stride;
+        size_t reach = min_size(WORD_BITS, held.blocks - first) * held.stride;
+        uint64_t bits = span->bitmap[index / WORD_BITS];
+        size_t offset = (uintptr_t)*next - base;
+        do {
+            size_t place = divide(&held, offset, *next);
+            if (unlikely(bits >> place & 1))
+                mtp_report_misuse(DOUBLE_FREE, *next);
+            bits |= (uint64_t)1 << place;
+        } while (++next < end && (offset = (uintptr_t)*next - base) < reach);
+        span->bitmap[index / WORD_BITS] = bits;
     }
-    span->free += (uint32_t)given;
-    return given;
+    span->free += (uint32_t)(next - blocks);
+    return (size_t)(next - blocks);
 }
 
 void mtp_span_check_start(const struct cut *cut, const void *block)
