@@ -80,4 +80,4 @@ bench_libspy_la_LIBADD = -ldl
 bench-programs: all $(BENCH_TARGETS)
 
 CLEANFILES += $(WORKLOAD_TARGETS) bench/libworkloads.la bench/libspy.la
-EXTRA_DIST += bench/run bench/runner bench/suites
+EXTRA_DIST += bench/run bench/runner bench/suites docs/benchmarks.md

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from runner import Bench, Plot, Table, with_spread
 
-PERCENTILES = ["p50", "p99.9", "p99.99"]
+PERCENTILES = ["p50", "p99.9", "p99.99", "p99.999"]
 
 
 def run(bench: Bench) -> Iterator[Table | Plot]:

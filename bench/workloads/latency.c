@@ -77,4 +77,5 @@ void run_latency(void)
     report("p50", tail_ns(histograms, 2));
     report("p99.9", tail_ns(histograms, 1000));
     report("p99.99", tail_ns(histograms, 10000));
+    report("p99.999", tail_ns(histograms, 100000));
 }
