@@ -21,10 +21,11 @@
 #define DELETE "_ZdlPv"
 #define DELETE_ARRAY "_ZdaPv"
 
-/* Starts the definition of a form. */
+/* Starts the definition of a form. NOLINTBEGIN(bugprone-macro-parentheses) */
 #define OPERATOR(symbol, declaration)                                                              \
     MTPOOL_API __attribute__((weak)) declaration __asm__(symbol);                                  \
     declaration
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* The runtime's definition of a form. */
 #define RUNTIME(form, symbol) ((__typeof__(form) *)mtp_cxx_runtime_function(symbol))

@@ -172,7 +172,7 @@ CASE(allocator_serves_thread_local_objects)
 {
     struct farewell {
         std::vector<int, pooled<int>> numbers;
-        ~farewell() { numbers.assign(20, 1); }
+        ~farewell() { numbers.assign(20, 1); } // NOLINT(bugprone-exception-escape)
     };
     for (int i = 0; i < 20; i++)
         std::thread([] {

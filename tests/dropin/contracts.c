@@ -16,7 +16,8 @@ void free_aligned_sized(void *block, size_t alignment, size_t size);
 void cfree(void *block);
 
 /* Every small size, then steps that land in every bucket and on the first level. */
-#define EACH_SIZE(size) for (size_t size = 0; size < 300 * KIB; size += 1 + size / 64)
+#define EACH_SIZE(size)                                                                            \
+    for (size_t size = unknown(0); (size) < 300 * KIB; (size) += 1 + (size) / 64)
 
 #define CHECK_FAILS(call, error) (errno = 0, CHECK(!(call) && errno == (error)))
 
@@ -86,11 +87,11 @@ CASE(realloc, keeps_every_usable_byte)
     EACH_SIZE (size) {
         void *block = malloc(size);
         size_t usable = malloc_usable_size(block);
-        fill(block, usable, size);
+        fill(block, usable, 1);
         block = realloc(block, usable + 1);
-        CHECK(is_aligned(block, 16) && holds(block, usable, size));
+        CHECK(is_aligned(block, 16) && holds(block, usable, 1));
         block = reallocarray(block, size / 6 + 1, 2);
-        CHECK(is_aligned(block, 16) && holds(block, size / 6 + 1, size));
+        CHECK(is_aligned(block, 16) && holds(block, size / 6 + 1, 1));
         free(block);
     }
 }
