@@ -32,8 +32,8 @@ struct nested {
     mtpool::object_pool<nested> children;
 };
 
-struct link : counted<> {
-    mtpool::object_pool<link>::unique_ptr next;
+struct owner : counted<> {
+    mtpool::object_pool<owner>::unique_ptr next;
 };
 
 template <std::size_t Alignment>
@@ -108,14 +108,14 @@ CASE(pool_destroys_what_still_lives)
 CASE(pool_destroys_once_objects_that_own_each_other)
 {
     {
-        mtpool::object_pool<link> pool;
-        link *first = pool.construct();
-        link *last = first;
+        mtpool::object_pool<owner> pool;
+        owner *first = pool.construct();
+        owner *last = first;
         for (int i = 0; i < 50; i++) {
             last->next = pool.make();
             last = last->next.get();
         }
-        pool.construct()->next = {first, mtpool::object_pool<link>::deleter(pool)};
+        pool.construct()->next = {first, mtpool::object_pool<owner>::deleter(pool)};
         CHECK(alive == 52);
     }
     CHECK(alive == 0);

@@ -16,8 +16,7 @@ void free_aligned_sized(void *block, size_t alignment, size_t size);
 void cfree(void *block);
 
 /* Every small size, then steps that land in every bucket and on the first level. */
-#define EACH_SIZE(size)                                                                            \
-    for (size_t size = unknown(0); (size) < 300 * KIB; (size) += 1 + (size) / 64)
+#define EACH_SIZE(size) for (size_t size = 0; (size) < 300 * KIB; (size) += 1 + (size) / 64)
 
 #define CHECK_FAILS(call, error) (errno = 0, CHECK(!(call) && errno == (error)))
 
@@ -36,7 +35,7 @@ CASE(malloc, is_the_pool_up_to_max_bytes)
     EACH_SIZE (size) {
         void *block = malloc(size);
         CHECK_EQ(mtpool_owns(block), size <= most);
-        mtpool_free(block);
+        (mtpool_free)(block);
         free(mtpool_alloc(size));
     }
 }
@@ -44,6 +43,7 @@ CASE(malloc, is_the_pool_up_to_max_bytes)
 CASE(malloc, gives_distinct_blocks_aligned_to_16)
 {
     EACH_SIZE (size) {
+        free(mtpool_alloc(size)); /* stocks a list that may be aligned to 8 only */
         void *blocks[] = {malloc(size), malloc(size), calloc(size, 1), realloc(NULL, size)};
         CHECK(blocks[0] != blocks[1]);
         for (size_t i = 0; i < COUNT(blocks); i++)

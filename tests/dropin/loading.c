@@ -14,14 +14,18 @@ void free_sized(void *block, size_t size);
 
 static void *early_small, *early_large;
 
-static void allocate_early(void)
+/* Only for its own case: in the others, the first level is to start unused. */
+static void allocate_early(int argc, char **argv)
 {
+    if (argc < 2 || !strstr(argv[1], "before_any_constructor"))
+        return;
     early_small = malloc(8);
     early_large = calloc(1, MIB);
 }
 
 /* Runs before the constructor of any library, the C library's too. */
-__attribute__((section(".preinit_array"), used)) static void (*const early)(void) = allocate_early;
+__attribute__((section(".preinit_array"),
+               used)) static void (*const early)(int, char **) = allocate_early;
 
 CASE(start, malloc_works_before_any_constructor)
 {
