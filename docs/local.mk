@@ -28,17 +28,18 @@ install-data-local: $(man3_MANS)
 uninstall-local: $(man3_MANS)
 	$(list_man_aliases) | while read -r page alias; do rm -f '$(DESTDIR)$(man3dir)'/$$alias; done
 
-dist_doc_DATA = $(MAN_SOURCES) docs/debugging.md docs/recipes.md docs/server.md \
-	docs/tuning.md docs/cxx.md docs/dropin.md
-EXTRA_DIST += docs/man.awk CHANGELOG.md
+dist_doc_DATA = $(MAN_SOURCES) docs/cxx.md docs/debugging.md docs/dropin.md docs/recipes.md \
+	docs/server.md docs/tuning.md CHANGELOG.md
+EXTRA_DIST += docs/man.awk
 CLEANFILES += $(MAN_PAGES)
 
 # The examples, which tests/docs/ runs.
-check_PROGRAMS += docs/examples/bugs docs/examples/evicting_cache docs/examples/object_pool \
-	docs/examples/statistics
+check_PROGRAMS += docs/examples/bugs docs/examples/evicting_cache docs/examples/hello \
+	docs/examples/object_pool docs/examples/statistics
 docs_examples_bugs_LDADD = libmtpool.la
 docs_examples_bugs_LDFLAGS = $(AM_LDFLAGS) -no-install
 docs_examples_evicting_cache_LDADD = libmtpool.la
+docs_examples_hello_LDADD = libmtpool.la
 docs_examples_object_pool_LDADD = libmtpool.la
 docs_examples_statistics_LDADD = libmtpool.la
 

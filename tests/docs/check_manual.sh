@@ -32,13 +32,13 @@ man_pages_pass_lint() {
     mandoc -T lint "$build"/docs/*.[137]
 }
 
-# shellcheck disable=SC2016
-recipes_quote_the_examples() {
+readme_and_recipes_quote_the_examples() {
     local examples quote
     examples=$(cat docs/examples/*.c)
     while IFS= read -r -d @ quote; do
-        [[ $examples == *"$quote"* ]] || echo "in no example: $quote"
-    done < <(sed -n '/^```c$/,/^```$/{/^```c/d; s/^```$/@/; p}' docs/recipes.md | sed -z 's/@\n/@/g')
+        [[ $examples == *"$quote"* ]] || echo "not in any program of docs/examples/: $quote"
+    done < <(sed -n '/^```c$/,/^```$/{/^```c/d; s/^```$/@/; p}' ./*.md docs/recipes.md |
+        sed -z 's/@\n/@/g')
 }
 
 "$1"

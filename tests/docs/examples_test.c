@@ -28,6 +28,13 @@ static void assert_hooked(const char *example)
     run_free(&run);
 }
 
+Test(examples, the_program_of_the_readme_runs)
+{
+    struct run run = run_cleanly(EXAMPLE("hello"));
+    assert_contains(run.out, "24 bytes");
+    run_free(&run);
+}
+
 Test(examples, lua_allocates_from_mtpool)
 {
     assert_hooked(EXAMPLE("lua_hook"));
