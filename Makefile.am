@@ -49,7 +49,11 @@ include bench/programs/local.mk
 .PHONY: check-programs
 check-programs: all $(check_LTLIBRARIES) $(check_PROGRAMS)
 
-if !HAVE_CRITERION
+if HAVE_CRITERION
+# Automake counts programs; Criterion counts tests.
+check-local: check-TESTS
+	@grep Synthesis tests/suite.log
+else
 check-local:
 	@echo 'The tests need Criterion (libcriterion-dev): install it and configure again.' >&2; exit 1
 endif
