@@ -2,7 +2,8 @@
 # builds it. Other fragments add their programs to BENCH_TARGETS.
 
 WORKLOAD_SOURCES = bench/harness/door.h bench/harness/harness.h bench/harness/harness.c \
-	bench/harness/main.c bench/harness/spy.h bench/workloads/workloads.h bench/workloads/list.h \
+	bench/harness/main.c bench/harness/placement.c bench/harness/spy.h \
+	bench/workloads/workloads.h bench/workloads/list.h \
 	bench/workloads/aged.c bench/workloads/bursts.c bench/workloads/calls.c \
 	bench/workloads/churn.c bench/workloads/exchange.c bench/workloads/latency.c \
 	bench/workloads/load.c bench/workloads/pipeline.c bench/workloads/probes.c \

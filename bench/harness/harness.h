@@ -77,6 +77,8 @@ void sleep_until(uint64_t ns);
 void *map_zeroed(size_t bytes);
 /* The numbers below `count` in random order, in memory from map_zeroed. */
 uint32_t *shuffled_indexes(size_t count, uint64_t seed);
+/* How long a cache line takes from one core to another just now; 0 if there is only one. */
+double hop_ns(void);
 double resident_mib(void);
 double peak_resident_mib(void);
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from .contenders import Contender
+from .placement import run_alike
 from .process import BenchError, Sample
 
 Measurement = Callable[[], Sample]
@@ -21,6 +22,7 @@ Item = TypeVar("Item")
 
 # Every process starts cold, so only the machine needs warming: its clock, and its free pages.
 WARM_UP_RUNS = 2
+RUNS_AT_ONCE = 8  # a memory probe may hold 600 MiB
 
 
 @dataclass
@@ -92,20 +94,27 @@ class Bench:
             for case in shuffled(cases):
                 show_progress(f"{title}: {stage}, {case}")
                 keys = shuffled([key for key in jobs if key[0] == case])
-                for key in keys if round_number else keys[:WARM_UP_RUNS]:
-                    sample = jobs[key]()
-                    if round_number:
+                if round_number:
+                    for key, sample in run_alike({key: jobs[key] for key in keys}).items():
                         results.samples[key].append(sample)
+                else:
+                    for key in keys[:WARM_UP_RUNS]:
+                        jobs[key]()
             show_progress(f"{title}: {stage} done at {time.monotonic() - started:.0f} s", keep=True)
         results.check_agreement()
         return results
 
     def measure_together(self, title: str, jobs: Mapping[Key, Measurement],
-                         at_once: int) -> Results:
-        """One sample of each, several at a time: for jobs that mostly sleep, and time nothing."""
+                         gap_seconds: float = 0) -> Results:
+        """One sample of each, several at a time and started that far apart: for jobs that mostly
+        sleep, and time nothing."""
         show_progress(f"{title}: {len(jobs)} runs", keep=True)
-        with ThreadPoolExecutor(at_once) as pool:
-            return Results(dict(zip(jobs, pool.map(lambda job: [job()], jobs.values()))))
+        with ThreadPoolExecutor(RUNS_AT_ONCE) as pool:
+            running = {}
+            for key, job in jobs.items():
+                running[key] = pool.submit(job)
+                time.sleep(gap_seconds * self.scale)
+            return Results({key: [run.result()] for key, run in running.items()})
 
 
 def workload_of(case: str) -> str:

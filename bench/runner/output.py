@@ -77,7 +77,7 @@ class Plot:
             "set terminal svg size 900,440 font 'sans-serif,13' background 'white' noenhanced",
             "set datafile separator tab; set datafile columnheaders",
             "set border 3; set tics nomirror; set grid ytics linecolor '#dddddd' linetype 1",
-            "set key below reverse Left samplen 2",
+            "set key below reverse Left samplen 2 height 1",
             *(f"set linetype {number} linecolor '{colour}' linewidth {3 if number == 1 else 1.5}"
               for number, colour in enumerate(COLOURS, 1)),
             f"last = {len(self.series) + 1}",

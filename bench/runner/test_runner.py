@@ -5,6 +5,7 @@ import unittest
 from pathlib import Path
 
 from . import BenchError, Job, Results, Table, with_spread
+from .placement import run_alike
 
 
 class RunnerTest(unittest.TestCase):
@@ -13,6 +14,15 @@ class RunnerTest(unittest.TestCase):
                            ("churn", "peer", "steady"): [{"ns": 5}, {"ns": 4}, {"ns": 6}],
                            ("tree", "peer", "steady"): [{"ns": 2}]})
         self.assertEqual(with_spread(results.values("churn", "peer")), "5.00 ±20%")
+
+    def test_a_round_is_taken_again_when_the_cores_move(self) -> None:
+        hops = iter([(40, 45), (40, 200), (210, 230), (190, 200)])
+
+        def job() -> dict[str, float]:
+            return dict(zip(["hop_before", "hop_after"], next(hops)))
+
+        samples = run_alike({"one": job, "other": job})
+        self.assertEqual(sorted(sample["hop_before"] for sample in samples.values()), [190, 210])
 
     def test_contenders_must_read_the_same_data(self) -> None:
         results = Results({("churn", "one"): [{"checksum": 7}],

@@ -38,8 +38,8 @@ def add_threads(bench: Bench) -> Iterator[Table | Plot]:
 
     yield Plot("threads", f"""
         set multiplot layout 1,{len(workloads)} margins 0.08,0.98,0.26,0.9 spacing 0.07
-        set logscale y; set ylabel 'ns per block (lower is better)'; set xlabel 'threads'
-        set key at screen 0.5,0.01 center bottom horizontal maxrows 2 width 2
+        set logscale y 2; set ylabel 'ns per block (lower is better)'; set xlabel 'threads'
+        set key at screen 0.5,0.01 center bottom vertical maxrows 2
         do for [panel=1:{len(workloads)}] {{
             set title word('{' '.join(workloads)}', panel)
             first = (panel - 1) * {len(THREADS)}

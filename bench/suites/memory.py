@@ -13,11 +13,9 @@ PROBES = {
     "phases": ("peak over live, from size to size", 1.05),
     "parked": ("KiB per parked thread", 50),
 }
-# Seconds into bench/workloads/bursts.c: the top of each burst, and the end of each lull.
-MOMENTS = {"1.8": "burst of 300 MiB", "6.9": "lull", "7.8": "burst of 120 MiB", "12.9": "lull",
-           "13.8": "burst of 400 MiB", "17.9": "lull"}
-PROBES_AT_ONCE = 8  # each may hold 600 MiB
-BURSTS_AT_ONCE = 4  # with more, the bursts would wait for a core and come late
+# As in bench/workloads/bursts.c: a burst starts one second into each period.
+BURSTS_MIB = [300, 120, 400]
+PERIOD_SECONDS = 6
 
 
 def run(bench: Bench) -> Iterator[Table | Plot]:
@@ -33,7 +31,7 @@ def probe(bench: Bench, everyone: list[Contender]) -> Iterator[Table]:
     if not probes:
         return
     jobs = merged(bench.jobs(name, everyone) for name in probes)
-    results = bench.measure_together("memory probes", jobs, PROBES_AT_ONCE)
+    results = bench.measure_together("memory probes", jobs)
     yield Table("memory", "Resident memory. Lower is better.",
                 ["probe", "goal", *(each.name for each in everyone)],
                 [[f"{name}: {PROBES[name][0]}", str(PROBES[name][1]),
@@ -44,12 +42,19 @@ def probe(bench: Bench, everyone: list[Contender]) -> Iterator[Table]:
 def follow_bursts(bench: Bench, everyone: list[Contender]) -> Iterator[Table | Plot]:
     if not bench.wanted(["bursts"]):
         return
+    # Staggered, so that no two bursts compete for the cores and come late.
     results = bench.measure_together("bursts and lulls", bench.jobs("bursts", everyone),
-                                     BURSTS_AT_ONCE)
+                                     gap_seconds=PERIOD_SECONDS / len(everyone))
     curves = {name: samples[0] for (_, name, _), samples in results.samples.items()}
-    yield Table("bursts", "MiB resident through bursts and lulls.", ["at", *curves],
-                [[f"{second} s: {moment}", *(figure(curve[second]) for curve in curves.values())]
-                 for second, moment in MOMENTS.items()])
+
+    rows = []
+    for number, mib in enumerate(BURSTS_MIB):
+        periods = [[resident for second, resident in curve.items()
+                    if (float(second) - 1) // PERIOD_SECONDS == number]
+                   for curve in curves.values()]
+        rows.append([f"peak of a {mib} MiB burst", *(figure(max(each)) for each in periods)])
+        rows.append(["end of the lull after it", *(figure(each[-1]) for each in periods)])
+    yield Table("bursts", "MiB resident through bursts and lulls.", ["when", *curves], rows)
     yield Plot("bursts", """
         set title 'Resident memory through three bursts, with light traffic between them'
         set xlabel 'seconds'; set ylabel 'MiB'; set yrange [0:*]

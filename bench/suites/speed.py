@@ -22,7 +22,9 @@ def run(bench: Bench) -> Iterator[Table | Plot]:
     check_calls_are_made(bench, workloads)
     results = bench.measure("speed", merged(bench.jobs(name, everyone) for name in workloads))
 
-    yield Table("times", "Nanoseconds per block allocated and freed. Lower is better.",
+    hops = [f" In {name}, a cache line took {results.median(name, MTPOOL, 'hop_after'):.0f} ns "
+            "between cores." for name in workloads if name in ("pipeline", "exchange")]
+    yield Table("times", "Nanoseconds per block allocated and freed." + "".join(hops),
                 ["workload", *(each.name for each in everyone)],
                 [[workload, *(with_spread(results.values(workload, each.name))
                               for each in everyone)] for workload in workloads])
@@ -40,10 +42,10 @@ def run(bench: Bench) -> Iterator[Table | Plot]:
     table.rows = [[*row, name] for row, name in zip(table.rows, [*fastest, ""])]
     yield table
 
-    yield Plot("speed", """
+    yield Plot("speed", f"""
         set title 'Speed, where the fastest peer of each workload is 1 (higher is better)'
         set style data histograms; set style fill solid noborder; set yrange [0:*]
-        set xrange [-0.6:*]; set xtics scale 0
+        set xrange [-0.6:{len(workloads) - 0.4}]; set xtics scale 0
         plot for [i=2:last] $data using i:xtic(1) title columnhead""", workloads,
                {each.name: lead(bench, results, workloads, each.name)
                 for each in [bench.mtpool, *bench.peers]})

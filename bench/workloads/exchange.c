@@ -45,5 +45,7 @@ void run_exchange(void)
 {
     struct table table = {.size = live_count(USUAL_SLOTS)};
     table.slots = map_zeroed(table.size * sizeof *table.slots);
+    report("hop_before", hop_ns());
     time_workers(thread_count(64), swap_chains, &table);
+    report("hop_after", hop_ns());
 }

@@ -85,5 +85,7 @@ void run_pipeline(void)
         queue->parcels = work_count(OPERATIONS / PARCEL / pairs);
         queue->ring = map_zeroed(queue->depth * sizeof *queue->ring);
     }
+    report("hop_before", hop_ns());
     time_workers(2 * pairs, run_stage, queues);
+    report("hop_after", hop_ns());
 }
