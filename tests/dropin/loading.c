@@ -36,10 +36,10 @@ CASE(start, malloc_works_before_any_constructor)
 
 CASE(start, the_first_level_leaves_dlerror_alone)
 {
-    CHECK(!dlopen("no-such-library.so", RTLD_NOW));
+    CHECK(!dlsym(RTLD_DEFAULT, "no_such_symbol"));
     free(malloc(MIB));
-    malloc_trim(0);
-    CHECK(strstr(dlerror(), "no-such-library.so"));
+    const char *message = dlerror();
+    CHECK(message && strstr(message, "no_such_symbol"));
 }
 
 /* ---- The malloc below ---- */
