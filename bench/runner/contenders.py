@@ -65,7 +65,10 @@ def floor(build: Path) -> Contender:
 
 def rival(text: str, build: Path) -> Contender:
     """mtpool as --compare describes it: by settings, another build directory, or both."""
-    words = shlex.split(text)
+    try:
+        words = shlex.split(text)
+    except ValueError as error:
+        raise BenchError(f"--compare {text}: {error}") from error
     settings = dict(word.split("=", 1) for word in words if "=" in word)
     builds = [Path(word) for word in words if "=" not in word]
     if not words or len(builds) > 1:

@@ -37,7 +37,7 @@ def add_threads(bench: Bench) -> Iterator[Table | Plot]:
                 [beside_fastest_peer(bench, results, case) for case in cases])
 
     yield Plot("threads", f"""
-        set multiplot layout 1,{len(workloads)} margins 0.08,0.98,0.26,0.9 spacing 0.07
+        set multiplot layout 1,{len(workloads)} margins 0.1,0.98,0.26,0.9 spacing 0.07
         set logscale y 2; set ylabel 'ns per block (lower is better)'; set xlabel 'threads'
         set key at screen 0.5,0.01 center bottom vertical maxrows 2
         do for [panel=1:{len(workloads)}] {{
