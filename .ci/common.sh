@@ -70,3 +70,9 @@ quickstart() {
     CFLAGS="-g -O2 ${strict[*]}" CXXFLAGS="-g -O2 ${strict[*]}" ./quickstart "$@"
     [[ $(git status --porcelain) == "$before" ]] || fail "./quickstart $* changed git status"
 }
+
+run_stress() {
+    build mtpool-stress
+    quietly "$work/mtpool-stress" --duration 3 --threads 16 --live 2k --sizes 1-128:50,129-4k:1 \
+        --cross 30 --turnover 20k --limit 64M
+}
