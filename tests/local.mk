@@ -7,12 +7,19 @@ TESTS += tests/suite
 endif
 
 tests_suite_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/tests \
-	-DTOP_BUILDDIR='"$(abs_top_builddir)"' -DTOP_SRCDIR='"$(abs_top_srcdir)"'
+	-DTOP_BUILDDIR='"$(abs_top_builddir)"' -DTOP_SRCDIR='"$(abs_top_srcdir)"' \
+	-DTEST_COMPILER='"$(CC) $(ABI_CPPFLAGS) $(CFLAGS) $(LDFLAGS)"'
 tests_suite_LDFLAGS = $(AM_LDFLAGS) -no-install
 tests_suite_LDADD = libmtpool.la $(CRITERION_LIBS)
 tests_suite_SOURCES = tests/support/run.c tests/support/run.h tests/support/run_test.c
 tests_suite_SOURCES += tests/support/cases.c tests/support/cases.h $(TEST_COMMON) \
-	tests/process/process_test.c
+	tests/process/process_test.c tests/unit/unit.h \
+	tests/unit/blocks.c tests/unit/environment.c tests/unit/giving_back.c tests/unit/misuse.c \
+	tests/unit/linking.c \
+	tests/unit/objpool.c tests/unit/parser.c lib/parse.c tests/unit/realloc.c \
+	tests/unit/running_out.c tests/unit/settings.c tests/unit/statistics.c tests/unit/typed.c
+EXTRA_DIST += tests/unit/read_prometheus.py tests/subjects/buggy.c tests/subjects/early.c \
+	tests/subjects/plugin.c tests/subjects/plugin_host.c
 
 TEST_COMMON = tests/support/common.c tests/support/common.h
 
@@ -22,11 +29,26 @@ CASE_RUNNER = $(TEST_COMMON) tests/process/case.c tests/process/case.h tests/pro
 DOOR_CASES = tests/process/exit.c tests/process/fork.c tests/process/memory.c \
 	tests/process/reclaim.c tests/process/threads.c
 
-CASE_TARGETS = tests/process/cases$(EXEEXT)
-check_PROGRAMS += tests/process/cases
-tests_process_cases_SOURCES = $(CASE_RUNNER) $(DOOR_CASES)
+CASE_TARGETS = tests/process/cases$(EXEEXT) tests/process/stand-in$(EXEEXT)
+check_PROGRAMS += tests/process/cases tests/process/stand-in
+tests_process_cases_SOURCES = $(CASE_RUNNER) $(DOOR_CASES) tests/process/fiber.c \
+	tests/process/handler.c tests/process/model.c tests/process/objpool.c
 tests_process_cases_LDFLAGS = $(AM_LDFLAGS) -no-install
 tests_process_cases_LDADD = libmtpool.la
+
+tests_process_stand_in_SOURCES = $(CASE_RUNNER) tests/process/stand_in.c tests/process/stand_in.h \
+	tests/process/machines.c tests/process/refusals.c
+tests_process_stand_in_LDFLAGS = $(AM_LDFLAGS) -static \
+	-Wl,--wrap=mmap,--wrap=munmap,--wrap=madvise,--wrap=sysconf,--wrap=getauxval,--wrap=syscall \
+	-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign,--wrap=free \
+	-Wl,--wrap=sched_getcpu,--wrap=sched_getaffinity,--wrap=clock_gettime
+tests_process_stand_in_LDADD = libmtpool.la
+
+# Programs that the suite watches from outside.
+check_PROGRAMS += tests/subjects/subjects
+tests_subjects_subjects_SOURCES = $(CASE_RUNNER) tests/subjects/misuse.c tests/subjects/subjects.c
+tests_subjects_subjects_LDFLAGS = $(AM_LDFLAGS) -no-install
+tests_subjects_subjects_LDADD = libmtpool.la
 
 EXTRA_DIST += tests/process/run-cases
 
@@ -34,3 +56,17 @@ EXTRA_DIST += tests/process/run-cases
 case-programs: $(CASE_TARGETS)
 check-cases: case-programs
 	$(top_srcdir)/tests/process/run-cases $(CASE_TARGETS)
+
+# `make fuzz` needs clang and its libFuzzer. An input that fails is saved in the build directory.
+FUZZ_SECONDS = 5
+FUZZED = $(srcdir)/tests/fuzz/settings.c $(srcdir)/lib/settings.c $(srcdir)/lib/parse.c \
+	$(srcdir)/lib/report.c $(srcdir)/lib/os.c
+EXTRA_DIST += tests/fuzz/settings.c tests/fuzz/settings.dict
+CLEANFILES += fuzz-settings
+
+.PHONY: fuzz
+fuzz:
+	clang $(AM_CPPFLAGS) -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
+		$(FUZZED) -o fuzz-settings
+	./fuzz-settings -dict=$(srcdir)/tests/fuzz/settings.dict -max_total_time=$(FUZZ_SECONDS) \
+		-close_fd_mask=2 -verbosity=0 -print_final_stats=1

@@ -4,3 +4,4 @@
 #define CASES BUILT("tests/process/cases")
 
 TEST_CASES(process, cases, CASES, "", NULL)
+TEST_CASES(process, on_a_stand_in_system, BUILT("tests/process/stand-in"), "", NULL)

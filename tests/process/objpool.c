@@ -1,0 +1,230 @@
+/* Object pools across threads and fork, and what they cost. */
+#include "work.h"
+
+#include <sys/resource.h>
+
+static mtpool_objpool *pool;
+
+static mtpool_objpool *new_pool(size_t size, size_t initial, size_t max)
+{
+    mtpool_objpool *made = mtpool_objpool_create(
+        &(mtpool_objpool_config){.size = size, .initial = initial, .max = max});
+    CHECK(made);
+    return made;
+}
+
+static void cycle(mtpool_objpool *used, size_t count, size_t size)
+{
+    void *objects[200];
+    for (size_t i = 0; i < count; i++) {
+        CHECK((objects[i] = mtpool_objpool_alloc(used)));
+        fill(objects[i], size, (uintptr_t)objects + i);
+    }
+    for (size_t i = 0; i < count; i++) {
+        CHECK(holds(objects[i], size, (uintptr_t)objects + i));
+        mtpool_objpool_free(used, objects[i]);
+    }
+}
+
+static void cycle_the_pool(void)
+{
+    cycle(pool, 200, 32);
+}
+
+static void hold_at_most_ten(size_t number)
+{
+    for (size_t i = 0; i < scaled(5000); i++)
+        cycle(pool, 10 - (i + number) % 2, 32);
+}
+
+CASE(objpool, an_allocation_succeeds_whenever_fewer_than_max_are_live)
+{
+    pool = new_pool(32, 0, 4 * 10);
+    on_threads(4, hold_at_most_ten);
+    CHECK_EQ(mtpool_objpool_count(pool), 0);
+}
+
+static void take_all(size_t number)
+{
+    (void)number;
+    while (mtpool_objpool_alloc(pool))
+        continue;
+    CHECK(errno == EAGAIN);
+}
+
+CASE(objpool, max_is_exact_though_idle_threads_freed_the_objects)
+{
+    pool = new_pool(32, 0, 4 * 200);
+    struct crowd crowd = crowd_park(4, cycle_the_pool, NULL);
+    on_threads(4, take_all);
+    CHECK_EQ(mtpool_objpool_count(pool), 4 * 200);
+    CHECK_EQ(stats_now().live_bytes, 4 * 200 * 32);
+    crowd_wake_and_join(crowd);
+}
+
+static void take_a_hundred(void)
+{
+    for (int i = 0; i < 100; i++)
+        CHECK(mtpool_objpool_alloc(pool));
+}
+
+static void check_no_stale_object(void (*replace)(void))
+{
+    pool = new_pool(32, 0, 0);
+    struct crowd crowd = crowd_park(4, cycle_the_pool, take_a_hundred);
+    CHECK_EQ(mtpool_objpool_count(pool), 0);
+    replace();
+    CHECK_EQ(stats_now().cached_bytes, 0);
+
+    /* The old objects' memory now holds these, which a stale object would overwrite. */
+    static void *mine[4000];
+    for (size_t i = 0; i < COUNT(mine); i++)
+        fill(mine[i] = mtpool_objpool_alloc(pool), 32, i);
+    crowd_wake_and_join(crowd);
+    for (size_t i = 0; i < COUNT(mine); i++)
+        CHECK(holds(mine[i], 32, i));
+    CHECK_EQ(mtpool_objpool_count(pool), COUNT(mine) + 4 * 100);
+    mtpool_objpool_destroy(pool);
+    check_nothing_stranded();
+}
+
+static void destroy_and_create(void)
+{
+    mtpool_objpool_destroy(pool);
+    pool = new_pool(32, 0, 0);
+}
+
+static void reset(void)
+{
+    mtpool_objpool_reset(pool);
+}
+
+CASE(objpool, a_new_pool_takes_the_place_of_one_that_idle_threads_cached)
+{
+    check_no_stale_object(destroy_and_create);
+}
+
+CASE(objpool, a_reset_takes_back_what_idle_threads_cached)
+{
+    check_no_stale_object(reset);
+}
+
+static pthread_barrier_t done_with_pool;
+
+static void cycle_and_exit(size_t number)
+{
+    (void)number;
+    cycle_the_pool();
+    pthread_barrier_wait(&done_with_pool);
+}
+
+CASE(objpool, is_destroyed_just_as_its_users_exit)
+{
+    for (size_t i = 0; i < scaled(1000); i++) {
+        size_t users = 1 + i % 3;
+        pool = new_pool(32, 0, 0);
+        pthread_barrier_init(&done_with_pool, NULL, (unsigned)users + 1);
+        struct crowd crowd = crowd_start(users, cycle_and_exit);
+        pthread_barrier_wait(&done_with_pool);
+        mtpool_objpool_destroy(pool);
+        crowd_join(crowd);
+        pthread_barrier_destroy(&done_with_pool);
+    }
+    check_nothing_stranded();
+}
+
+static mtpool_objpool *many[60];
+
+static void wander_among_pools(size_t number)
+{
+    uint64_t random = number;
+    for (size_t i = 0; i < scaled(5000); i++) {
+        cycle(many[random_below(&random, COUNT(many))], 1 + random_below(&random, 20), 32);
+        if (number == 0 && i % 50 == 0)
+            mtpool_trim();
+    }
+}
+
+CASE(objpool, threads_share_more_pools_than_a_cache_has_lists)
+{
+    for (size_t i = 0; i < COUNT(many); i++)
+        many[i] = new_pool(32, 0, 0);
+    on_threads(4, wander_among_pools);
+    for (size_t i = 0; i < COUNT(many); i++) {
+        CHECK_EQ(mtpool_objpool_count(many[i]), 0);
+        mtpool_objpool_destroy(many[i]);
+    }
+    check_nothing_stranded();
+}
+
+static void use_a_pool(size_t number)
+{
+    cycle(many[number], 200, 32);
+    mtpool_thread_flush();
+}
+
+static void use_and_destroy_the_pools(void)
+{
+    for (size_t i = 0; i < 2; i++) {
+        use_a_pool(i);
+        mtpool_objpool_destroy(many[i]);
+    }
+    check_nothing_stranded();
+}
+
+CASE(objpool, survives_a_fork_while_threads_use_it)
+{
+    many[0] = new_pool(32, 0, 0);
+    many[1] = new_pool(32, 0, 1000);
+    struct crowd crowd = crowd_repeat(2, use_a_pool);
+    for (size_t i = 0; i < scaled(100); i++)
+        in_child(use_and_destroy_the_pools);
+    crowd_stop(crowd);
+    use_and_destroy_the_pools();
+}
+
+CASE(objpool, ten_thousand_small_ones_take_under_8_kib_each)
+{
+    needs_true_memory_figures();
+    size_t before = resident_bytes();
+    for (int i = 0; i < 10000; i++) {
+        pool = new_pool(32, 0, 0);
+        for (int object = 0; object < 20; object++)
+            fill(mtpool_objpool_alloc(pool), 32, 1);
+    }
+    CHECK_LE(resident_bytes() - before, 10000 * 8 * KIB);
+}
+
+static size_t page_faults(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return (size_t)(usage.ru_minflt + usage.ru_majflt);
+}
+
+static size_t faults_in_using(size_t size, size_t count)
+{
+    static void *objects[50000];
+    memset((void *)objects, 0, sizeof objects);
+    pool = new_pool(size, count, count);
+    size_t before = page_faults();
+    for (int round = 0; round < 2; round++) {
+        for (size_t i = 0; i < count; i++)
+            fill(objects[i] = mtpool_objpool_alloc(pool), size, i);
+        for (size_t i = 0; i < count; i++)
+            mtpool_objpool_free(pool, objects[i]);
+    }
+    return page_faults() - before;
+}
+
+/* The first, tiny pool of each kind pages in the code. */
+CASE(objpool, a_bounded_one_takes_no_page_fault)
+{
+    needs_true_memory_figures();
+    faults_in_using(8, 10);
+    faults_in_using(20 * KIB, 2);
+    CHECK_EQ(faults_in_using(100, 300), 0);
+    CHECK_EQ(faults_in_using(100, 50000), 0);
+    CHECK_EQ(faults_in_using(5000, 100), 0);
+    CHECK_EQ(faults_in_using(200 * KIB, 10), 0);
+}

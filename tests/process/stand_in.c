@@ -1,0 +1,184 @@
+#include "stand_in.h"
+
+#include <sched.h>
+#include <stdarg.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define WRAP(type, name, parameters)                                                               \
+    type __real_##name parameters;                                                                 \
+    type __wrap_##name parameters;                                                                 \
+    type __wrap_##name parameters
+
+struct stand_in stand_in;
+
+static struct {
+    atomic_size_t made;
+    size_t allowed, refused;
+} plans[CALLS];
+
+void refuse(enum call call, size_t allowed, size_t refused)
+{
+    plans[call].made = 0;
+    plans[call].allowed = allowed;
+    plans[call].refused = refused;
+}
+
+void refuse_always(enum call call)
+{
+    refuse(call, 0, SIZE_MAX);
+}
+
+void refuse_nothing(void)
+{
+    for (enum call call = MMAP; call < CALLS; call++)
+        refuse(call, 0, 0);
+}
+
+size_t calls_made(enum call call)
+{
+    return plans[call].made;
+}
+
+static bool refuses(enum call call)
+{
+    size_t number = atomic_fetch_add_explicit(&plans[call].made, 1, memory_order_relaxed);
+    if (number < plans[call].allowed || number - plans[call].allowed >= plans[call].refused)
+        return false;
+    errno = call == MMAP || call == MALLOC ? ENOMEM : EPERM;
+    return true;
+}
+
+/* ---- Pages ---- */
+
+static size_t whole_pages(size_t bytes)
+{
+    size_t page = stand_in.page_bytes ? stand_in.page_bytes : 1;
+    return (bytes + page - 1) / page * page;
+}
+
+static bool is_page_boundary(const void *address)
+{
+    return whole_pages((uintptr_t)address) == (uintptr_t)address;
+}
+
+WRAP(int, munmap, (void *start, size_t bytes))
+{
+    CHECK(is_page_boundary(start));
+    return refuses(MUNMAP) ? -1 : __real_munmap(start, whole_pages(bytes));
+}
+
+WRAP(void *, mmap, (void *hint, size_t bytes, int protection, int flags, int file, off_t offset))
+{
+    if (refuses(MMAP) || (stand_in.largest_mapping && bytes > stand_in.largest_mapping))
+        return MAP_FAILED;
+    bytes = whole_pages(bytes);
+    if ((uintptr_t)hint > stand_in.highest_hint)
+        stand_in.highest_hint = (uintptr_t)hint;
+    if (stand_in.next_address)
+        hint = (void *)__atomic_fetch_add(&stand_in.next_address, bytes + stand_in.stride,
+                                          __ATOMIC_RELAXED);
+    if (!stand_in.page_bytes)
+        return __real_mmap(hint, bytes, protection, flags, file, offset);
+
+    char *start = __real_mmap(hint, bytes + stand_in.page_bytes, protection, flags, file, offset);
+    CHECK(start != MAP_FAILED);
+    size_t before = whole_pages((uintptr_t)start) - (uintptr_t)start;
+    __real_munmap(start, before);
+    __real_munmap(start + before + bytes, stand_in.page_bytes - before);
+    return start + before;
+}
+
+WRAP(int, madvise, (void *start, size_t bytes, int advice))
+{
+    if (refuses(MADVISE))
+        return -1;
+    errno = EINVAL;
+    return is_page_boundary(start) ? __real_madvise(start, whole_pages(bytes), advice) : -1;
+}
+
+WRAP(long, sysconf, (int name))
+{
+    return name == _SC_PAGESIZE && stand_in.page_bytes ? (long)stand_in.page_bytes
+                                                       : __real_sysconf(name);
+}
+
+WRAP(unsigned long, getauxval, (unsigned long type))
+{
+    return type == AT_RANDOM && stand_in.top_address ? stand_in.top_address
+                                                     : __real_getauxval(type);
+}
+
+/* ---- The first level ---- */
+
+WRAP(void *, malloc, (size_t size))
+{
+    return refuses(MALLOC) ? NULL : __real_malloc(size);
+}
+
+WRAP(void *, calloc, (size_t count, size_t size))
+{
+    return refuses(MALLOC) ? NULL : __real_calloc(count, size);
+}
+
+WRAP(void *, realloc, (void *block, size_t size))
+{
+    return refuses(MALLOC) ? NULL : __real_realloc(block, size);
+}
+
+WRAP(int, posix_memalign, (void **block, size_t alignment, size_t size))
+{
+    return refuses(MALLOC) ? ENOMEM : __real_posix_memalign(block, alignment, size);
+}
+
+/* As some mallocs' free does. */
+WRAP(void, free, (void *block))
+{
+    __real_free(block);
+    errno = EILSEQ;
+}
+
+/* ---- Threads and time ---- */
+
+/* The library makes no system call of more than three arguments this way. */
+WRAP(long, syscall, (long number, ...))
+{
+    if ((number == SYS_membarrier && refuses(MEMBARRIER)) ||
+        (number == SYS_getrandom && refuses(GETRANDOM)))
+        return -1;
+    va_list list;
+    va_start(list, number);
+    long first = va_arg(list, long), second = va_arg(list, long), third = va_arg(list, long);
+    va_end(list);
+    return __real_syscall(number, first, second, third);
+}
+
+WRAP(int, sched_getcpu, (void))
+{
+    if (refuses(GETCPU))
+        return -1;
+    return stand_in.cpu_step ? (int)(calls_made(GETCPU) * stand_in.cpu_step % 100000)
+                             : __real_sched_getcpu();
+}
+
+WRAP(int, sched_getaffinity, (pid_t pid, size_t size, cpu_set_t *set))
+{
+    if (refuses(GETAFFINITY))
+        return -1;
+    if (!stand_in.cpu_step)
+        return __real_sched_getaffinity(pid, size, set);
+    CPU_ZERO(set);
+    for (size_t cpu = stand_in.cpu_step; cpu < CPU_SETSIZE; cpu += stand_in.cpu_step)
+        CPU_SET(cpu, set);
+    return 0;
+}
+
+WRAP(int, clock_gettime, (clockid_t clock, struct timespec *now))
+{
+    int result = __real_clock_gettime(clock, now);
+    now->tv_sec += (time_t)atomic_load_explicit(&stand_in.seconds_skipped, memory_order_relaxed);
+    return result;
+}

@@ -1,0 +1,34 @@
+/* A stand-in for the system. The linker's --wrap puts it between the static library and libc, so
+ * the library under test is the one that ships. A case sets it up before its first allocation. */
+#ifndef TESTS_STAND_IN_H
+#define TESTS_STAND_IN_H
+
+#include "work.h"
+
+enum call { MMAP, MADVISE, MALLOC, MEMBARRIER, GETRANDOM, GETCPU, GETAFFINITY, MUNMAP, CALLS };
+
+/* Of the calls made from now on, the first `allowed` succeed, and then `refused` fail. */
+void refuse(enum call call, size_t allowed, size_t refused);
+void refuse_always(enum call call);
+void refuse_nothing(void);
+/* Since the last of the above for this call. */
+size_t calls_made(enum call call);
+
+extern struct stand_in {
+    /* As the kernel does, it refuses a start off a page boundary, and rounds a length up. */
+    size_t page_bytes;
+    /* Hints are ignored, and mappings placed `stride` or more apart from here up, if not 0. */
+    uintptr_t next_address, stride;
+    /* What getauxval(AT_RANDOM), and so the top of the address space, appears to be, if not 0. */
+    uintptr_t top_address;
+    /* Each call of sched_getcpu gives a number this much higher, if not 0. */
+    unsigned cpu_step;
+    /* Larger mappings are refused, if not 0. */
+    size_t largest_mapping;
+    /* Recorded, not set. */
+    atomic_uintptr_t highest_hint;
+    /* Added to the clock. */
+    atomic_uint seconds_skipped;
+} stand_in;
+
+#endif

@@ -1,0 +1,230 @@
+/* Programs with one fault each. unit/misuse.c says what must happen to them. */
+#include "../process/work.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/resource.h>
+
+static char *announce(void *address)
+{
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    printf("0x%" PRIxPTR "\n", (uintptr_t)address);
+    fflush(stdout);
+    return (char *)unknown((uintptr_t)address);
+}
+
+static void returned(void)
+{
+    puts("returned");
+    fflush(stdout);
+    mtpool_trim();
+}
+
+#define MISUSE(name)                                                                               \
+    static void name(void);                                                                        \
+    CASE(misuse, name)                                                                             \
+    {                                                                                              \
+        name();                                                                                    \
+        returned();                                                                                \
+    }                                                                                              \
+    static void name(void)
+
+/* A live neighbour holds the page. */
+static char *freed_block(void)
+{
+    CHECK(mtpool_alloc(32));
+    char *block = announce(mtpool_alloc(32));
+    mtpool_free(block);
+    return block;
+}
+
+static mtpool_objpool *new_pool(size_t max)
+{
+    return mtpool_objpool_create(&(mtpool_objpool_config){.size = 32, .max = max});
+}
+
+MISUSE(double_free)
+{
+    mtpool_free(freed_block());
+}
+
+MISUSE(double_sized_free)
+{
+    mtpool_free_sized(freed_block(), 32);
+}
+
+MISUSE(double_free_after_others)
+{
+    struct link *others = chain_new(1000 * 32, 32);
+    char *block = freed_block();
+    chain_free(others);
+    mtpool_free(block);
+}
+
+MISUSE(double_free_after_a_flush)
+{
+    char *block = freed_block();
+    mtpool_thread_flush();
+    mtpool_free(block);
+}
+
+static char *freed_here;
+
+static void free_again(size_t number)
+{
+    (void)number;
+    mtpool_free(freed_here);
+}
+
+MISUSE(double_free_on_another_thread)
+{
+    freed_here = freed_block();
+    on_threads(1, free_again);
+}
+
+MISUSE(double_free_in_a_batch)
+{
+    void *block = announce(mtpool_alloc(32));
+    mtpool_free_batch(32, 3, (void *[]){block, mtpool_alloc(32), block});
+}
+
+static void free_object_twice(mtpool_objpool *pool)
+{
+    CHECK(mtpool_objpool_alloc(pool));
+    char *object = announce(mtpool_objpool_alloc(pool));
+    mtpool_objpool_free(pool, object);
+    mtpool_objpool_free(pool, object);
+}
+
+MISUSE(double_free_of_an_object)
+{
+    free_object_twice(new_pool(0));
+}
+
+MISUSE(double_free_of_a_bounded_object)
+{
+    free_object_twice(new_pool(10));
+}
+
+MISUSE(double_free_of_an_overwritten_block)
+{
+    char *block = freed_block();
+    memset(block, 0, 32);
+    mtpool_free(block);
+}
+
+MISUSE(double_free_after_a_trim)
+{
+    char *block = announce(mtpool_alloc(32));
+    mtpool_free(block);
+    mtpool_trim();
+    mtpool_free(block);
+}
+
+MISUSE(realloc_after_free)
+{
+    CHECK(mtpool_realloc(freed_block(), 64));
+}
+
+MISUSE(middle_of_a_block)
+{
+    mtpool_free(announce((char *)mtpool_alloc(48) + 16));
+}
+
+MISUSE(middle_of_a_block_sized)
+{
+    mtpool_free_sized(announce((char *)mtpool_alloc(48) + 8), 48);
+}
+
+MISUSE(middle_of_an_object)
+{
+    mtpool_objpool *pool = new_pool(0);
+    mtpool_objpool_free(pool, announce((char *)mtpool_objpool_alloc(pool) + 8));
+}
+
+MISUSE(wrong_object_pool)
+{
+    mtpool_objpool *right = new_pool(0), *wrong = new_pool(0);
+    CHECK(mtpool_objpool_alloc(wrong));
+    mtpool_objpool_free(wrong, announce(mtpool_objpool_alloc(right)));
+}
+
+MISUSE(block_into_an_object_pool)
+{
+    mtpool_objpool_free(new_pool(0), announce(mtpool_alloc(32)));
+}
+
+MISUSE(object_as_a_block)
+{
+    mtpool_free(announce(mtpool_objpool_alloc(new_pool(0))));
+}
+
+static void free_with_size(size_t real, size_t said)
+{
+    mtpool_free(mtpool_alloc(said));
+    mtpool_free_sized(announce(mtpool_alloc(real)), said);
+}
+
+MISUSE(size_too_small)
+{
+    free_with_size(64, 32);
+}
+
+MISUSE(size_too_large)
+{
+    free_with_size(64, 65);
+}
+
+MISUSE(first_level_size_for_a_pool_block)
+{
+    free_with_size(64, 1000);
+}
+
+MISUSE(pool_size_for_a_first_level_block)
+{
+    free_with_size(1000, 64);
+}
+
+static void overflow(size_t size)
+{
+    char *block = announce(mtpool_alloc(size));
+    block[mtpool_usable_size(block)] = 0;
+    mtpool_free(block);
+}
+
+MISUSE(write_past_the_end)
+{
+    overflow(32);
+}
+
+MISUSE(write_past_the_end_of_a_large_block)
+{
+    overflow(1000);
+}
+
+MISUSE(write_past_the_end_of_an_object)
+{
+    mtpool_objpool *pool = new_pool(0);
+    char *object = announce(mtpool_objpool_alloc(pool));
+    object[32] = 0;
+    mtpool_objpool_free(pool, object);
+}
+
+MISUSE(write_after_free)
+{
+    freed_block()[20] = 0;
+    CHECK(chain_new(MIB, 32));
+}
+
+/* Both kinds at once: the write runs off a live block, over free ones, cached and not. */
+MISUSE(scribble_on_free_blocks)
+{
+    char *first = announce(mtpool_alloc(32));
+    chain_free(chain_new(1000 * 32, 32));
+    memset(first, 0x41, 1000 * 32);
+    for (int i = 0; i < 100; i++)
+        churn();
+    chain_free(chain_new(MIB, 32));
+    mtpool_free(first);
+    check_nothing_stranded();
+}

@@ -1,0 +1,95 @@
+/* Each misuse is a case of subjects/misuse.c, which prints the address that it is about to misuse,
+ * and "returned" if the faulty call does. It then sends every block back to the pool. */
+#include "unit.h"
+
+#include <signal.h>
+#include <stdio.h>
+
+enum moment { AT_THE_CALL, BY_THE_END };
+
+static void assert_caught(const char *name, const char *mode, const char *fault, enum moment moment)
+{
+    struct run run = RUN_SUBJECT(name, mode);
+    cr_assert_eq(run.signal, SIGABRT, "status %d, signal %d\n%s", run.status, run.signal, run.err);
+    char line[128];
+    snprintf(line, sizeof line, "mtpool: %s: %.*s\n", fault, (int)strcspn(run.out, "\n"), run.out);
+    cr_assert_str_eq(run.err, line, "expected %sbut got %s", line, run.err);
+    if (moment == AT_THE_CALL)
+        assert_lacks(run.out, "returned");
+    run_free(&run);
+}
+
+#define CAUGHT_IN_DEBUG_MODE(name, fault, moment)                                                  \
+    TEST(misuse_in_debug_mode, name)                                                               \
+    {                                                                                              \
+        assert_caught("misuse/" #name, "MTPOOL_DEBUG=1", fault, moment);                           \
+    }
+
+/* Debug mode catches all of these at the call. */
+#define CAUGHT(name, fault, moment)                                                                \
+    CAUGHT_IN_DEBUG_MODE(name, fault, AT_THE_CALL)                                                 \
+    TEST(misuse, name)                                                                             \
+    {                                                                                              \
+        assert_caught("misuse/" #name, NULL, fault, moment);                                       \
+    }
+
+#define MIDDLE "pointer into the middle of a block"
+
+CAUGHT(double_free, "double free", AT_THE_CALL)
+CAUGHT(double_sized_free, "double free", AT_THE_CALL)
+CAUGHT(double_free_after_others, "double free", AT_THE_CALL)
+CAUGHT(double_free_after_a_flush, "double free", AT_THE_CALL)
+CAUGHT(double_free_on_another_thread, "double free", AT_THE_CALL)
+CAUGHT(double_free_in_a_batch, "double free", AT_THE_CALL)
+CAUGHT(double_free_of_an_object, "double free", AT_THE_CALL)
+CAUGHT(double_free_of_a_bounded_object, "double free", AT_THE_CALL)
+CAUGHT(double_free_of_an_overwritten_block, "double free", BY_THE_END)
+CAUGHT(double_free_after_a_trim, "double free", BY_THE_END)
+CAUGHT(realloc_after_free, "double free", AT_THE_CALL)
+CAUGHT(middle_of_a_block, MIDDLE, BY_THE_END)
+CAUGHT(middle_of_a_block_sized, MIDDLE, BY_THE_END)
+CAUGHT(middle_of_an_object, MIDDLE, BY_THE_END)
+CAUGHT(wrong_object_pool, "wrong object pool", BY_THE_END)
+CAUGHT(block_into_an_object_pool, "wrong object pool", BY_THE_END)
+CAUGHT(object_as_a_block, "wrong object pool", BY_THE_END)
+CAUGHT(size_too_small, "wrong size", BY_THE_END)
+CAUGHT(size_too_large, "wrong size", BY_THE_END)
+CAUGHT(first_level_size_for_a_pool_block, "wrong size", BY_THE_END)
+CAUGHT(pool_size_for_a_first_level_block, "wrong size", BY_THE_END)
+
+CAUGHT_IN_DEBUG_MODE(write_past_the_end, "write past the end", AT_THE_CALL)
+CAUGHT_IN_DEBUG_MODE(write_past_the_end_of_an_object, "write past the end", AT_THE_CALL)
+CAUGHT_IN_DEBUG_MODE(write_past_the_end_of_a_large_block, "write past the end", AT_THE_CALL)
+CAUGHT_IN_DEBUG_MODE(write_after_free, "write after free", BY_THE_END)
+
+TEST(misuse, stray_writes_cannot_corrupt_the_lists)
+{
+    struct run run = RUN_SUBJECT("misuse/scribble_on_free_blocks", NULL);
+    assert_exit(&run, 0);
+    run_free(&run);
+}
+
+TEST(misuse, a_leak_goes_unmentioned)
+{
+    struct run run = RUN_SUBJECT("work/leak", NULL);
+    assert_exit(&run, 0);
+    cr_assert_str_empty(run.err);
+    run_free(&run);
+}
+
+TEST(misuse_in_debug_mode, leaks_are_counted_by_bucket_at_exit)
+{
+    struct run run = RUN_SUBJECT("work/leak", "MTPOOL_DEBUG=1");
+    assert_exit(&run, 0);
+    assert_contains(run.err, "mtpool: leak: 3 blocks of 24 bytes\n");
+    assert_contains(run.err, "mtpool: leak: 2 blocks of 64 bytes\n");
+    run_free(&run);
+}
+
+TEST(misuse_in_debug_mode, a_correct_program_hears_nothing)
+{
+    struct run run = RUN_SUBJECT("work/every_event", "MTPOOL_DEBUG=1");
+    assert_exit(&run, 0);
+    cr_assert_str_empty(run.err);
+    run_free(&run);
+}
