@@ -69,4 +69,4 @@ fuzz:
 	clang $(AM_CPPFLAGS) -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
 		$(FUZZED) -o fuzz-settings
 	./fuzz-settings -dict=$(srcdir)/tests/fuzz/settings.dict -max_total_time=$(FUZZ_SECONDS) \
-		-close_fd_mask=2 -verbosity=0 -print_final_stats=1
+		-close_fd_mask=2 -verbosity=0 -print_funcs=0 -print_final_stats=1

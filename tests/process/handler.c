@@ -7,8 +7,7 @@
  * mtpool_try_alloc, and the handler takes the lock to evict. */
 struct entry {
     struct entry *older, *newer;
-    size_t key, size;
-    unsigned char value[];
+    size_t key, size; /* its value follows, within `size` */
 };
 
 static struct {
@@ -32,7 +31,7 @@ static void make_newest(struct entry *entry)
 
 static void drop(struct entry *entry)
 {
-    CHECK(holds(entry->value, entry->size - sizeof *entry, entry->key));
+    CHECK(holds(entry + 1, entry->size - sizeof *entry, entry->key));
     unlink_entry(entry);
     lru.by_key[entry->key] = NULL;
     lru.bytes -= entry->size;
@@ -58,7 +57,7 @@ static void put(size_t key, size_t size)
     struct entry *entry = mtpool_alloc(size);
     CHECK(entry);
     *entry = (struct entry){.key = key, .size = size};
-    fill(entry->value, size - sizeof *entry, key);
+    fill(entry + 1, size - sizeof *entry, key);
 
     pthread_mutex_lock(&lru.lock);
     mtpool_free(mtpool_try_alloc(size));

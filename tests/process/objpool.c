@@ -217,12 +217,12 @@ static size_t faults_in_using(size_t size, size_t count)
     return page_faults() - before;
 }
 
-/* The first, tiny pool of each kind pages in the code. */
+/* The first, tiny pool of each kind pages in the code and the root of the page map. */
 CASE(objpool, a_bounded_one_takes_no_page_fault)
 {
     needs_true_memory_figures();
     faults_in_using(8, 10);
-    faults_in_using(20 * KIB, 2);
+    faults_in_using(200 * KIB, 2);
     CHECK_EQ(faults_in_using(100, 300), 0);
     CHECK_EQ(faults_in_using(100, 50000), 0);
     CHECK_EQ(faults_in_using(5000, 100), 0);

@@ -92,6 +92,7 @@ CASE(reclaim, idle_threads_do_not_starve_a_busy_one_of_budget)
 {
     set_option(MTPOOL_OPT_CACHE_BYTES, 256 * KIB);
     struct crowd crowd = crowd_park(64, warm_every_bucket, NULL);
+    usleep(50000); /* a thread is idle only once it has been quiet for a while */
     for (int i = 0; i < 2000; i++)
         chain_free(chain_new(100 * 64, 64));
 
