@@ -79,6 +79,7 @@ static void run_on_a_stack_that_vanishes(void *(*body)(void *))
 CASE(exit, a_threads_first_call_comes_in_its_last_destructor_round)
 {
     skip_if(is_emulated(), "qemu-user has no robust mutexes");
+    skip_if(SANITIZED, "a sanitizer cannot follow a thread into its last round");
     allocate_in_destructors_from(last_round);
     for (int i = 0; i < 300; i++)
         run_on_a_stack_that_vanishes(arm_destructor);

@@ -169,9 +169,10 @@ static void use_and_destroy_the_pools(void)
         use_a_pool(i);
         mtpool_objpool_destroy(many[i]);
     }
-    check_nothing_stranded();
+    check_nothing_live();
 }
 
+/* A child may lose the span that a thread was carrying between two locks; the parent, nothing. */
 CASE(objpool, survives_a_fork_while_threads_use_it)
 {
     many[0] = new_pool(32, 0, 0);
@@ -181,6 +182,7 @@ CASE(objpool, survives_a_fork_while_threads_use_it)
         in_child(use_and_destroy_the_pools);
     crowd_stop(crowd);
     use_and_destroy_the_pools();
+    check_nothing_stranded();
 }
 
 CASE(objpool, ten_thousand_small_ones_take_under_8_kib_each)
