@@ -48,6 +48,7 @@ struct mtpool_front {
     uintptr_t key;               /* key ^ address is the first word of a free block */
     uintptr_t window_start;      /* the number of the span that window[0] describes */
     const unsigned char *window; /* the list of each span's blocks, or 0 */
+    intptr_t ahead;              /* from a block to the memory that is likely to be next */
     struct mtpool_list lists[MTPOOL_LISTS];
     const void *volatile serves[MTPOOL_LISTS]; /* which object pool a list belongs to */
 };
@@ -116,6 +117,11 @@ MTPOOL_INLINE struct mtpool_list *mtpool_inline_list(struct mtpool_front *front,
     return list;
 }
 
+MTPOOL_INLINE void mtpool_inline_prefetch(const struct mtpool_front *front, const void *block)
+{
+    __builtin_prefetch(MTPOOL_CAST(const char *, block) + front->ahead, 1);
+}
+
 MTPOOL_INLINE bool mtpool_inline_pop(struct mtpool_front *front, size_t number, void **block)
 {
     struct mtpool_list *list = mtpool_inline_list(front, number);
@@ -128,6 +134,9 @@ MTPOOL_INLINE bool mtpool_inline_pop(struct mtpool_front *front, size_t number, 
         return false;
     }
     MTPOOL_STORE(list->next, MTPOOL_LOAD(MTPOOL_BITS(void **, top)[-1]));
+    if (!next)
+        __builtin_unreachable();
+    mtpool_inline_prefetch(front, next);
     *MTPOOL_CAST(mtpool_word *, next) = 0;
     *block = next;
     return true;
@@ -143,6 +152,7 @@ MTPOOL_INLINE bool mtpool_inline_push(struct mtpool_front *front, size_t number,
         return false;
     if (MTPOOL_UNLIKELY(*MTPOOL_CAST(mtpool_word *, block) == mark))
         return false;
+    mtpool_inline_prefetch(front, block);
     *MTPOOL_CAST(mtpool_word *, block) = mark;
     *MTPOOL_BITS(void **, top) = block;
     MTPOOL_STORE(list->next, block);

@@ -12,9 +12,9 @@ static void do_chores(struct cache *cache)
 {
     uint64_t now = cache->active_at;
     mtp_shard_tick(now);
-    if (unlikely(cache->allowance.refused)) {
-        cache->allowance.refused = false;
-        mtp_reclaim_idle(now);
+    if (unlikely(cache->allowance.refused != NO_WISH)) {
+        mtp_reclaim_idle(now, cache->allowance.refused);
+        cache->allowance.refused = NO_WISH;
     }
 }
 

@@ -5,20 +5,27 @@
 
 #include "base.h"
 
+/* A list with no batch at all sends every call to the pool. So lists that want more than this one
+ * leave part of the budget alone: enough for each thread's 16 lists to have it. */
+#define MODEST_BATCH 5
+#define MODEST_CACHE_BYTES (11 * KIB)
+
+enum wish { NO_WISH, TO_GROW, TO_OPEN };
+
 /* One cache's part, guarded by its lock.
  *
  *   used <= granted, and the sum of all caches' `granted` <= the budget */
 struct allowance {
     size_t used;
-    size_t granted; /* a reclaim peeks at it */
-    bool refused;   /* since the owner last looked; for the owner alone */
+    size_t granted;    /* a reclaim peeks at it */
+    enum wish refused; /* the last, since the owner looked; for the owner alone */
 };
 
-/* Lists that only want to grow leave a quarter of the budget for those that have yet to open. */
-enum urgency { TO_OPEN, TO_GROW };
+size_t mtp_budget_bytes(void);
+void mtp_budget_set_threads(size_t count);
 
 /* Makes sure that `used` can be this large. */
-bool mtp_budget_cover(struct allowance *allowance, size_t used, enum urgency urgency);
+bool mtp_budget_cover(struct allowance *allowance, size_t used, enum wish wish);
 void mtp_budget_return(struct allowance *allowance);
 
 #endif

@@ -3,15 +3,8 @@
 #include "meta.h"
 #include "os.h"
 
-/* A batch that follows demand doubles after every eighth miss. Sooner would leave a thread that
- * works once and then parks with long lists. */
-#define MISSES_TO_GROW 8
-#define FIRST_BATCH 20
-#define FIRST_OBJPOOL_BATCH 64
-#define FIRST_BATCH_BYTES (8 * KIB)
-#define LARGEST_BATCH 256
-#define LARGEST_BATCH_BYTES (32 * KIB)
-#define SMALLEST_BATCH 2
+/* How far ahead of a stream of neighbouring blocks the inline paths prefetch. */
+#define PREFETCH_BYTES 512
 
 /* See watches(). */
 #define WATCHED_POPS_PER_MS 256
@@ -116,10 +109,18 @@ static void empty(struct cache *cache)
         if (cache->lists[number].open) {
             drain(cache, number, &cache->ledger);
             shut(cache, number);
+            cache->lists[number].batch /= 2; /* or a list that is little used would never shrink */
         }
     }
     mtp_budget_return(&cache->allowance);
     POKE(cache->state, CACHE_IN_USE);
+}
+
+void mtp_cache_empty(struct cache *cache)
+{
+    mtp_lock(&cache->lock);
+    empty(cache);
+    mtp_unlock(&cache->lock);
 }
 
 void mtp_cache_close(struct cache *cache)
@@ -148,38 +149,17 @@ static void enter(struct cache *cache)
 
 /* ---- The size of a batch ---- */
 
-static size_t blocks_within(const struct bucket *bucket, size_t blocks, size_t bytes)
+static size_t wanted_batch(struct list *list, enum miss miss)
 {
-    return blocks * bucket->size <= bytes ? blocks : max_size(bytes / bucket->size, SMALLEST_BATCH);
-}
-
-static size_t first_batch(const struct bucket *bucket)
-{
-    return blocks_within(bucket, bucket->number ? FIRST_BATCH : FIRST_OBJPOOL_BATCH,
-                         FIRST_BATCH_BYTES);
-}
-
-size_t mtp_cache_opening_batch(size_t bucket_number)
-{
-    size_t fixed = mtp_settings_batch(bucket_number);
-    struct bucket like = {.size = (uint32_t)bucket_bytes(bucket_number),
-                          .number = (uint32_t)bucket_number};
-    return fixed != AUTO_BATCH ? fixed : first_batch(&like);
-}
-
-static size_t follow_demand(struct list *list, bool refilling)
-{
-    size_t batch = list->batch;
-    if (list->misses < 0) {
-        list->misses = 0;
-        batch = max_size(batch / 2, SMALLEST_BATCH);
-    } else if (++list->misses >= MISSES_TO_GROW) {
-        list->misses = 0;
-        batch *= 2;
-    }
-    if (refilling || !list->open)
-        batch = max_size(batch, first_batch(list->bucket));
-    return blocks_within(list->bucket, min_size(batch, LARGEST_BATCH), LARGEST_BATCH_BYTES);
+    const struct bucket *bucket = list->bucket;
+    size_t batch = mtp_batch_follow(&list->demand, miss, list->batch, bucket->size);
+    size_t fixed = mtp_settings_batch(bucket->number);
+    if (fixed != AUTO_BATCH)
+        return fixed;
+    /* Only a list that is being flushed is kept small on purpose. */
+    return miss == RAN_DRY || !list->open
+               ? max_size(batch, mtp_batch_first(bucket->size, bucket->number == 0))
+               : batch;
 }
 
 static bool make_room(struct list *list, size_t room, size_t count)
@@ -198,18 +178,16 @@ static bool make_room(struct list *list, size_t room, size_t count)
 }
 
 /* Counts a miss, and opens the list at the largest batch that it wants and can have. */
-static bool fit(struct cache *cache, size_t number, size_t count, bool refilling)
+static bool fit(struct cache *cache, size_t number, size_t count, enum miss miss)
 {
     struct list *list = &cache->lists[number];
-    size_t fixed = mtp_settings_batch(list->bucket->number);
-    size_t batch = fixed != AUTO_BATCH ? fixed : follow_demand(list, refilling);
+    size_t batch = wanted_batch(list, miss);
     size_t present = list->open ? list->batch : 0;
     size_t others = cache->allowance.used - price(list, present);
 
     for (; batch != present; batch = max_size(batch / 2, present)) {
-        bool growing = fixed == AUTO_BATCH && batch > first_batch(list->bucket);
         size_t used = others + price(list, batch);
-        if (mtp_budget_cover(&cache->allowance, used, growing ? TO_GROW : TO_OPEN) &&
+        if (mtp_budget_cover(&cache->allowance, used, batch > MODEST_BATCH ? TO_GROW : TO_OPEN) &&
             make_room(list, 2 * batch, count)) {
             cache->allowance.used = used;
             list->batch = (uint16_t)batch;
@@ -241,6 +219,17 @@ static bool watches(uint64_t now)
     return true;
 }
 
+/* If a batch of a long stream lay side by side, the next is likely to go on the same way, through
+ * memory that is not in cache. Otherwise a prefetch is aimed at the block in hand, and idles. */
+static void aim_prefetch(struct cache *cache, const struct list *list, void *first, void *last)
+{
+    uintptr_t dense = price(list, list->batch), distance = (uintptr_t)last - (uintptr_t)first;
+    cache->front.ahead = !mtp_batch_is_streaming(&list->demand) ? 0
+                         : distance < dense                     ? PREFETCH_BYTES
+                         : -distance < dense                    ? -PREFETCH_BYTES
+                                                                : 0;
+}
+
 static void settle(struct cache *cache, size_t number, size_t count, bool watched)
 {
     struct mtpool_list *ends = &cache->front.lists[number];
@@ -256,8 +245,11 @@ void *mtp_cache_alloc(struct cache *cache, size_t number)
     void *block = NULL;
     enter(cache);
     size_t count = mtp_cache_count(cache, number);
-    if (count == 0 && fit(cache, number, 0, true))
+    if (count == 0 && fit(cache, number, 0, RAN_DRY)) {
         count = mtp_pool_take(&cache->ledger, list->bucket, list->slots, list->batch, WITHIN_LIMIT);
+        if (count > 0)
+            aim_prefetch(cache, list, list->slots[count - 1], list->slots[0]);
+    }
     if (count > 0)
         block = list->slots[--count];
     if (list->open)
@@ -271,12 +263,13 @@ bool mtp_cache_free(struct cache *cache, size_t number, void *block)
     struct list *list = &cache->lists[number];
     enter(cache);
     size_t count = mtp_cache_count(cache, number);
-    bool open = fit(cache, number, count, false);
+    bool open = fit(cache, number, count, RAN_OVER);
     if (open) {
         size_t batch = list->batch;
         if (count >= 2 * batch) { /* the newest stay, being the warmest */
-            if (mtp_pool_give(&cache->ledger, list->bucket, list->slots, count - batch))
-                list->misses = -1;
+            aim_prefetch(cache, list, list->slots[0], list->slots[batch]);
+            list->demand.has_strays =
+                mtp_pool_give(&cache->ledger, list->bucket, list->slots, count - batch);
             memcpy(list->slots, list->slots + count - batch, batch * sizeof *list->slots);
             count = batch;
         }
@@ -352,11 +345,10 @@ size_t mtp_cache_bind(struct cache *cache, struct bucket *bucket, const void *ta
     return number;
 }
 
-void mtp_cache_empty(struct cache *cache, bool leaving)
+void mtp_cache_leave_objpools(struct cache *cache)
 {
     mtp_lock(&cache->lock);
-    empty(cache);
-    for (size_t number = FIRST_OBJPOOL_LIST; leaving && number < MTPOOL_LISTS; number++)
+    for (size_t number = FIRST_OBJPOOL_LIST; number < MTPOOL_LISTS; number++)
         if (cache->lists[number].bucket)
             let_go(cache, cache->lists[number].bucket);
     mtp_unlock(&cache->lock);

@@ -2,6 +2,7 @@
 #ifndef MTP_CACHE_H
 #define MTP_CACHE_H
 
+#include "batch.h"
 #include "budget.h"
 #include "pool.h"
 
@@ -19,8 +20,8 @@ struct list {
     uint16_t room;   /* in `slots` */
     uint16_t batch;  /* kept while closed, as the size to open at */
     uint16_t seized; /* slots at the bottom that another thread has emptied */
-    int8_t misses;   /* since the batch last changed; negative asks for a smaller one */
     bool open;
+    struct demand demand;
 };
 
 enum cache_state {
@@ -33,14 +34,18 @@ enum cache_state {
 struct cache {
     struct ring link; /* in the registry, under its lock */
     struct ledger ledger;
-    uint64_t active_at; /* when the owner last took the lock; a reclaim peeks at it */
     struct mtpool_front front;
     struct lock lock;
-    pthread_mutex_t alive; /* see registry.c */
     struct allowance allowance;
+    uint64_t active_at;     /* when the owner last took the lock; a reclaim peeks at it */
     enum cache_state state; /* a reclaim peeks at this too */
     unsigned unlisted_calls;
     struct list lists[MTPOOL_LISTS];
+
+    /* The registry's. */
+    pthread_mutex_t alive;
+    uint64_t joined_at;
+    size_t last_shard;
 };
 
 extern uintptr_t mtp_key;
@@ -56,8 +61,6 @@ static inline struct ledger *ledger_of(struct cache *cache)
 }
 
 void mtp_cache_start(void);
-/* The batch that a new thread's list starts with. */
-size_t mtp_cache_opening_batch(size_t bucket_number);
 struct cache *mtp_cache_create(void);
 /* It must be empty. */
 void mtp_cache_destroy(struct cache *cache);
@@ -66,11 +69,13 @@ void mtp_cache_destroy(struct cache *cache);
 
 /* Both fail if the list cannot be opened, and the first also if the pool has nothing. Neither
  * touches the block. */
-void *mtp_cache_alloc(struct cache *cache, size_t list);
-bool mtp_cache_free(struct cache *cache, size_t list, void *block);
+void *mtp_cache_alloc(struct cache *cache, size_t number);
+bool mtp_cache_free(struct cache *cache, size_t number, void *block);
 
-/* Flushes every list. With `leaving`, also lets go of every object pool. */
-void mtp_cache_empty(struct cache *cache, bool leaving);
+/* Flushes every list. */
+void mtp_cache_empty(struct cache *cache);
+/* Flushes the lists of object pools, and lets go of them. */
+void mtp_cache_leave_objpools(struct cache *cache);
 
 /* Finds or makes a list for an object pool, at `hint` or after it, and marks it with `tag`.
  * Returns 0 if all are taken. */
@@ -78,7 +83,7 @@ size_t mtp_cache_bind(struct cache *cache, struct bucket *bucket, const void *ta
 
 /* ---- For any thread, with the lock held ---- */
 
-size_t mtp_cache_count(const struct cache *cache, size_t list);
+size_t mtp_cache_count(const struct cache *cache, size_t number);
 /* The two steps of a reclaim. */
 void mtp_cache_close(struct cache *cache);
 void mtp_cache_seize(struct cache *cache);

@@ -54,7 +54,9 @@ void mtp_census_take(struct census *census)
         row->cached_bytes = min_size(row->cached_bytes, row->live_bytes);
         row->live_bytes -= row->cached_bytes;
         if (row->batch == 0)
-            row->batch = mtp_cache_opening_batch(number);
+            row->batch = mtp_settings_batch(number);
+        if (row->batch == AUTO_BATCH)
+            row->batch = mtp_batch_first(bucket_bytes(number), number == 0);
         total->live_bytes += row->live_bytes;
         total->cached_bytes += row->cached_bytes;
         total->refills += row->refills;

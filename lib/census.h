@@ -5,7 +5,7 @@
 #include "sizes.h"
 
 struct bucket_census {
-    size_t batch; /* the largest that any thread is using */
+    size_t batch; /* the largest that any thread is using, or else a new thread's */
     size_t live_bytes, cached_bytes;
     size_t refills, flushes;
 };

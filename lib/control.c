@@ -29,6 +29,8 @@ int mtpool_set_option(mtpool_option option, size_t value)
 size_t mtpool_get_option(mtpool_option option)
 {
     mtp_process_read_settings();
+    if (option == MTPOOL_OPT_CACHE_BYTES)
+        return mtp_budget_bytes();
     return (size_t)option < OPTIONS ? setting(option) : 0;
 }
 
@@ -44,7 +46,7 @@ int mtpool_set_batch(size_t size, size_t count)
 void mtpool_thread_flush(void)
 {
     if (my_cache())
-        mtp_cache_empty(my_cache(), false);
+        mtp_cache_empty(my_cache());
 }
 
 size_t mtpool_trim(void)

@@ -44,7 +44,7 @@ static void *scavenge(void *(*attempt)(void *request), void *request, size_t siz
 {
     void *block;
     if (my_cache()) {
-        mtp_cache_empty(my_cache(), false);
+        mtp_cache_empty(my_cache());
         if ((block = attempt(request)))
             return block;
     }

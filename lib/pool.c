@@ -181,7 +181,7 @@ struct span *mtp_pool_check_bucket(const struct bucket *bucket, const void *bloc
 {
     struct span *span = span_of(block);
     const struct bucket *actual = span ? bucket_of(span, block) : NULL;
-    if (unlikely(actual != bucket)) {
+    if (unlikely(!actual || actual != bucket)) {
         bool of_objpool = bucket->number == 0 || (actual && actual->number == 0);
         mtp_report_misuse(of_objpool ? WRONG_OBJPOOL : WRONG_SIZE, block);
     }

@@ -25,9 +25,8 @@
 /* Quiet means off the slow path. A busy thread that stays inline looks the same, and pays with a
  * refill of each list. */
 #define IDLE_MS 8
-/* One pass frees about this share of the budget, which bounds the pause of the call that runs it.
- */
-#define BUDGET_SHARE 4
+/* One pass frees about this much, which bounds the pause of the call that runs it. */
+#define BYTES_PER_PASS (2 * MIB)
 
 /* Each cache is locked alone. Only a holder of the registry's lock closes one, so a cache that is
  * closed at step 3 has been closed since step 1. */
@@ -49,23 +48,28 @@ static void seize_each(struct ring *caches, enum cache_state state)
     }
 }
 
-void mtp_reclaim_idle(uint64_t now)
+void mtp_reclaim_idle(uint64_t now, enum wish refused)
 {
     static uint64_t last_pass_at;
     struct ring *caches = PEEK(last_pass_at) < now ? mtp_registry_try_lock() : NULL;
     if (!caches)
         return;
     POKE(last_pass_at, now);
+    mtp_registry_empty_spares();
 
-    size_t wanted = setting(MTPOOL_OPT_CACHE_BYTES) / BUDGET_SHARE, found = 0;
+    /* No thread loses a modest cache so that another's may grow. */
+    size_t spared = refused == TO_GROW ? MODEST_CACHE_BYTES : 0, found = 0;
     RING_EACH (struct cache, cache, caches) {
-        if (PEEK(cache->allowance.granted) > 0 && PEEK(cache->active_at) + IDLE_MS <= now &&
+        if (PEEK(cache->allowance.granted) > spared && PEEK(cache->active_at) + IDLE_MS <= now &&
             mtp_try_lock(&cache->lock)) {
             found += cache->allowance.granted;
             close_cache(cache);
         }
-        if (found > wanted)
+        if (found >= BYTES_PER_PASS) {
+            ring_remove(caches); /* the next pass starts after this one's last */
+            ring_prepend(&cache->link, caches);
             break;
+        }
     }
     if (found > 0 && mtp_os_fence_threads())
         seize_each(caches, CACHE_CLOSED);
@@ -75,7 +79,7 @@ void mtp_reclaim_idle(uint64_t now)
 void mtp_reclaim_all(void)
 {
     if (my_cache())
-        mtp_cache_empty(my_cache(), false);
+        mtp_cache_empty(my_cache());
     struct ring *caches = mtp_registry_lock();
     mtp_registry_reap();
     seize_each(caches, CACHE_SEIZED); /* an earlier fence still holds for these */

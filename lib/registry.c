@@ -3,10 +3,14 @@
  * owner. No thread ever touches another's TLS. */
 #include "registry.h"
 
+#include "os.h"
+
 #include <errno.h>
 
-/* Emptied caches keep their arrays and batch sizes for the next threads, up to this many. */
+/* Caches keep their arrays and batch sizes for the next threads, up to this many. */
 #define MOST_SPARES 16
+/* A thread as brief as this is likely one of a series, so one spare per shard keeps its blocks. */
+#define BRIEF_LIFE_MS 20
 /* More than one, so that the dead are found faster than they can come. */
 #define PROBES_PER_JOIN 4
 
@@ -26,7 +30,7 @@ static bool has_exit_key;
 static struct lock lock = LOCK_INIT(RANK_REGISTRY);
 /* Guarded by the lock. */
 static struct ring caches = {&caches, &caches}, spares = {&spares, &spares};
-static size_t spare_count;
+static size_t cache_count, spare_count;
 
 struct ring *mtp_registry_lock(void)
 {
@@ -62,15 +66,24 @@ static bool take_alive(struct cache *cache)
     return error == 0;
 }
 
-/* The cache is empty, and the caller holds its `alive`. */
-static void retire(struct cache *cache)
+static void fold_ledger(struct cache *cache)
 {
-    pthread_mutex_unlock(&cache->alive);
     struct ledger *common = NULL;
     LEDGER_ADD(common, unmetered, PEEK(cache->ledger.unmetered));
     LEDGER_ADD(common, first_level_bytes, PEEK(cache->ledger.first_level_bytes));
     cache->ledger = (struct ledger){0};
+}
+
+/* The caller holds the cache's `alive`. */
+static void retire(struct cache *cache)
+{
+    pthread_mutex_unlock(&cache->alive);
+    mtp_cache_leave_objpools(cache);
+    if (spare_count >= min_size(mtp_shard_count(), MOST_SPARES))
+        mtp_cache_empty(cache);
+    fold_ledger(cache);
     ring_remove(&cache->link);
+    mtp_budget_set_threads(--cache_count);
     if (spare_count < MOST_SPARES) {
         ring_prepend(&spares, &cache->link);
         spare_count++;
@@ -84,22 +97,36 @@ static void retire_if_dead(struct cache *cache)
 {
     /* Fork must find the same caches to unlock as it locked. */
     if (!mtp_forking && take_alive(cache)) {
-        mtp_cache_empty(cache, true);
+        mtp_cache_empty(cache);
         retire(cache);
+    }
+}
+
+void mtp_registry_empty_spares(void)
+{
+    RING_EACH (struct cache, cache, &spares) {
+        if (cache->allowance.granted > 0 || cache->state != CACHE_IN_USE) {
+            mtp_cache_empty(cache);
+            fold_ledger(cache);
+        }
     }
 }
 
 void mtp_registry_reap(void)
 {
+    mtp_registry_empty_spares();
     RING_EACH (struct cache, cache, &caches)
         retire_if_dead(cache);
 }
 
-static void leave(void *cache)
+static void leave(void *argument)
 {
+    struct cache *cache = argument;
     mtpool_front_v1 = &mtp_closed_front;
     has_exited = true;
-    mtp_cache_empty(cache, true);
+    cache->last_shard = mtp_shard_here();
+    if (mtp_os_milliseconds() > cache->joined_at + BRIEF_LIFE_MS)
+        mtp_cache_empty(cache);
     mtp_lock(&lock);
     retire(cache);
     mtp_unlock(&lock);
@@ -110,6 +137,19 @@ void mtp_registry_start(void)
     has_exit_key = pthread_key_create(&exit_key, leave) == 0;
 }
 
+/* One that this CPU used last, if there is one. */
+static struct cache *take_spare(void)
+{
+    struct cache *spare = ring_first(&spares);
+    size_t here = mtp_shard_here();
+    RING_EACH (struct cache, cache, &spares)
+        if (cache->last_shard == here && spare->last_shard != here)
+            spare = cache;
+    ring_remove(&spare->link);
+    spare_count--;
+    return spare;
+}
+
 static struct cache *find_cache(void)
 {
     for (int i = 0; i < PROBES_PER_JOIN && spare_count == 0 && !ring_is_empty(&caches); i++) {
@@ -117,10 +157,8 @@ static struct cache *find_cache(void)
         ring_move(&caches, &oldest->link);
         retire_if_dead(oldest);
     }
-    if (spare_count > 0) {
-        spare_count--;
-        return ring_take_first(&spares);
-    }
+    if (spare_count > 0)
+        return take_spare();
     struct cache *cache = mtp_cache_create();
     if (cache)
         init_alive(cache);
@@ -135,7 +173,9 @@ struct cache *mtp_registry_join(void)
     struct cache *cache = find_cache();
     if (cache) {
         take_alive(cache);
+        cache->joined_at = mtp_os_milliseconds();
         ring_append(&caches, &cache->link);
+        mtp_budget_set_threads(++cache_count);
         mtpool_front_v1 = &cache->front;
     }
     mtp_unlock(&lock);

@@ -35,7 +35,10 @@ struct cache *mtp_registry_join(void);
 struct ring *mtp_registry_lock(void);
 struct ring *mtp_registry_try_lock(void);
 void mtp_registry_unlock(void);
-/* With the lock held: retires every cache whose thread has died without giving it up. */
+/* With the lock held: flushes what short-lived threads left for their successors. */
+void mtp_registry_empty_spares(void);
+/* With the lock held: does that, and retires every cache whose thread died without giving it up.
+ * Whoever counts or needs cached blocks does this first, so none of an exited thread's are seen. */
 void mtp_registry_reap(void);
 /* With the lock held: the sum of all threads' ledgers, past and present. */
 struct ledger mtp_registry_sum_ledgers(void);

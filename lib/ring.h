@@ -9,10 +9,12 @@ struct ring {
 };
 
 /* The body may remove `member`, and no other. */
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments make up a declaration
 #define RING_EACH(type, member, head)                                                              \
     for (type *member = (void *)(head)->next, *after_ = (void *)(head)->next->next;                \
          (void *)member != (head);                                                                 \
          member = after_, after_ = (void *)((struct ring *)member)->next)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static inline void ring_init(struct ring *ring)
 {

@@ -15,6 +15,7 @@ __attribute__((weak, visibility("default"))) size_t __sanitizer_get_allocated_si
 #define QUOTED_CHARS 60
 
 size_t mtp_settings[OPTIONS];
+static bool chosen[OPTIONS];
 /* One more than the bucket's own batch; 0 where MTPOOL_BATCH applies. */
 static size_t bucket_batches[BUCKETS];
 
@@ -96,11 +97,17 @@ bool mtp_settings_is_fixed(mtpool_option option)
     return table[option].fixed;
 }
 
+bool mtp_settings_is_chosen(mtpool_option option)
+{
+    return PEEK(chosen[option]);
+}
+
 void mtp_settings_set(mtpool_option option, size_t value)
 {
     if (option == MTPOOL_OPT_MAX_BYTES)
         value = bucket_bytes(bucket_number(value));
     POKE(mtp_settings[option], value);
+    POKE(chosen[option], true);
 }
 
 size_t mtp_settings_batch(size_t bucket_number)
@@ -223,6 +230,7 @@ void mtp_settings_read(char *const *environment)
                      __sanitizer_get_allocated_size || valgrind_watches_malloc(environment));
     if (&mtpool_dropin_v1)
         mtp_settings_set(MTPOOL_OPT_MAX_BYTES, mtpool_dropin_v1.max_bytes);
+    memset(chosen, 0, sizeof chosen);
 
     /* The rows come first, because the batch of a bucket depends on them. */
     read_each(environment, read_row);

@@ -24,6 +24,8 @@ void mtp_settings_read(char *const *environment);
 bool mtp_settings_accept(mtpool_option option, size_t value);
 /* Whether the first allocation fixes it. */
 bool mtp_settings_is_fixed(mtpool_option option);
+/* Whether the environment or a call has set it. */
+bool mtp_settings_is_chosen(mtpool_option option);
 void mtp_settings_set(mtpool_option option, size_t value);
 
 /* The batch of one bucket; number 0 gives that of object pools. */

@@ -1,0 +1,59 @@
+#include "batch.h"
+
+/* Sooner would leave a thread that works once and then parks with long lists. */
+#define MISSES_TO_GROW 8
+#define STREAMING_MISSES 16
+#define SMALLEST_BATCH 2
+
+/* A batch within both bounds. */
+struct bound {
+    size_t blocks, bytes;
+};
+
+/* SGI's 20. An object pool has just one list, and is often short-lived. */
+static const struct bound first = {20, 8 * KIB}, first_of_objpool = {64, 8 * KIB};
+/* Enough to make the cost of a miss vanish. More would only lengthen the pause of one call. */
+static const struct bound streaming = {256, 32 * KIB};
+/* For a list that swings between dry and over: if it can hold the swing, it stops missing. */
+static const struct bound swinging = {2048, 128 * KIB};
+
+static size_t blocks_within(struct bound bound, size_t block_size)
+{
+    return bound.blocks * block_size <= bound.bytes
+               ? bound.blocks
+               : max_size(bound.bytes / block_size, SMALLEST_BATCH);
+}
+
+size_t mtp_batch_first(size_t block_size, bool of_objpool)
+{
+    return blocks_within(of_objpool ? first_of_objpool : first, block_size);
+}
+
+bool mtp_batch_is_streaming(const struct demand *demand)
+{
+    return demand->streak > STREAMING_MISSES;
+}
+
+size_t mtp_batch_follow(struct demand *demand, enum miss miss, size_t batch, size_t block_size)
+{
+    bool turned = demand->ran_over != (miss == RAN_OVER);
+    bool swung = turned && !mtp_batch_is_streaming(demand);
+    demand->ran_over = miss == RAN_OVER;
+    demand->streak = (uint8_t)(turned ? 1 : min_size(demand->streak + 1U, UINT8_MAX));
+    demand->misses = (uint8_t)min_size(demand->misses + 1U, MISSES_TO_GROW);
+
+    size_t wanted = batch;
+    if (demand->has_strays) {
+        wanted = max_size(batch / 2, SMALLEST_BATCH);
+    } else {
+        size_t most = blocks_within(swung ? swinging : streaming, block_size);
+        if (demand->misses == MISSES_TO_GROW && batch < most)
+            wanted = min_size(2 * batch, most);
+        else if (mtp_batch_is_streaming(demand))
+            wanted = min_size(batch, most);
+    }
+    if (wanted != batch || demand->has_strays)
+        demand->misses = 0;
+    demand->has_strays = false;
+    return wanted;
+}
