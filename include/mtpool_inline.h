@@ -172,12 +172,16 @@ MTPOOL_INLINE bool mtpool_inline_push_size(struct mtpool_front *front, void *blo
            mtpool_inline_push(front, (size + 7) / 8, block);
 }
 
-/* NULL and blocks from malloc fall outside the window, or on list 0. */
-MTPOOL_INLINE bool mtpool_inline_push_any(struct mtpool_front *front, void *block)
+/* 0 for NULL, for a block from malloc, and for any other that the window does not know. */
+MTPOOL_INLINE size_t mtpool_inline_list_of(const struct mtpool_front *front, const void *block)
 {
     uintptr_t span = (MTPOOL_BITS(uintptr_t, block) >> MTPOOL_SPAN_SHIFT) - front->window_start;
-    return MTPOOL_LIKELY(span < MTPOOL_WINDOW_SPANS) &&
-           mtpool_inline_push(front, MTPOOL_LOAD(front->window[span]), block);
+    return MTPOOL_LIKELY(span < MTPOOL_WINDOW_SPANS) ? MTPOOL_LOAD(front->window[span]) : 0;
+}
+
+MTPOOL_INLINE bool mtpool_inline_push_any(struct mtpool_front *front, void *block)
+{
+    return mtpool_inline_push(front, mtpool_inline_list_of(front, block), block);
 }
 
 MTPOOL_INLINE bool mtpool_inline_finds(const struct mtpool_front *front, const void *pool,

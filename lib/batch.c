@@ -1,7 +1,9 @@
 #include "batch.h"
 
-/* Sooner would leave a thread that works once and then parks with long lists. */
+/* A batch doubles after this many misses within a period. Fewer would leave long lists with a
+ * thread that works once and then parks; and misses that are further apart cost next to nothing. */
 #define MISSES_TO_GROW 8
+#define PERIOD_MS 16
 #define STREAMING_MISSES 16
 #define SMALLEST_BATCH 2
 
@@ -34,12 +36,16 @@ bool mtp_batch_is_streaming(const struct demand *demand)
     return demand->streak > STREAMING_MISSES;
 }
 
-size_t mtp_batch_follow(struct demand *demand, enum miss miss, size_t batch, size_t block_size)
+size_t mtp_batch_follow(struct demand *demand, enum miss miss, uint64_t now, size_t batch,
+                        size_t block_size)
 {
     bool turned = demand->ran_over != (miss == RAN_OVER);
     bool swung = turned && !mtp_batch_is_streaming(demand);
     demand->ran_over = miss == RAN_OVER;
     demand->streak = (uint8_t)(turned ? 1 : min_size(demand->streak + 1U, UINT8_MAX));
+    if (demand->period != (uint8_t)(now / PERIOD_MS))
+        demand->misses = 0;
+    demand->period = (uint8_t)(now / PERIOD_MS);
     demand->misses = (uint8_t)min_size(demand->misses + 1U, MISSES_TO_GROW);
 
     size_t wanted = batch;

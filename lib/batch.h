@@ -9,7 +9,8 @@ enum miss { RAN_DRY, RAN_OVER };
 
 /* A list's recent misses. */
 struct demand {
-    uint8_t misses;  /* since the batch last changed */
+    uint8_t misses; /* in this period, and since the batch last changed */
+    uint8_t period;
     uint8_t streak;  /* how many in a row were of the last kind */
     bool ran_over;   /* that kind */
     bool has_strays; /* see mtp_pool_give */
@@ -18,7 +19,8 @@ struct demand {
 /* The batch of a new list. */
 size_t mtp_batch_first(size_t block_size, bool of_objpool);
 /* Notes a miss, and returns the batch that the list should have now. */
-size_t mtp_batch_follow(struct demand *demand, enum miss miss, size_t batch, size_t block_size);
+size_t mtp_batch_follow(struct demand *demand, enum miss miss, uint64_t now, size_t batch,
+                        size_t block_size);
 /* Whether blocks are passing through the list in one direction, far more than it could hold. */
 bool mtp_batch_is_streaming(const struct demand *demand);
 

@@ -12,10 +12,8 @@ static void do_chores(struct cache *cache)
 {
     uint64_t now = cache->active_at;
     mtp_shard_tick(now);
-    if (unlikely(cache->allowance.refused != NO_WISH)) {
-        mtp_reclaim_idle(now, cache->allowance.refused);
-        cache->allowance.refused = NO_WISH;
-    }
+    if (unlikely(cache->allowance.refusals > 0))
+        mtp_reclaim_idle(now, cache->allowance.refusals >= INSISTENT_REFUSALS);
 }
 
 void *mtp_block_take(struct cache *cache, size_t list, struct bucket *bucket,

@@ -15,18 +15,18 @@ void mtp_block_give(struct cache *cache, size_t list, struct bucket *bucket, voi
 /* Aborts unless this looks like a live block of the bucket. */
 void mtp_block_check(const struct bucket *bucket, const void *block);
 
-static inline void *large_block_take(struct ledger *ledger, const struct request *request)
+ALWAYS_INLINE void *large_block_take(struct ledger *ledger, struct request request)
 {
     return unlikely(setting(MTPOOL_OPT_DEBUG)) ? mtp_debug_large_alloc(ledger, request)
-                                               : mtp_first_level_alloc(ledger, request);
+                                               : first_level_alloc(ledger, request);
 }
 
-static inline void large_block_give(struct ledger *ledger, void *block)
+ALWAYS_INLINE void large_block_give(struct ledger *ledger, void *block)
 {
     if (unlikely(setting(MTPOOL_OPT_DEBUG)))
         mtp_debug_large_free(ledger, block);
     else
-        mtp_first_level_free(ledger, block);
+        first_level_free(ledger, block);
 }
 
 #endif

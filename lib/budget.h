@@ -10,15 +10,18 @@
 #define MODEST_BATCH 5
 #define MODEST_CACHE_BYTES (11 * KIB)
 
-enum wish { NO_WISH, TO_GROW, TO_OPEN };
+/* So many refusals within one tick of the clock show a thread that is busy and going short. */
+#define INSISTENT_REFUSALS 64
+
+enum wish { TO_GROW, TO_OPEN };
 
 /* One cache's part, guarded by its lock.
  *
  *   used <= granted, and the sum of all caches' `granted` <= the budget */
 struct allowance {
     size_t used;
-    size_t granted;    /* a reclaim peeks at it */
-    enum wish refused; /* the last, since the owner looked; for the owner alone */
+    size_t granted;  /* a reclaim peeks at it */
+    size_t refusals; /* in this tick of the clock; for the owner alone */
 };
 
 size_t mtp_budget_bytes(void);

@@ -144,15 +144,18 @@ static void enter(struct cache *cache)
     mtp_lock(&cache->lock);
     if (unlikely(cache->state != CACHE_IN_USE))
         empty(cache);
-    POKE(cache->active_at, mtp_os_milliseconds());
+    uint64_t now = mtp_os_milliseconds();
+    if (now != cache->active_at)
+        cache->allowance.refusals = 0;
+    POKE(cache->active_at, now);
 }
 
 /* ---- The size of a batch ---- */
 
-static size_t wanted_batch(struct list *list, enum miss miss)
+static size_t wanted_batch(struct list *list, enum miss miss, uint64_t now)
 {
     const struct bucket *bucket = list->bucket;
-    size_t batch = mtp_batch_follow(&list->demand, miss, list->batch, bucket->size);
+    size_t batch = mtp_batch_follow(&list->demand, miss, now, list->batch, bucket->size);
     size_t fixed = mtp_settings_batch(bucket->number);
     if (fixed != AUTO_BATCH)
         return fixed;
@@ -181,7 +184,7 @@ static bool make_room(struct list *list, size_t room, size_t count)
 static bool fit(struct cache *cache, size_t number, size_t count, enum miss miss)
 {
     struct list *list = &cache->lists[number];
-    size_t batch = wanted_batch(list, miss);
+    size_t batch = wanted_batch(list, miss, cache->active_at);
     size_t present = list->open ? list->batch : 0;
     size_t others = cache->allowance.used - price(list, present);
 

@@ -77,22 +77,26 @@ static void hold(size_t place, void *block)
     block = __atomic_exchange_n(&held[place % COUNT_OF(held)], block, __ATOMIC_ACQ_REL);
     if (block) {
         expect_poison(block, 0, header_of(block)->size + GUARD_BYTES, WRITE_AFTER_FREE);
-        mtp_first_level_drop(header_of(block)->allocation);
+        first_level_put(header_of(block)->allocation);
     }
 }
 
-void *mtp_debug_large_alloc(struct ledger *ledger, const struct request *request)
+void *mtp_debug_large_alloc(struct ledger *ledger, struct request request)
 {
-    hold(request->size, NULL);
-    size_t lead = round_up(sizeof(struct header), max_size(request->alignment, MALLOC_ALIGNMENT));
-    struct request padded = *request;
-    padded.size += lead + GUARD_BYTES;
-    char *allocation = mtp_first_level_alloc(ledger, &padded);
+    size_t size = request.size;
+    size_t lead = round_up(sizeof(struct header), max_size(request.alignment, MALLOC_ALIGNMENT));
+    hold(size, NULL);
+    request.size += lead + GUARD_BYTES;
+    char *allocation = first_level_get(request);
     if (!allocation)
         return NULL;
+    if (size > 0 && !first_level_count(ledger, size, request.charge)) {
+        first_level_put(allocation);
+        return NULL;
+    }
     char *block = allocation + lead;
-    *header_of(block) = (struct header){allocation, request->size, ~free_mark(block)};
-    memset(block + request->size, POISON, GUARD_BYTES);
+    *header_of(block) = (struct header){allocation, size, ~free_mark(block)};
+    memset(block + size, POISON, GUARD_BYTES);
     return block;
 }
 
@@ -115,20 +119,20 @@ static bool check_large(void *block)
 
 size_t mtp_debug_large_size(void *block)
 {
-    return check_large(block) ? header_of(block)->size : mtp_malloc()->malloc_usable_size(block);
+    return check_large(block) ? header_of(block)->size : beneath()->malloc_usable_size(block);
 }
 
 void mtp_debug_large_free(struct ledger *ledger, void *block)
 {
     if (!check_large(block)) {
-        mtp_first_level_free(ledger, block);
+        first_level_free(ledger, block);
         return;
     }
     struct header *header = header_of(block);
     header->mark = free_mark(block);
-    mtp_first_level_uncount(ledger, header->allocation);
+    first_level_uncount(ledger, header->size);
     if (header->size > LARGEST_HELD) {
-        mtp_first_level_drop(header->allocation);
+        first_level_put(header->allocation);
         return;
     }
     memset(block, POISON, header->size);

@@ -18,7 +18,7 @@ void mtp_debug_poison(const struct bucket *bucket, void *block);
 
 /* ---- First-level blocks ---- */
 
-void *mtp_debug_large_alloc(struct ledger *ledger, const struct request *request);
+void *mtp_debug_large_alloc(struct ledger *ledger, struct request request);
 /* Checks as above. */
 size_t mtp_debug_large_size(void *block);
 void mtp_debug_large_free(struct ledger *ledger, void *block);

@@ -37,7 +37,7 @@ static void *attempt_create(void *argument)
     bool cached = in_spans && config->max == 0 && !setting(MTPOOL_OPT_DEBUG);
     size_t bin_count = cached ? min_size(mtp_shard_count(), MOST_BINS) : 1;
 
-    mtpool_objpool *pool = mtp_malloc()->malloc(sizeof *pool + bin_count * sizeof *pool->bins);
+    mtpool_objpool *pool = beneath()->malloc(sizeof *pool + bin_count * sizeof *pool->bins);
     if (!pool)
         return NULL;
     pool->front.list = FIRST_OBJPOOL_LIST;
@@ -222,5 +222,5 @@ void mtpool_objpool_destroy(mtpool_objpool *pool)
     if (!pool)
         return;
     clear(pool, true);
-    mtp_first_level_drop(pool);
+    first_level_put(pool);
 }

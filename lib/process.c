@@ -92,7 +92,7 @@ __attribute__((constructor(PRIORITY))) static void on_load(void)
 {
     /* Before the program can change its environment, or has threads to race with. */
     mtp_process_read_settings();
-    mtp_malloc();
+    beneath();
     /* The first fence takes many milliseconds, unless the process has just one thread. */
     mtp_os_fence_threads();
     /* Not on first use: under the drop-in, that may be a malloc inside pthread_atfork. */

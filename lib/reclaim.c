@@ -24,7 +24,7 @@
 
 /* Quiet means off the slow path. A busy thread that stays inline looks the same, and pays with a
  * refill of each list. */
-#define IDLE_MS 8
+#define IDLE_MS 4
 /* One pass frees about this much, which bounds the pause of the call that runs it. */
 #define BYTES_PER_PASS (2 * MIB)
 
@@ -48,17 +48,17 @@ static void seize_each(struct ring *caches, enum cache_state state)
     }
 }
 
-void mtp_reclaim_idle(uint64_t now, enum wish refused)
+void mtp_reclaim_idle(uint64_t now, bool insistent)
 {
-    static uint64_t last_pass_at;
-    struct ring *caches = PEEK(last_pass_at) < now ? mtp_registry_try_lock() : NULL;
+    static uint64_t last_pass_at[2]; /* one pass of each kind in a tick of the clock */
+    struct ring *caches = PEEK(last_pass_at[insistent]) < now ? mtp_registry_try_lock() : NULL;
     if (!caches)
         return;
-    POKE(last_pass_at, now);
+    POKE(last_pass_at[insistent], now);
     mtp_registry_empty_spares();
 
-    /* No thread loses a modest cache so that another's may grow. */
-    size_t spared = refused == TO_GROW ? MODEST_CACHE_BYTES : 0, found = 0;
+    /* Among very many threads, taking modest caches for every wish would only churn them. */
+    size_t spared = insistent ? 0 : MODEST_CACHE_BYTES, found = 0;
     RING_EACH (struct cache, cache, caches) {
         if (PEEK(cache->allowance.granted) > spared && PEEK(cache->active_at) + IDLE_MS <= now &&
             mtp_try_lock(&cache->lock)) {

@@ -2,10 +2,10 @@
 #ifndef MTP_RECLAIM_H
 #define MTP_RECLAIM_H
 
-#include "budget.h"
+#include "base.h"
 
-/* From some threads that have been quiet, when the budget has refused a wish. It may do nothing. */
-void mtp_reclaim_idle(uint64_t now, enum wish refused);
+/* From some threads that have been quiet, when the budget is short. It may do nothing. */
+void mtp_reclaim_idle(uint64_t now, bool insistent);
 /* From every thread, this one included. */
 void mtp_reclaim_all(void);
 

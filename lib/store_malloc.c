@@ -33,14 +33,19 @@ static struct shard *shard_of(const mtpool_objpool *pool)
     return pool->bins->shard;
 }
 
-static struct header *allocate(const mtpool_objpool *pool, struct ledger *ledger,
-                               enum charge charge)
+static struct request request_with_header(const mtpool_objpool *pool)
 {
-    struct request request = {lead(pool) + pool->request.size, pool->request.alignment, false,
-                              charge};
-    char *allocation = large_block_take(ledger, &request);
+    struct request request = pool->request;
+    request.size += lead(pool);
+    return request;
+}
+
+static struct header *header_in(const mtpool_objpool *pool, char *allocation)
+{
     return allocation ? header_of(allocation + lead(pool)) : NULL;
 }
+
+/* ---- Spares: the `initial` objects while they are free, and so not counted ---- */
 
 /* A checking tool must see every free. */
 static size_t spares_wanted(const mtpool_objpool *pool)
@@ -48,16 +53,13 @@ static size_t spares_wanted(const mtpool_objpool *pool)
     return setting(MTPOOL_OPT_FORCE_MALLOC) || setting(MTPOOL_OPT_DEBUG) ? 0 : pool->config.initial;
 }
 
-/* The header is in no ring. Spares are not counted, just as a span's free blocks are not. */
-static void dispose(mtpool_objpool *pool, struct ledger *ledger, struct header *header)
+static size_t counted_bytes(const mtpool_objpool *pool, struct header *header)
 {
-    void *allocation = allocation_of(pool, header);
-    header->state = FREE;
-    if (spares_wanted(pool) == 0) {
-        large_block_give(ledger, allocation);
-        return;
-    }
-    mtp_first_level_uncount(ledger, allocation);
+    return beneath()->malloc_usable_size(allocation_of(pool, header));
+}
+
+static void offer_spare(mtpool_objpool *pool, struct header *header)
+{
     shard_lock(shard_of(pool));
     bool wanted = pool->spare_count < spares_wanted(pool);
     if (wanted) {
@@ -66,36 +68,58 @@ static void dispose(mtpool_objpool *pool, struct ledger *ledger, struct header *
     }
     mtp_shard_unlock(shard_of(pool));
     if (!wanted)
-        mtp_first_level_drop(allocation);
+        first_level_put(allocation_of(pool, header));
+}
+
+static struct header *take_spare(mtpool_objpool *pool)
+{
+    shard_lock(shard_of(pool));
+    struct header *header = ring_take_first(&pool->spares);
+    pool->spare_count -= header != NULL;
+    mtp_shard_unlock(shard_of(pool));
+    return header;
 }
 
 static bool reserve(mtpool_objpool *pool)
 {
     while (pool->spare_count < spares_wanted(pool)) {
-        struct header *header = allocate(pool, NULL, PAST_LIMIT);
+        struct header *header = header_in(pool, first_level_get(request_with_header(pool)));
         if (!header)
             return false;
         mtp_os_touch(header + 1, pool->request.size);
-        dispose(pool, NULL, header);
+        offer_spare(pool, header);
     }
     return true;
 }
 
+/* ---- Objects ---- */
+
+static struct header *obtain(mtpool_objpool *pool, struct ledger *ledger)
+{
+    struct header *header = take_spare(pool);
+    if (!header)
+        return header_in(pool, large_block_take(ledger, request_with_header(pool)));
+    if (first_level_count(ledger, counted_bytes(pool, header), WITHIN_LIMIT))
+        return header;
+    offer_spare(pool, header);
+    return NULL;
+}
+
+/* The header is in no ring. */
+static void dispose(mtpool_objpool *pool, struct ledger *ledger, struct header *header)
+{
+    header->state = FREE;
+    if (spares_wanted(pool) == 0) {
+        large_block_give(ledger, allocation_of(pool, header));
+    } else {
+        first_level_uncount(ledger, counted_bytes(pool, header));
+        offer_spare(pool, header);
+    }
+}
+
 static void *take(mtpool_objpool *pool, struct cache *cache)
 {
-    struct ledger *ledger = ledger_of(cache);
-    shard_lock(shard_of(pool));
-    struct header *header = ring_take_first(&pool->spares);
-    pool->spare_count -= header != NULL;
-    mtp_shard_unlock(shard_of(pool));
-
-    if (!header) {
-        header = allocate(pool, ledger, WITHIN_LIMIT);
-    } else if (!mtp_first_level_count(ledger, allocation_of(pool, header), WITHIN_LIMIT)) {
-        mtp_first_level_count(ledger, allocation_of(pool, header), PAST_LIMIT);
-        dispose(pool, ledger, header);
-        return NULL;
-    }
+    struct header *header = obtain(pool, ledger_of(cache));
     if (!header)
         return NULL;
     header->owner = free_mark(pool);
@@ -134,6 +158,8 @@ static size_t count(const mtpool_objpool *pool)
     return PEEK(pool->object_count);
 }
 
+/* ---- Reset ---- */
+
 static bool condemn(mtpool_objpool *pool, bool to_visit)
 {
     (void)to_visit;
@@ -170,8 +196,8 @@ static void bury(mtpool_objpool *pool, bool ending)
     while ((header = ring_take_first(&pool->condemned)) ||
            (header = ring_take_first(&pool->finished)))
         dispose(pool, ledger_of(my_cache()), header);
-    while (ending && (header = ring_take_first(&pool->spares)))
-        mtp_first_level_drop(allocation_of(pool, header));
+    while (ending && (header = take_spare(pool)))
+        first_level_put(allocation_of(pool, header));
 }
 
 const struct store mtp_malloc_store = {reserve, take, check, give, count,
