@@ -262,6 +262,7 @@ CASE(refused, cpu_numbers_and_random_bits)
 CASE(refused, a_key_for_thread_exit)
 {
     skip_if(is_emulated(), "qemu-user has no robust mutexes");
+    skip_if(SANITIZED, "ThreadSanitizer does not see a robust mutex pass on from the dead");
     for (pthread_key_t key; pthread_key_create(&key, NULL) == 0;)
         continue;
     check_threads_work();

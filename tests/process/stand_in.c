@@ -13,6 +13,14 @@
     type __wrap_##name parameters;                                                                 \
     type __wrap_##name parameters
 
+/* Clang links ThreadSanitizer in, so its start-up comes through some wrappers before it is ready.
+ */
+#if __has_feature(thread_sanitizer)
+#define UNINSTRUMENTED __attribute__((disable_sanitizer_instrumentation))
+#else
+#define UNINSTRUMENTED
+#endif
+
 struct stand_in stand_in;
 
 static struct {
@@ -100,13 +108,13 @@ WRAP(int, madvise, (void *start, size_t bytes, int advice))
     return is_page_boundary(start) ? __real_madvise(start, whole_pages(bytes), advice) : -1;
 }
 
-WRAP(long, sysconf, (int name))
+WRAP(UNINSTRUMENTED long, sysconf, (int name))
 {
     return name == _SC_PAGESIZE && stand_in.page_bytes ? (long)stand_in.page_bytes
                                                        : __real_sysconf(name);
 }
 
-WRAP(unsigned long, getauxval, (unsigned long type))
+WRAP(UNINSTRUMENTED unsigned long, getauxval, (unsigned long type))
 {
     return type == AT_RANDOM && stand_in.top_address ? stand_in.top_address
                                                      : __real_getauxval(type);

@@ -126,6 +126,54 @@ MISUSE(realloc_after_free)
     CHECK(mtpool_realloc(freed_block(), 64));
 }
 
+MISUSE(realloc_in_place_after_free)
+{
+    CHECK(mtpool_realloc(freed_block(), 30));
+}
+
+static void destruct_once(void *object, void *context)
+{
+    static void *last;
+    (void)context;
+    CHECK(object != last);
+    last = object;
+}
+
+MISUSE(double_free_before_a_second_destruct)
+{
+    free_object_twice(
+        mtpool_objpool_create(&(mtpool_objpool_config){.size = 32, .destruct = destruct_once}));
+}
+
+static mtpool_objpool *new_pool_of_large_objects(void)
+{
+    return mtpool_objpool_create(&(mtpool_objpool_config){.size = 20 * KIB, .initial = 2});
+}
+
+MISUSE(double_free_of_a_large_block)
+{
+    char *block = announce(mtpool_alloc(1000));
+    mtpool_free(block);
+    mtpool_free(block);
+}
+
+MISUSE(not_a_block_at_all)
+{
+    static size_t not_a_block[8];
+    mtpool_free(announce(&not_a_block[4]));
+}
+
+MISUSE(wrong_pool_of_large_objects)
+{
+    mtpool_objpool *right = new_pool_of_large_objects();
+    mtpool_objpool_free(new_pool_of_large_objects(), announce(mtpool_objpool_alloc(right)));
+}
+
+MISUSE(block_into_a_pool_of_large_objects)
+{
+    mtpool_objpool_free(new_pool_of_large_objects(), announce(mtpool_alloc(32)));
+}
+
 MISUSE(middle_of_a_block)
 {
     mtpool_free(announce((char *)mtpool_alloc(48) + 16));
@@ -214,6 +262,21 @@ MISUSE(write_after_free)
 {
     freed_block()[20] = 0;
     CHECK(chain_new(MIB, 32));
+}
+
+MISUSE(write_after_free_of_a_large_block)
+{
+    char *block = announce(mtpool_alloc(1000));
+    mtpool_free(block);
+    block[500] = 0;
+    mtpool_free(mtpool_alloc(1000));
+}
+
+MISUSE(write_past_an_odd_size)
+{
+    char *block = announce(mtpool_alloc(27));
+    block[27] = 0;
+    mtpool_free(block);
 }
 
 /* Both kinds at once: the write runs off a live block, over free ones, cached and not. */

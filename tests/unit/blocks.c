@@ -105,7 +105,7 @@ TEST_EVERY_MODE(blocks, a_sized_free_takes_any_size_up_to_the_usable_one)
         for (size_t said = size, usable = size; said <= usable; said++) {
             void *block = mtpool_alloc(size);
             usable = mtpool_usable_size(block);
-            fill(block, usable, size);
+            fill(block, usable, 1);
             mtpool_free_sized(block, said);
         }
     }

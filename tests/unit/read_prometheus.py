@@ -5,7 +5,7 @@ import sys
 from prometheus_client.parser import text_string_to_metric_families
 
 text = sys.stdin.read()
-for family in text_string_to_metric_families(text):
+for family in text_string_to_metric_families(text):  # type: ignore[no-untyped-call]
     assert family.name.startswith("mtpool_"), family.name
     assert family.documentation, f"{family.name} has no HELP"
     assert family.type in ("counter", "gauge"), f"{family.name} has no TYPE"
