@@ -5,6 +5,10 @@
 
 #define WORD_BITS 64
 #define ALL_BITS UINT64_MAX
+#define RUN_GROUP 8
+
+/* Two addresses: a vector that every target has, or that the compiler fakes well. */
+typedef uintptr_t pair __attribute__((vector_size(2 * sizeof(uintptr_t))));
 
 struct cut mtp_span_cut(size_t stride)
 {
@@ -17,20 +21,29 @@ struct cut mtp_span_cut(size_t stride)
 
 /* One product gives both the quotient, in its high half, and whether the division was exact, in
  * its low half. */
-ALWAYS_INLINE size_t divide(const struct cut *cut, size_t offset, const void *block)
+ALWAYS_INLINE size_t divide(const struct cut *cut, uintptr_t base, size_t offset)
 {
     uint64_t product = (uint64_t)offset * cut->reciprocal;
     if (unlikely((uint32_t)product >= cut->reciprocal))
-        mtp_report_misuse(INTERIOR_POINTER, block);
+        mtp_report_misuse(INTERIOR_POINTER, (void *)(base + offset));
     return (size_t)(product >> 32);
 }
 
 ALWAYS_INLINE size_t index_of(const struct cut *cut, const void *block)
 {
-    size_t index = divide(cut, (uintptr_t)block % SPAN_BYTES, block);
+    size_t offset = (uintptr_t)block % SPAN_BYTES;
+    size_t index = divide(cut, (uintptr_t)block - offset, offset);
     if (unlikely(index >= cut->blocks))
         mtp_report_misuse(INTERIOR_POINTER, block);
     return index;
+}
+
+/* The block of the lowest of some bits of a word of the bitmap. */
+static void *block_at(const struct span *span, const struct cut *cut, const uint64_t *word,
+                      uint64_t bits)
+{
+    size_t index = (size_t)(word - span->bitmap) * WORD_BITS + (size_t)__builtin_ctzll(bits);
+    return span->start + index * cut->stride;
 }
 
 void mtp_span_drop_bitmap(struct span *span)
@@ -60,10 +73,11 @@ bool mtp_span_format(struct span *span, const struct cut *cut)
     return true;
 }
 
+/* ---- Taking ---- */
+
 /* Stores `count` neighbouring blocks downwards from `end`. */
 static void store_run(void **end, uintptr_t first, size_t stride, size_t count)
 {
-    typedef uintptr_t pair __attribute__((vector_size(2 * sizeof(uintptr_t))));
     pair low = {first + stride, first}, high = low + 2 * stride;
     for (; count >= 4; count -= 4, end -= 4, low += 4 * stride, high += 4 * stride) {
         memcpy(end - 2, &low, sizeof low);
@@ -100,28 +114,82 @@ size_t mtp_span_take(struct span *span, const struct cut *cut, void **end, size_
     return count;
 }
 
+/* ---- Giving ---- */
+
+/* How many of the blocks, in whole groups, are each `step` past the one before. */
+static size_t run_length(void *const *blocks, size_t count, uintptr_t step)
+{
+    pair expected = {(uintptr_t)blocks[0], (uintptr_t)blocks[0] + step};
+    size_t run = 0;
+    for (; run + RUN_GROUP <= count; run += RUN_GROUP) {
+        pair differences = {0};
+#pragma GCC unroll 4
+        for (size_t i = 0; i < RUN_GROUP; i += 2, expected += 2 * step) {
+            pair actual;
+            memcpy(&actual, blocks + run + i, sizeof actual);
+            differences |= actual ^ expected;
+        }
+        if (differences[0] | differences[1])
+            break;
+    }
+    return run;
+}
+
+/* Blocks that are freed in the order of their allocation, or its reverse, go a word at a time. */
+static size_t give_run(struct span *span, const struct cut *cut, void *const *blocks, size_t count)
+{
+    if (count < RUN_GROUP)
+        return 0;
+    size_t stride = cut->stride, distance = (uintptr_t)blocks[RUN_GROUP - 1] - (uintptr_t)blocks[0];
+    bool rising = distance == (RUN_GROUP - 1) * stride;
+    if (!rising && -distance != (RUN_GROUP - 1) * stride)
+        return 0;
+    size_t index = index_of(cut, blocks[0]);
+    size_t run = rising ? run_length(blocks, min_size(count, cut->blocks - index), stride)
+                        : run_length(blocks, min_size(count, index + 1), -stride);
+
+    for (size_t at = rising ? index : index + 1 - run, end = at + run; at < end;) {
+        size_t length = min_size(end - at, WORD_BITS - at % WORD_BITS);
+        uint64_t bits = ALL_BITS >> (WORD_BITS - length) << at % WORD_BITS;
+        uint64_t *word = &span->bitmap[at / WORD_BITS];
+        if (unlikely(*word & bits))
+            mtp_report_misuse(DOUBLE_FREE, block_at(span, cut, word, *word & bits));
+        *word |= bits;
+        at += length;
+    }
+    return run;
+}
+
+/* Others go one by one, with their word in a register for as long as they share it. */
+static size_t give_within_word(struct span *span, struct cut cut, void *const *blocks, size_t count)
+{
+    size_t word = index_of(&cut, blocks[0]) / WORD_BITS;
+    uintptr_t base = (uintptr_t)span->start + word * WORD_BITS * cut.stride;
+    size_t reach = min_size(WORD_BITS, cut.blocks - word * WORD_BITS) * cut.stride;
+    size_t given = 0, offset = (uintptr_t)blocks[0] - base;
+    uint64_t bits = span->bitmap[word];
+    do {
+        size_t place = divide(&cut, base, offset);
+        if (unlikely(bits >> place & 1))
+            mtp_report_misuse(DOUBLE_FREE, (void *)(base + place * cut.stride));
+        bits |= (uint64_t)1 << place;
+    } while (++given < count && (offset = (uintptr_t)blocks[given] - base) < reach);
+    span->bitmap[word] = bits;
+    return given;
+}
+
 size_t mtp_span_give(struct span *span, const struct cut *cut, void *const *blocks, size_t count)
 {
-    const struct cut held = *cut;
-    void *const *next = blocks, *const *end = blocks + count;
-    /* Neighbours are often freed together, so a word stays in a register while they last. */
-    while (next < end && (uintptr_t)*next - (uintptr_t)span->start < SPAN_BYTES) {
-        size_t index = index_of(&held, *next), first = index - index % WORD_BITS;
-        uintptr_t base = (uintptr_t)span->start + first * held.stride;
-        size_t reach = min_size(WORD_BITS, held.blocks - first) * held.stride;
-        uint64_t bits = span->bitmap[index / WORD_BITS];
-        size_t offset = (uintptr_t)*next - base;
-        do {
-            size_t place = divide(&held, offset, *next);
-            if (unlikely(bits >> place & 1))
-                mtp_report_misuse(DOUBLE_FREE, *next);
-            bits |= (uint64_t)1 << place;
-        } while (++next < end && (offset = (uintptr_t)*next - base) < reach);
-        span->bitmap[index / WORD_BITS] = bits;
+    size_t given = 0;
+    while (given < count && (uintptr_t)blocks[given] - (uintptr_t)span->start < SPAN_BYTES) {
+        size_t run = give_run(span, cut, blocks + given, count - given);
+        given += run > 0 ? run : give_within_word(span, *cut, blocks + given, count - given);
     }
-    span->free += (uint32_t)(next - blocks);
-    return (size_t)(next - blocks);
+    span->free += (uint32_t)given;
+    return given;
 }
+
+/* ---- Looking ---- */
 
 void mtp_span_check_start(const struct cut *cut, const void *block)
 {
@@ -138,9 +206,8 @@ void *mtp_span_first_out(const struct span *span, const struct cut *cut)
 {
     if (span->free == cut->blocks)
         return NULL;
-    size_t word = 0;
-    while (span->bitmap[word] == ALL_BITS)
+    const uint64_t *word = span->bitmap;
+    while (*word == ALL_BITS)
         word++;
-    return span->start +
-           (word * WORD_BITS + (size_t)__builtin_ctzll(~span->bitmap[word])) * cut->stride;
+    return block_at(span, cut, word, ~*word);
 }

@@ -174,8 +174,7 @@ static mtpool_stats audit(void)
     size_t held = 0;
     for (size_t i = 0; i < run.options->threads; i++)
         held += worker_usable_bytes(&run.workers[i]);
-    bool counts_guards = mtpool_get_option(MTPOOL_OPT_DEBUG) && held > 0;
-    if (counts_guards ? stats.live_bytes < held : stats.live_bytes != held)
+    if (stats.live_bytes != held)
         fail("wrong accounts: live_bytes is %zu, but %zu are held", stats.live_bytes, held);
     size_t limit = mtpool_get_option(MTPOOL_OPT_LIMIT);
     if (limit && stats.live_bytes + stats.cached_bytes > limit)

@@ -58,7 +58,7 @@ TEST(statistics, start_at_zero)
     cr_assert(is_zero(&stats, sizeof stats));
 }
 
-TEST(statistics, count_live_blocks_at_their_usable_size)
+TEST_EVERY_MODE(statistics, count_live_blocks_at_their_usable_size)
 {
     void *blocks[300];
     size_t live = 0, first_level = 0;
