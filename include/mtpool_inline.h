@@ -117,11 +117,6 @@ MTPOOL_INLINE struct mtpool_list *mtpool_inline_list(struct mtpool_front *front,
     return list;
 }
 
-MTPOOL_INLINE void mtpool_inline_prefetch(const struct mtpool_front *front, const void *block)
-{
-    __builtin_prefetch(MTPOOL_CAST(const char *, block) + front->ahead, 1);
-}
-
 MTPOOL_INLINE bool mtpool_inline_pop(struct mtpool_front *front, size_t number, void **block)
 {
     struct mtpool_list *list = mtpool_inline_list(front, number);
@@ -136,7 +131,6 @@ MTPOOL_INLINE bool mtpool_inline_pop(struct mtpool_front *front, size_t number, 
     MTPOOL_STORE(list->next, MTPOOL_LOAD(MTPOOL_BITS(void **, top)[-1]));
     if (!next)
         __builtin_unreachable();
-    mtpool_inline_prefetch(front, next);
     *MTPOOL_CAST(mtpool_word *, next) = 0;
     *block = next;
     return true;
@@ -152,7 +146,6 @@ MTPOOL_INLINE bool mtpool_inline_push(struct mtpool_front *front, size_t number,
         return false;
     if (MTPOOL_UNLIKELY(*MTPOOL_CAST(mtpool_word *, block) == mark))
         return false;
-    mtpool_inline_prefetch(front, block);
     *MTPOOL_CAST(mtpool_word *, block) = mark;
     *MTPOOL_BITS(void **, top) = block;
     MTPOOL_STORE(list->next, block);
@@ -160,16 +153,26 @@ MTPOOL_INLINE bool mtpool_inline_push(struct mtpool_front *front, size_t number,
     return true;
 }
 
+/* Blocks of many sizes stream through as many spans at once: more than the processor follows by
+ * itself. Returns true. */
+MTPOOL_INLINE bool mtpool_inline_prefetch(const struct mtpool_front *front, const void *block)
+{
+    __builtin_prefetch(MTPOOL_CAST(const char *, block) + front->ahead, 1);
+    return true;
+}
+
 MTPOOL_INLINE bool mtpool_inline_pop_size(struct mtpool_front *front, size_t size, void **block)
 {
     return MTPOOL_LIKELY(size <= MTPOOL_SMALL_BYTES) &&
-           mtpool_inline_pop(front, (size + 7) / 8, block);
+           mtpool_inline_pop(front, (size + 7) / 8, block) &&
+           (__builtin_constant_p(size) || mtpool_inline_prefetch(front, *block));
 }
 
 MTPOOL_INLINE bool mtpool_inline_push_size(struct mtpool_front *front, void *block, size_t size)
 {
     return MTPOOL_LIKELY(size <= MTPOOL_SMALL_BYTES) && MTPOOL_LIKELY(block) &&
-           mtpool_inline_push(front, (size + 7) / 8, block);
+           mtpool_inline_push(front, (size + 7) / 8, block) &&
+           (__builtin_constant_p(size) || mtpool_inline_prefetch(front, block));
 }
 
 /* 0 for NULL, for a block from malloc, and for any other that the window does not know. */
@@ -181,7 +184,8 @@ MTPOOL_INLINE size_t mtpool_inline_list_of(const struct mtpool_front *front, con
 
 MTPOOL_INLINE bool mtpool_inline_push_any(struct mtpool_front *front, void *block)
 {
-    return mtpool_inline_push(front, mtpool_inline_list_of(front, block), block);
+    return mtpool_inline_push(front, mtpool_inline_list_of(front, block), block) &&
+           mtpool_inline_prefetch(front, block);
 }
 
 MTPOOL_INLINE bool mtpool_inline_finds(const struct mtpool_front *front, const void *pool,

@@ -16,6 +16,8 @@ struct bound {
 static const struct bound first = {20, 8 * KIB}, first_of_objpool = {64, 8 * KIB};
 /* Enough to make the cost of a miss vanish. More would only lengthen the pause of one call. */
 static const struct bound streaming = {256, 32 * KIB};
+/* Scattered blocks take several times as long to flush. */
+static const struct bound scattered = {64, 32 * KIB};
 /* For a list that swings between dry and over: if it can hold the swing, it stops missing. */
 static const struct bound swinging = {2048, 128 * KIB};
 
@@ -49,17 +51,21 @@ size_t mtp_batch_follow(struct demand *demand, enum miss miss, uint64_t now, siz
     demand->misses = (uint8_t)min_size(demand->misses + 1U, MISSES_TO_GROW);
 
     size_t wanted = batch;
-    if (demand->has_strays) {
+    if (demand->spread == STRAYS) {
         wanted = max_size(batch / 2, SMALLEST_BATCH);
     } else {
-        size_t most = blocks_within(swung ? swinging : streaming, block_size);
+        size_t most = blocks_within(swung                         ? swinging
+                                    : demand->spread == SCATTERED ? scattered
+                                                                  : streaming,
+                                    block_size);
         if (demand->misses == MISSES_TO_GROW && batch < most)
             wanted = min_size(2 * batch, most);
         else if (mtp_batch_is_streaming(demand))
             wanted = min_size(batch, most);
     }
-    if (wanted != batch || demand->has_strays)
+    if (wanted != batch || demand->spread == STRAYS)
         demand->misses = 0;
-    demand->has_strays = false;
+    if (demand->spread == STRAYS || miss == RAN_DRY)
+        demand->spread = TOGETHER;
     return wanted;
 }

@@ -7,13 +7,20 @@
 
 enum miss { RAN_DRY, RAN_OVER };
 
+/* How the blocks of a flush lay. */
+enum spread {
+    TOGETHER,
+    SCATTERED,
+    STRAYS, /* and among the last of many spans, so that caching their like would pin those spans */
+};
+
 /* A list's recent misses. */
 struct demand {
     uint8_t misses; /* in this period, and since the batch last changed */
     uint8_t period;
-    uint8_t streak;  /* how many in a row were of the last kind */
-    bool ran_over;   /* that kind */
-    bool has_strays; /* see mtp_pool_give */
+    uint8_t streak; /* how many in a row were of the last kind */
+    bool ran_over;  /* that kind */
+    uint8_t spread; /* of the last flush, until it has been acted on */
 };
 
 /* The batch of a new list. */

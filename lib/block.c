@@ -42,7 +42,7 @@ void mtp_block_check(const struct bucket *bucket, const void *block)
         return;
     }
     mtp_pool_check_bucket(bucket, block);
-    mtp_span_check_start(&bucket->cut, block);
+    index_of(&bucket->cut, block);
     if (*(const mtpool_word *)block == free_mark(block))
         mtp_report_misuse(DOUBLE_FREE, block);
 }

@@ -7,7 +7,7 @@
 #define PREFETCH_BYTES 512
 
 /* See watches(). */
-#define WATCHED_POPS_PER_MS 256
+#define WATCHED_POPS_PER_MS 128
 #define WATCHED_POPS_AT_ONCE 4096
 
 /* When object pools outnumber the lists, how often one without a list takes another's. */
@@ -271,8 +271,8 @@ bool mtp_cache_free(struct cache *cache, size_t number, void *block)
         size_t batch = list->batch;
         if (count >= 2 * batch) { /* the newest stay, being the warmest */
             aim_prefetch(cache, list, list->slots[0], list->slots[batch]);
-            list->demand.has_strays =
-                mtp_pool_give(&cache->ledger, list->bucket, list->slots, count - batch);
+            list->demand.spread =
+                (uint8_t)mtp_pool_give(&cache->ledger, list->bucket, list->slots, count - batch);
             memcpy(list->slots, list->slots + count - batch, batch * sizeof *list->slots);
             count = batch;
         }

@@ -2,7 +2,6 @@
 #ifndef MTP_CACHE_H
 #define MTP_CACHE_H
 
-#include "batch.h"
 #include "budget.h"
 #include "pool.h"
 

@@ -169,7 +169,7 @@ size_t mtp_chunk_commit(struct ring *spans, bool dense)
     for (uint32_t rest = mask; rest != 0; rest ^= first_run(rest)) {
         char *start = start_of_run(frame, rest);
         size_t bytes = count_of_mask(first_run(rest)) * SPAN_BYTES;
-        if (count_of_mask(mask) > 1)
+        if (dense)
             mtp_os_populate(start, bytes);
         if (setting(MTPOOL_OPT_DEBUG))
             memset(start, POISON, bytes);

@@ -39,8 +39,10 @@ ALWAYS_INLINE bool pop_request(struct request request, void **block)
     if (unlikely(bytes > MTPOOL_SMALL_BYTES) && bytes > setting(MTPOOL_OPT_MAX_BYTES))
         return false;
     size_t number = bucket_number(bytes);
-    if (!mtpool_inline_pop(my_front(), number, block))
+    struct mtpool_front *front = my_front();
+    if (!mtpool_inline_pop(front, number, block))
         return false;
+    mtpool_inline_prefetch(front, *block);
     if (request.zeroed)
         memset(*block, 0, bucket_bytes(number));
     return true;

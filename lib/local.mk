@@ -17,9 +17,9 @@ libmtpool_la_SOURCES = \
 	lib/reclaim.c lib/reclaim.h \
 	lib/registry.c lib/registry.h \
 	lib/cache.c lib/cache.h \
-	lib/batch.c lib/batch.h \
 	lib/budget.c lib/budget.h \
 	lib/pool.c lib/pool.h \
+	lib/batch.c lib/batch.h \
 	lib/limit.c lib/limit.h \
 	lib/shard.c lib/shard.h \
 	lib/chunk.c lib/chunk.h \

@@ -1,5 +1,7 @@
 #include "pool.h"
 
+/* Blocks this near each other are likely to share a word of the bitmap. */
+#define NEIGHBOURHOOD 32
 /* A block is a stray if it leaves this few others out of its span, in a bin of this many spans. */
 #define STRAY_MOST_OUT 32
 #define STRAY_LEAST_SPANS 16
@@ -202,50 +204,66 @@ void mtp_pool_check_out(const struct bucket *bucket, const void *block)
         mtp_report_misuse(DOUBLE_FREE, block);
 }
 
-/* Frees the blocks that belong to this bin. Moves the others to the front, and returns their count.
- */
-static size_t give_to_bin(struct bin *bin, void **blocks, size_t count, size_t *strays)
+/* How a batch lay. */
+struct scatter {
+    size_t loners; /* blocks with no neighbour next in the batch */
+    size_t strays; /* loners among the last of their span */
+};
+
+static bool are_neighbours(const struct cut *cut, const void *block, const void *other)
 {
-    const struct bucket *bucket = bin->bucket;
-    size_t kept = bin == bucket->bins ? bucket->spans_kept : 0;
-    size_t stray_free = bucket->cut.blocks - min_size(STRAY_MOST_OUT, bucket->cut.blocks / 16);
-    size_t others = 0, stray_count = 0;
+    uintptr_t reach = (uintptr_t)NEIGHBOURHOOD * cut->stride;
+    return (uintptr_t)other - (uintptr_t)block + reach < 2 * reach;
+}
+
+/* Frees the blocks of this bin. Moves the others to the front, and returns their count. */
+static size_t give_to_bin(struct bin *bin, void **blocks, size_t count, struct scatter *scatter)
+{
+    const struct cut cut = bin->bucket->cut;
+    size_t kept = bin == bin->bucket->bins ? bin->bucket->spans_kept : 0;
+    size_t stray_free = cut.blocks - min_size(STRAY_MOST_OUT, cut.blocks / 16);
+    size_t others = 0, loners = 0, strays = 0;
     for (size_t i = 0; i < count;) {
         struct span *span = span_of(blocks[i]);
-        if (!span || PEEK(span->bin) != bin) {
+        if (unlikely(!span || PEEK(span->bin) != bin)) {
             POKE(blocks[others++], blocks[i++]); /* a pop in flight may be copying it */
             continue;
         }
-        if (span->free == 0) {
+        if (unlikely(span->free == 0)) {
             ring_move(&bin->partial, &span->link);
             POKE(bin->partial_count, bin->partial_count + 1);
         }
-        i += mtp_span_give(span, &bucket->cut, blocks + i, count - i);
-        stray_count += span->free >= stray_free;
-        if (span->free == bucket->cut.blocks && bin->span_count > kept)
+        if (i + 1 < count && are_neighbours(&cut, blocks[i], blocks[i + 1])) {
+            i += mtp_span_give(span, &bin->bucket->cut, blocks + i, count - i);
+        } else {
+            span_give_one(span, &cut, blocks[i++]);
+            loners++;
+            strays += span->free >= stray_free;
+        }
+        if (unlikely(span->free == cut.blocks) && bin->span_count > kept)
             retire(bin, span);
     }
     count_out(bin, others - count);
-    if (bin->span_count >= STRAY_LEAST_SPANS)
-        *strays += stray_count;
+    scatter->loners += loners;
+    scatter->strays += bin->span_count >= STRAY_LEAST_SPANS ? strays : 0;
     return others;
 }
 
-bool mtp_pool_give(struct ledger *ledger, struct bucket *bucket, void **blocks, size_t count)
+enum spread mtp_pool_give(struct ledger *ledger, struct bucket *bucket, void **blocks, size_t count)
 {
-    size_t strays = 0;
+    struct scatter scatter = {0};
     for (size_t left = count; left > 0;) {
         struct bin *bin = PEEK(mtp_pool_check_bucket(bucket, blocks[0])->bin);
         if (unlikely(!bin || bin->bucket != bucket))
             continue; /* a double free lost a race: the check will now say so */
         shard_lock(bin->shard);
         tally_of(bin)->flushes += left == count;
-        left = give_to_bin(bin, blocks, left, &strays);
+        left = give_to_bin(bin, blocks, left, &scatter);
         mtp_shard_unlock(bin->shard);
     }
     limit_refund(ledger, count * bucket->size);
     TRACE("flush size=%u blocks=%zu", bucket->size, count);
-    return 2 * strays > count;
+    return 2 * scatter.strays > count ? STRAYS : 2 * scatter.loners > count ? SCATTERED : TOGETHER;
 }
 
 size_t mtp_pool_blocks_out(const struct bucket *bucket)

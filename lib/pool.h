@@ -5,6 +5,7 @@
 #ifndef MTP_POOL_H
 #define MTP_POOL_H
 
+#include "batch.h"
 #include "limit.h"
 #include "pagemap.h"
 #include "shard.h"
@@ -40,9 +41,9 @@ void mtp_pool_init_bucket(struct bucket *bucket, size_t size, struct bin *bins, 
  * has no more. */
 size_t mtp_pool_take(struct ledger *ledger, struct bucket *bucket, void **blocks, size_t count,
                      enum charge charge);
-/* Reorders the array. Aborts on a block that is not out of this bucket. Returns whether the blocks
- * were strays: among the last of many spans, so that caching their like would pin those spans. */
-bool mtp_pool_give(struct ledger *ledger, struct bucket *bucket, void **blocks, size_t count);
+/* Reorders the array. Aborts on a block that is not out of this bucket. */
+enum spread mtp_pool_give(struct ledger *ledger, struct bucket *bucket, void **blocks,
+                          size_t count);
 
 /* The bucket of a block in a span. Aborts if the span serves none. */
 static inline struct bucket *bucket_of(const struct span *span, const void *block)

@@ -1,9 +1,7 @@
 #include "span.h"
 
 #include "meta.h"
-#include "report.h"
 
-#define WORD_BITS 64
 #define ALL_BITS UINT64_MAX
 #define RUN_GROUP 8
 
@@ -17,25 +15,6 @@ struct cut mtp_span_cut(size_t stride)
         .reciprocal = (uint32_t)(UINT32_MAX / stride + 1),
         .blocks = (uint32_t)(SPAN_BYTES / stride),
     };
-}
-
-/* One product gives both the quotient, in its high half, and whether the division was exact, in
- * its low half. */
-ALWAYS_INLINE size_t divide(const struct cut *cut, uintptr_t base, size_t offset)
-{
-    uint64_t product = (uint64_t)offset * cut->reciprocal;
-    if (unlikely((uint32_t)product >= cut->reciprocal))
-        mtp_report_misuse(INTERIOR_POINTER, (void *)(base + offset));
-    return (size_t)(product >> 32);
-}
-
-ALWAYS_INLINE size_t index_of(const struct cut *cut, const void *block)
-{
-    size_t offset = (uintptr_t)block % SPAN_BYTES;
-    size_t index = divide(cut, (uintptr_t)block - offset, offset);
-    if (unlikely(index >= cut->blocks))
-        mtp_report_misuse(INTERIOR_POINTER, block);
-    return index;
 }
 
 /* The block of the lowest of some bits of a word of the bitmap. */
@@ -190,11 +169,6 @@ size_t mtp_span_give(struct span *span, const struct cut *cut, void *const *bloc
 }
 
 /* ---- Looking ---- */
-
-void mtp_span_check_start(const struct cut *cut, const void *block)
-{
-    index_of(cut, block);
-}
 
 bool mtp_span_is_free(const struct span *span, const struct cut *cut, const void *block)
 {

@@ -4,9 +4,11 @@
 #ifndef MTP_SPAN_H
 #define MTP_SPAN_H
 
+#include "report.h"
 #include "ring.h"
 
 #define SPAN_BYTES ((size_t)1 << MTPOOL_SPAN_SHIFT)
+#define WORD_BITS 64
 
 /* How a span is cut into blocks. */
 struct cut {
@@ -31,6 +33,26 @@ struct span {
 
 struct cut mtp_span_cut(size_t stride);
 
+/* One product gives both the quotient, in its high half, and whether the division was exact, in
+ * its low half. */
+ALWAYS_INLINE size_t divide(const struct cut *cut, uintptr_t base, size_t offset)
+{
+    uint64_t product = (uint64_t)offset * cut->reciprocal;
+    if (unlikely((uint32_t)product >= cut->reciprocal))
+        mtp_report_misuse(INTERIOR_POINTER, (void *)(base + offset));
+    return (size_t)(product >> 32);
+}
+
+/* Aborts unless a block starts at this address. */
+ALWAYS_INLINE size_t index_of(const struct cut *cut, const void *block)
+{
+    size_t offset = (uintptr_t)block % SPAN_BYTES;
+    size_t index = divide(cut, (uintptr_t)block - offset, offset);
+    if (unlikely(index >= cut->blocks))
+        mtp_report_misuse(INTERIOR_POINTER, block);
+    return index;
+}
+
 /* Makes every block free. Fails only if the span needs a larger bitmap than it has ever had. */
 bool mtp_span_format(struct span *span, const struct cut *cut);
 void mtp_span_drop_bitmap(struct span *span);
@@ -42,8 +64,17 @@ size_t mtp_span_take(struct span *span, const struct cut *cut, void **end, size_
  * many. Aborts on one that is free already, or that is not the start of a block. */
 size_t mtp_span_give(struct span *span, const struct cut *cut, void *const *blocks, size_t count);
 
-/* Aborts unless a block starts at this address. */
-void mtp_span_check_start(const struct cut *cut, const void *block);
+/* The same for one block, which is known to lie in the span. */
+ALWAYS_INLINE void span_give_one(struct span *span, const struct cut *cut, const void *block)
+{
+    size_t index = index_of(cut, block);
+    uint64_t bit = (uint64_t)1 << index % WORD_BITS;
+    if (unlikely(span->bitmap[index / WORD_BITS] & bit))
+        mtp_report_misuse(DOUBLE_FREE, block);
+    span->bitmap[index / WORD_BITS] |= bit;
+    span->free++;
+}
+
 bool mtp_span_is_free(const struct span *span, const struct cut *cut, const void *block);
 /* The lowest block that is not free, or NULL. */
 void *mtp_span_first_out(const struct span *span, const struct cut *cut);

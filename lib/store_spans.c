@@ -127,7 +127,7 @@ static enum fate claim(mtpool_objpool *pool, void *object)
         return NOT_CONDEMNED;
     if (mtp_span_is_free(span, &pool->bucket.cut, object))
         return ALREADY_CLAIMED;
-    mtp_span_give(span, &pool->bucket.cut, &object, 1);
+    span_give_one(span, &pool->bucket.cut, object);
     return CLAIMED;
 }
 

@@ -11,9 +11,11 @@
 MTPOOL_INLINE bool pop_block(size_t size, void **block)
 {
 #if MTPOOL_HAS_INLINE
+    struct mtpool_front *front = mtpool_inline_front();
     size_t last = size - 1;
     return MTPOOL_LIKELY(last < MTPOOL_SMALL_BYTES) &&
-           mtpool_inline_pop(mtpool_inline_front(), (last / 8 | 1) + 1, block);
+           mtpool_inline_pop(front, (last / 8 | 1) + 1, block) &&
+           mtpool_inline_prefetch(front, *block);
 #else
     (void)size;
     (void)block;
