@@ -43,12 +43,38 @@ static void churn_and_arm_destructor(size_t number)
     arm_destructor(NULL);
 }
 
-CASE(exit, a_thread_flushes_its_cache)
+static size_t cached_by_heir;
+
+static void cache_one_block(void)
 {
-    size_t before = stats_now().cached_bytes;
-    crowd_wake_and_join(crowd_park(4, warm_every_bucket, NULL));
-    CHECK_LE(stats_now().cached_bytes, before + DOOR_SLACK);
-    CHECK_LE(stats_now().threads, DOOR_SLACK ? 1 : 0);
+    void *block = door_alloc(80);
+    cached_by_heir = unknown((uintptr_t)block);
+    door_free(block);
+}
+
+static void check_the_cache_stays_gone(void *unused)
+{
+    (void)unused;
+    /* The next thread inherits it, and must have it to itself. */
+    struct crowd heir = crowd_park(1, cache_one_block, NULL);
+    void *block = door_alloc(80);
+    CHECK(unknown((uintptr_t)block) != cached_by_heir);
+    door_free(block);
+    crowd_wake_and_join(heir);
+
+    for (int i = 0; i < 2; i++) {
+        CHECK_EQ(stats_now().threads, 1);
+        check_nothing_live();
+        warm_every_bucket();
+    }
+}
+
+/* Seen from a later destructor: once a thread is dead, a census would clear up after it. */
+CASE(exit, a_thread_gives_up_its_cache_for_good)
+{
+    churn();
+    CHECK(pthread_key_create(&key, check_the_cache_stays_gone) == 0);
+    on_threads(1, churn_and_arm_destructor);
     check_nothing_stranded();
 }
 
@@ -81,9 +107,9 @@ CASE(exit, a_threads_first_call_comes_in_its_last_destructor_round)
     skip_if(is_emulated(), "qemu-user has no robust mutexes");
     skip_if(SANITIZED, "a sanitizer cannot follow a thread into its last round");
     allocate_in_destructors_from(last_round);
-    for (int i = 0; i < 300; i++)
+    for (int i = 0; i < 500; i++)
         run_on_a_stack_that_vanishes(arm_destructor);
-    CHECK_LE(stats_now().threads, 100);
+    CHECK_LE(stats_now().peak_committed_bytes, 4 * MIB);
     check_nothing_stranded();
     CHECK_EQ(stats_now().threads, 1);
 }

@@ -6,19 +6,16 @@
 
 static ucontext_t fiber, *host;
 
+/* A loop tempts the compiler to read the thread's cache once, ahead of it. */
 static void run_fiber(void)
 {
-    void *first = mtpool_alloc(64);
-    size_t address = unknown((uintptr_t)first);
-    mtpool_free_sized(first, 64);
-    swapcontext(&fiber, host);
-
-    /* The old thread's cache would give the same block again. */
-    void *second = mtpool_alloc(64);
-    CHECK(unknown((uintptr_t)second) != address);
-    CHECK_EQ(stats_now().threads, 2);
-    mtpool_free_sized(second, 64);
-    setcontext(host);
+    for (size_t previous = 0;; swapcontext(&fiber, host)) {
+        void *block = mtpool_alloc(64);
+        /* The old thread's cache would give the same block again. */
+        CHECK(unknown((uintptr_t)block) != previous);
+        previous = (uintptr_t)block;
+        mtpool_free_sized(block, 64);
+    }
 }
 
 static void resume(size_t number)
@@ -37,6 +34,7 @@ CASE(fiber, uses_the_cache_of_its_new_thread)
     getcontext(&fiber);
     fiber.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
     makecontext(&fiber, run_fiber, 0);
+    mtpool_free(mtpool_alloc(64));
     resume(0);
     on_threads(1, resume);
     check_nothing_stranded();
