@@ -78,7 +78,7 @@ TEST_EVERY_MODE(blocks, size_zero_is_a_unique_block)
 TEST_EVERY_MODE(blocks, null_is_freed_as_nothing)
 {
     for (int warm = 0; warm < 2; warm++) {
-        mtpool_free(NULL);
+        mtpool_free((void *)unknown(0));
         mtpool_free_sized(NULL, 16);
         mtpool_free_sized(NULL, 1000);
         mtpool_free_aligned_sized(NULL, 64, 64);
