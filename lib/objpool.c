@@ -32,16 +32,18 @@ static void *attempt_create(void *argument)
     const mtpool_objpool_config *config = argument;
     size_t alignment = alignment_for(config), size = round_up(config->size, alignment);
     bool in_spans = size <= LARGEST_IN_SPANS && !setting(MTPOOL_OPT_FORCE_MALLOC);
-    /* A bounded pool has no lists: an object in another thread's cache would have to be fetched,
-     * with a system call, or else be made up for by growing. */
-    bool cached = in_spans && config->max == 0 && !setting(MTPOOL_OPT_DEBUG);
+    /* A pool that is bounded and preallocated has no lists: an object in another thread's cache
+     * would have to be fetched, with a system call, or else be made up for by growing. */
+    bool cached =
+        in_spans && (config->max == 0 || config->initial == 0) && !setting(MTPOOL_OPT_DEBUG);
+    bool inline_will_do = config->max == 0 && !config->construct && !config->destruct;
     size_t bin_count = cached ? min_size(mtp_shard_count(), MOST_BINS) : 1;
 
     mtpool_objpool *pool = beneath()->malloc(sizeof *pool + bin_count * sizeof *pool->bins);
     if (!pool)
         return NULL;
     pool->front.list = FIRST_OBJPOOL_LIST;
-    pool->tag = !cached ? NULL : config->construct || config->destruct ? &pool->tag : (void *)pool;
+    pool->tag = !cached ? NULL : inline_will_do ? (void *)pool : &pool->tag;
     pool->store = in_spans ? &mtp_span_store : &mtp_malloc_store;
     pool->config = *config;
     pool->request = (struct request){.size = config->size, .alignment = alignment};
@@ -97,7 +99,7 @@ static bool take_place(mtpool_objpool *pool)
     return true;
 }
 
-/* Only after the object is back in the store, which so never needs more than `max`. */
+/* Only after the object is back, so that a store without lists never needs more than `max`. */
 static void leave_place(mtpool_objpool *pool)
 {
     if (is_bounded(pool))
@@ -145,7 +147,7 @@ void *(mtpool_objpool_alloc)(mtpool_objpool *pool)
     struct mtpool_front *front = my_front();
     size_t list = list_of(pool, front);
     void *object;
-    if (list == 0 || !mtpool_inline_pop(front, list, &object))
+    if (list == 0 || is_bounded(pool) || !mtpool_inline_pop(front, list, &object))
         object = take_slowly(pool);
     if (object && pool->config.construct && !pool->config.construct(object, pool->config.context)) {
         give(pool, object);
@@ -176,7 +178,9 @@ static void free_object(mtpool_objpool *pool, void *object, bool destruct)
         pool->config.destruct(object, pool->config.context);
     }
     struct mtpool_front *front = my_front();
-    if (!mtpool_inline_push(front, list_of(pool, front), object)) {
+    if (mtpool_inline_push(front, list_of(pool, front), object)) {
+        leave_place(pool);
+    } else {
         pool->store->check(pool, object);
         give(pool, object);
     }

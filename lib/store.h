@@ -9,7 +9,7 @@
 struct mtpool_objpool {
     struct mtpool_objpool_front front;
     /* What its lists are marked with. Inline code looks for the pool's address, so a pool with
-     * callbacks uses another. NULL while it may have no lists. */
+     * callbacks or a bound uses another. NULL while it may have no lists. */
     const void *tag;
     const struct store *store;
     mtpool_objpool_config config;
