@@ -13,14 +13,16 @@
 #define MTPOOL_CAST(T, value) (static_cast<T>(value))
 #define MTPOOL_BITS(T, value) (reinterpret_cast<T>(value))
 #define MTPOOL_NULL nullptr
+#define MTPOOL_INLINE inline __attribute__((__always_inline__))
 extern "C" {
 #else
 #define MTPOOL_CAST(T, value) ((T)(value))
 #define MTPOOL_BITS(T, value) ((T)(value))
 #define MTPOOL_NULL NULL
+/* Not static, which C forbids a program's own inline functions to call. */
+#define MTPOOL_INLINE extern inline __attribute__((__gnu_inline__, __always_inline__))
 #endif
 
-#define MTPOOL_INLINE static inline __attribute__((__always_inline__, __unused__))
 #define MTPOOL_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define MTPOOL_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
@@ -220,14 +222,14 @@ MTPOOL_INLINE size_t mtpool_inline_aligned_bytes(size_t alignment, size_t size)
 
 MTPOOL_INLINE void *mtpool_inline_alloc(size_t size)
 {
-    void *block;
+    void *block = MTPOOL_NULL;
     return mtpool_inline_pop_size(mtpool_inline_front(), size, &block) ? block
                                                                        : mtpool_alloc_slow(size);
 }
 
 MTPOOL_INLINE void *mtpool_inline_aligned_alloc(size_t alignment, size_t size)
 {
-    void *block;
+    void *block = MTPOOL_NULL;
     size_t bytes = mtpool_inline_aligned_bytes(alignment, size);
     return mtpool_inline_pop_size(mtpool_inline_front(), bytes, &block)
                ? block
@@ -237,7 +239,7 @@ MTPOOL_INLINE void *mtpool_inline_aligned_alloc(size_t alignment, size_t size)
 /* Only a size that the compiler knows is cleared better here than in the library. */
 MTPOOL_INLINE void *mtpool_inline_calloc(size_t count, size_t size)
 {
-    void *block;
+    void *block = MTPOOL_NULL;
     size_t bytes = mtpool_inline_bytes(0, count, size);
     return __builtin_constant_p(bytes) &&
                    mtpool_inline_pop_size(mtpool_inline_front(), bytes, &block)
@@ -247,7 +249,7 @@ MTPOOL_INLINE void *mtpool_inline_calloc(size_t count, size_t size)
 
 MTPOOL_INLINE void mtpool_inline_free(void *block)
 {
-    if (!mtpool_inline_push_any(mtpool_inline_front(), block))
+    if (!mtpool_inline_push_any(mtpool_inline_front(), block) && block)
         mtpool_free_slow(block);
 }
 
@@ -266,7 +268,7 @@ MTPOOL_INLINE void mtpool_inline_free_aligned_sized(void *block, size_t alignmen
 
 MTPOOL_INLINE void *mtpool_inline_objpool_alloc(mtpool_objpool *pool)
 {
-    void *object;
+    void *object = MTPOOL_NULL;
     size_t list;
     struct mtpool_front *front = mtpool_inline_front();
     return mtpool_inline_finds(front, pool, &list) && mtpool_inline_pop(front, list, &object)

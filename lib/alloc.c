@@ -86,11 +86,12 @@ size_t mtpool_alloc_batch(size_t size, size_t count, void **blocks)
 {
     size_t got = 0;
     while (got < count) {
-        if (size <= MTPOOL_SMALL_BYTES)
-            got += pop_many(my_front(), bucket_number(size), blocks + got, count - got);
-        if (got == count || !(blocks[got] = mtpool_alloc_slow(size)))
+        size_t popped = size <= MTPOOL_SMALL_BYTES
+                            ? pop_many(my_front(), bucket_number(size), blocks + got, count - got)
+                            : 0;
+        if (popped == 0 && !(blocks[got] = mtpool_alloc_slow(size)))
             break;
-        got++;
+        got += max_size(popped, 1);
     }
     return got;
 }

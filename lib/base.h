@@ -6,7 +6,7 @@
 
 #define likely MTPOOL_LIKELY
 #define unlikely MTPOOL_UNLIKELY
-#define ALWAYS_INLINE MTPOOL_INLINE
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
 #define COLD __attribute__((cold, noinline))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

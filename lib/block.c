@@ -1,5 +1,6 @@
 #include "block.h"
 
+#include "os.h"
 #include "reclaim.h"
 
 static bool uses_cache(const struct cache *cache, size_t list)
@@ -16,6 +17,12 @@ static void do_chores(struct cache *cache)
         mtp_reclaim_idle(now, cache->allowance.refusals >= INSISTENT_REFUSALS);
 }
 
+static void tick_without_cache(void)
+{
+    if (unlikely(mtp_shard_awaits_ticks()))
+        mtp_shard_tick(mtp_os_milliseconds());
+}
+
 void *mtp_block_take(struct cache *cache, size_t list, struct bucket *bucket,
                      const struct request *request)
 {
@@ -23,6 +30,8 @@ void *mtp_block_take(struct cache *cache, size_t list, struct bucket *bucket,
     if (uses_cache(cache, list)) {
         block = mtp_cache_alloc(cache, list);
         do_chores(cache);
+    } else {
+        tick_without_cache();
     }
     if (!block && !mtp_pool_take(ledger_of(cache), bucket, &block, 1, request->charge))
         return NULL;
@@ -57,6 +66,8 @@ void mtp_block_give(struct cache *cache, size_t list, struct bucket *bucket, voi
     if (uses_cache(cache, list)) {
         cached = mtp_cache_free(cache, list, block);
         do_chores(cache);
+    } else {
+        tick_without_cache();
     }
     if (!cached)
         mtp_pool_give(ledger_of(cache), bucket, &block, 1);

@@ -5,11 +5,15 @@
 
 #include "base.h"
 
+/* The most slots above a list's top that one call can be using. */
+#define MOST_IN_FLIGHT ((size_t)128)
+
 static inline size_t pop_many(struct mtpool_front *front, size_t number, void **blocks,
                               size_t count)
 {
     struct mtpool_list *list = &front->lists[number];
     uintptr_t top = PEEK(list->top);
+    count = min_size(count, MOST_IN_FLIGHT);
     count = min_size(count, excess(top, PEEK(list->bottom)) / sizeof(void *));
     uintptr_t lowered = top - count * sizeof(void *);
     POKE(list->top, lowered);
@@ -33,6 +37,7 @@ static inline size_t push_many(struct mtpool_front *front, size_t number, void *
 {
     struct mtpool_list *list = &front->lists[number];
     uintptr_t top = PEEK(list->top), key = front->key;
+    count = min_size(count, MOST_IN_FLIGHT);
     count = min_size(count, excess(PEEK(list->limit), top) / sizeof(void *));
     size_t pushed = 0;
     for (; pushed < count; pushed++) {

@@ -1,14 +1,18 @@
 #include "cache.h"
 
+#include "bulk.h"
 #include "meta.h"
 #include "os.h"
 
 /* How far ahead of a stream of neighbouring blocks the inline paths prefetch. */
 #define PREFETCH_BYTES 512
 
+/* A larger array is given up with its blocks. */
+#define LARGEST_KEPT_ROOM 512
+
 /* See watches(). */
 #define WATCHED_POPS_PER_MS 128
-#define WATCHED_POPS_AT_ONCE 4096
+#define WATCHED_POPS_AT_ONCE 32768
 
 /* When object pools outnumber the lists, how often one without a list takes another's. */
 #define CALLS_PER_EVICTION 64
@@ -57,6 +61,8 @@ static void free_slots(struct list *list)
 {
     if (list->slots)
         mtp_meta_free(list->slots - 1, (list->room + 1U) * sizeof *list->slots);
+    list->slots = NULL;
+    list->room = 0;
 }
 
 void mtp_cache_destroy(struct cache *cache)
@@ -101,6 +107,8 @@ static void shut(struct cache *cache, size_t number)
         cache->allowance.used = excess(cache->allowance.used, price(list, list->batch));
     list->open = false;
     list->seized = 0;
+    if (list->room > LARGEST_KEPT_ROOM)
+        free_slots(list);
 }
 
 static void empty(struct cache *cache)
@@ -131,10 +139,22 @@ void mtp_cache_close(struct cache *cache)
     POKE(cache->state, CACHE_CLOSED);
 }
 
+/* The owner may have one call in flight, so the slots that it could still need must stay. */
+static void release_slots(const struct list *list)
+{
+    size_t needed_end = min_size(list->seized + MOST_IN_FLIGHT, list->room);
+    mtp_os_release_within(list->slots, list->seized * sizeof *list->slots);
+    mtp_os_release_within(list->slots + needed_end,
+                          (list->room - needed_end) * sizeof *list->slots);
+}
+
 void mtp_cache_seize(struct cache *cache)
 {
-    for (size_t number = 1; number < MTPOOL_LISTS; number++)
+    for (size_t number = 1; number < MTPOOL_LISTS; number++) {
         drain(cache, number, NULL);
+        if (cache->state == CACHE_CLOSED && cache->lists[number].room > LARGEST_KEPT_ROOM)
+            release_slots(&cache->lists[number]);
+    }
     mtp_budget_return(&cache->allowance);
     POKE(cache->state, CACHE_SEIZED);
 }
@@ -205,8 +225,8 @@ static bool fit(struct cache *cache, size_t number, size_t count, enum miss miss
 /* ---- Refill and flush ---- */
 
 /* A grown reserve decays only on slow paths, and light traffic may never leave the inline one. So
- * while there is such a reserve, a list that has been here keeps sending its pops here, until the
- * process shows that its traffic is not light by using up a small ration. */
+ * while there is such a reserve, a thread that flushes has its pops sent here: until a list shows
+ * that it comes anyway, or the process that its traffic is not light, by using up a ration. */
 static bool watches(uint64_t now)
 {
     static _Alignas(CACHE_LINE) struct {
@@ -220,6 +240,13 @@ static bool watches(uint64_t now)
         return false;
     POKE(spent.at, earned - min_size(ration, WATCHED_POPS_AT_ONCE) + 1);
     return true;
+}
+
+static void watch_every_list(struct cache *cache)
+{
+    for (size_t number = 1; number < MTPOOL_LISTS; number++)
+        POKE(cache->front.lists[number].bottom, CLOSED_BOTTOM);
+    cache->watched_at = cache->active_at;
 }
 
 /* If a batch of a long stream lay side by side, the next is likely to go on the same way, through
@@ -256,7 +283,9 @@ void *mtp_cache_alloc(struct cache *cache, size_t number)
     if (count > 0)
         block = list->slots[--count];
     if (list->open)
-        settle(cache, number, count, watches(cache->active_at));
+        settle(cache, number, count,
+               (list->demand.ran_over || !mtp_batch_is_streaming(&list->demand)) &&
+                   watches(cache->active_at));
     mtp_unlock(&cache->lock);
     return block;
 }
@@ -277,7 +306,10 @@ bool mtp_cache_free(struct cache *cache, size_t number, void *block)
             count = batch;
         }
         list->slots[count++] = block;
-        settle(cache, number, count, mtp_shard_awaits_ticks());
+        bool watched = mtp_shard_awaits_ticks();
+        settle(cache, number, count, watched);
+        if (watched && cache->watched_at != cache->active_at)
+            watch_every_list(cache);
     }
     mtp_unlock(&cache->lock);
     return open;

@@ -38,6 +38,7 @@ struct cache {
     struct allowance allowance;
     uint64_t active_at;     /* when the owner last took the lock; a reclaim peeks at it */
     enum cache_state state; /* a reclaim peeks at this too */
+    uint64_t watched_at;
     unsigned unlisted_calls;
     struct list lists[MTPOOL_LISTS];
 

@@ -25,4 +25,7 @@ struct mtpool_dropin {
 
 MTPOOL_API extern const struct mtpool_dropin mtpool_dropin_v1;
 
+/* The library's constructor, which the drop-in runs ahead of its turn. */
+MTPOOL_API void mtpool_load_v1(void);
+
 #endif

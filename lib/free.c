@@ -73,9 +73,11 @@ void(mtpool_free_aligned_sized)(void *block, size_t alignment, size_t size)
 void mtpool_free_batch(size_t size, size_t count, void **blocks)
 {
     for (size_t done = 0; done < count;) {
-        if (size <= MTPOOL_SMALL_BYTES)
-            done += push_many(my_front(), bucket_number(size), blocks + done, count - done);
-        if (done < count)
+        size_t pushed = size <= MTPOOL_SMALL_BYTES ? push_many(my_front(), bucket_number(size),
+                                                               blocks + done, count - done)
+                                                   : 0;
+        done += pushed;
+        if (pushed == 0)
             mtpool_free_sized_slow(blocks[done++], size);
     }
 }

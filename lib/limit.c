@@ -10,6 +10,8 @@ static _Alignas(CACHE_LINE) struct {
     size_t base; /* the sum of the ledgers */
 } meter;
 
+static THREAD_LOCAL size_t refused_bytes;
+
 static size_t room_at(size_t limit, size_t metered)
 {
     /* While a limit is being set, a refund can arrive before the base that it belongs to. */
@@ -22,8 +24,10 @@ size_t mtp_limit_meter(size_t limit, size_t size, size_t count)
     size_t metered = PEEK(meter.bytes), allowed;
     do {
         size_t fit = room_at(limit, metered) / size;
-        if (fit == 0)
+        if (fit == 0) {
+            refused_bytes = size;
             return 0;
+        }
         allowed = min_size(count, max_size(fit / BATCH_SHARE, 1));
     } while (!__atomic_compare_exchange_n(&meter.bytes, &metered, metered + allowed * size, true,
                                           __ATOMIC_RELAXED, __ATOMIC_RELAXED));
@@ -38,6 +42,13 @@ void mtp_limit_meter_anyway(size_t bytes)
 void mtp_limit_rebase(size_t unmetered)
 {
     POKE(meter.base, unmetered);
+}
+
+bool mtp_limit_excludes(size_t size)
+{
+    size_t limit = setting(MTPOOL_OPT_LIMIT), rounded = refused_bytes;
+    refused_bytes = 0;
+    return limit != 0 && max_size(size, rounded) > limit;
 }
 
 size_t mtp_limit_room(void)

@@ -4,7 +4,7 @@ libmtpool_la_LDFLAGS = $(LIBMTPOOL_LDFLAGS)
 
 # From the top layer down. A file includes only what is listed after it.
 libmtpool_la_SOURCES = \
-	lib/alloc.c lib/free.c lib/resize.c lib/entry.h lib/bulk.h \
+	lib/alloc.c lib/free.c lib/resize.c lib/entry.h \
 	lib/control.c \
 	lib/objpool.c lib/store_spans.c lib/store_malloc.c lib/store.h \
 	lib/process.c lib/process.h \
@@ -16,7 +16,7 @@ libmtpool_la_SOURCES = \
 	lib/first_level.c lib/first_level.h \
 	lib/reclaim.c lib/reclaim.h \
 	lib/registry.c lib/registry.h \
-	lib/cache.c lib/cache.h \
+	lib/cache.c lib/cache.h lib/bulk.h \
 	lib/budget.c lib/budget.h \
 	lib/pool.c lib/pool.h \
 	lib/batch.c lib/batch.h \

@@ -15,7 +15,7 @@ static bool is_bounded(const mtpool_objpool *pool)
 
 static bool is_valid(const mtpool_objpool_config *config)
 {
-    return config && config->size != 0 && !is_impossible(config->size | config->alignment) &&
+    return config && !is_impossible(config->size | config->alignment) &&
            (config->alignment == 0 || is_power_of_two(config->alignment)) &&
            (config->max == 0 || config->initial <= config->max);
 }
@@ -23,14 +23,20 @@ static bool is_valid(const mtpool_objpool_config *config)
 /* The same alignment as a plain block of this size would have, or more. */
 static size_t alignment_for(const mtpool_objpool_config *config)
 {
-    bool large = config->size > MTPOOL_SMALL_BYTES || round_up(config->size, 8) % 16 == 0;
+    bool large =
+        config->size > MTPOOL_SMALL_BYTES || mtpool_inline_aligned_bytes(8, config->size) % 16 == 0;
     return max_size(config->alignment, large ? MALLOC_ALIGNMENT : 8);
+}
+
+static size_t size_for(const mtpool_objpool_config *config)
+{
+    return mtpool_inline_aligned_bytes(alignment_for(config), config->size);
 }
 
 static void *attempt_create(void *argument)
 {
     const mtpool_objpool_config *config = argument;
-    size_t alignment = alignment_for(config), size = round_up(config->size, alignment);
+    size_t alignment = alignment_for(config), size = size_for(config);
     bool in_spans = size <= LARGEST_IN_SPANS && !setting(MTPOOL_OPT_FORCE_MALLOC);
     /* A pool that is bounded and preallocated has no lists: an object in another thread's cache
      * would have to be fetched, with a system call, or else be made up for by growing. */
@@ -69,10 +75,8 @@ mtpool_objpool *mtpool_objpool_create(const mtpool_objpool_config *config)
         return NULL;
     }
     enter_library();
-    size_t bytes =
-        mtpool_inline_bytes(0, config->initial, round_up(config->size, alignment_for(config)));
-    size_t limit = setting(MTPOOL_OPT_LIMIT);
-    if (is_impossible(bytes) || (limit != 0 && bytes > limit))
+    size_t bytes = mtpool_inline_bytes(0, config->initial, size_for(config));
+    if (is_impossible(bytes) || mtp_limit_excludes(bytes))
         return mtp_oom_fail();
     mtpool_objpool_config copy = *config;
     mtpool_objpool *pool = attempt_create(&copy);

@@ -65,9 +65,8 @@ void *mtp_oom_retry(void *(*attempt)(void *request), void *request, size_t size,
         void *block = scavenge(attempt, request, size);
         if (block)
             return block;
-        size_t limit = setting(MTPOOL_OPT_LIMIT);
         mtpool_oom_handler call = __atomic_load_n(&handler, __ATOMIC_ACQUIRE);
-        if (!again || !call || (limit != 0 && size > limit))
+        if (mtp_limit_excludes(size) || !again || !call)
             return mtp_oom_fail();
         __atomic_fetch_add(&handler_calls, 1, __ATOMIC_RELAXED);
         TRACE("handler size=%zu", size);

@@ -78,6 +78,15 @@ bool mtp_os_release(void *start, size_t bytes)
     return bytes % (size_t)sysconf(_SC_PAGESIZE) == 0 && advise(start, bytes, MADV_DONTNEED);
 }
 
+void mtp_os_release_within(void *start, size_t bytes)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    uintptr_t first = round_up((uintptr_t)start, page),
+              end = ((uintptr_t)start + bytes) / page * page;
+    if (first < end)
+        advise((void *)first, end - first, MADV_DONTNEED);
+}
+
 void mtp_os_touch(void *start, size_t bytes)
 {
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
@@ -140,9 +149,17 @@ uintptr_t mtp_os_random(void)
     return bits;
 }
 
-bool mtp_os_is_privileged(void)
+char *const *mtp_os_environment(void)
 {
-    return KEEPING_ERRNO(getauxval(AT_SECURE)) != 0;
+    if (KEEPING_ERRNO(getauxval(AT_SECURE)) != 0)
+        return NULL;
+#ifdef __GLIBC__
+    /* Before libc's constructor, it is only where the kernel put it: after argc and argv. */
+    extern void *__libc_stack_end;
+    if (!environ && !*program_invocation_name)
+        return (char **)__libc_stack_end + *(size_t *)__libc_stack_end + 2;
+#endif
+    return environ;
 }
 
 void mtp_os_write_stderr(const char *text, size_t length)

@@ -12,6 +12,8 @@ uintptr_t mtp_os_quiet_address(size_t alignment);
 
 /* Drops the pages, and says whether they are gone. */
 bool mtp_os_release(void *start, size_t bytes);
+/* Drops the whole pages in a range, if it can. */
+void mtp_os_release_within(void *start, size_t bytes);
 /* Pages in memory that no other thread is using, and keeps what it holds. */
 void mtp_os_touch(void *start, size_t bytes);
 /* These two are advice, which the system may refuse. The first is for fresh pages. */
@@ -30,7 +32,8 @@ size_t mtp_os_usable_cpus(uint16_t cpus[MAX_CPUS]);
 /* Cheap, and good to a few milliseconds. */
 uint64_t mtp_os_milliseconds(void);
 uintptr_t mtp_os_random(void);
-bool mtp_os_is_privileged(void);
+/* NULL in a set-uid program. */
+char *const *mtp_os_environment(void);
 void mtp_os_write_stderr(const char *text, size_t length);
 
 #endif

@@ -21,7 +21,7 @@ void mtp_pool_init_bucket(struct bucket *bucket, size_t size, struct bin *bins, 
     };
     for (size_t i = 0; i < bin_count; i++) {
         bins[i] = (struct bin){.bucket = bucket};
-        bins[i].shard = &mtp_shards[(first_shard + i) % setting(MTPOOL_OPT_SHARDS)];
+        bins[i].shard = &mtp_shards[(first_shard + i) % mtp_shard_count()];
         ring_init(&bins[i].partial);
         ring_init(&bins[i].full);
     }
@@ -30,7 +30,7 @@ void mtp_pool_init_bucket(struct bucket *bucket, size_t size, struct bin *bins, 
 void mtp_pool_start(void)
 {
     static _Alignas(CACHE_LINE) struct bin bins[BUCKETS * MAX_SHARDS];
-    size_t shards = setting(MTPOOL_OPT_SHARDS);
+    size_t shards = mtp_shard_count();
     for (size_t number = 1; number <= bucket_number(setting(MTPOOL_OPT_MAX_BYTES)); number++) {
         mtp_pool_init_bucket(&mtp_buckets[number], bucket_bytes(number), &bins[number * shards],
                              shards, 0);
@@ -74,7 +74,7 @@ static void retire(struct bin *bin, struct span *span)
 /* The slots still to fill, which are filled downwards. */
 struct order {
     void **slots;
-    size_t missing;
+    size_t count, missing;
 };
 
 static void fill(struct bin *bin, struct order *order)
@@ -126,6 +126,12 @@ static bool adopt(struct bin *bin, struct span *span, struct order *order)
  * where its own CPU is at work. */
 static void fill_from_elsewhere(struct bin *bin, struct order *order, bool dense)
 {
+    /* An object pool does not grow while it has any of what was reserved for it. */
+    if (bin->bucket->is_reserved) {
+        borrow(bin->bucket, order, 0);
+        if (order->missing < order->count)
+            return;
+    }
     while (order->missing > 0) {
         struct span *span = mtp_shard_reuse(bin->shard);
         if (!span) {
@@ -147,7 +153,7 @@ static struct bin *bin_here(const struct bucket *bucket)
         return bucket->bins;
     size_t place = mtp_shard_here();
     if (place < bucket->first_shard)
-        place += setting(MTPOOL_OPT_SHARDS);
+        place += mtp_shard_count();
     place -= bucket->first_shard;
     return &bucket->bins[place < bucket->bin_count ? place : place % bucket->bin_count];
 }
@@ -159,7 +165,7 @@ size_t mtp_pool_take(struct ledger *ledger, struct bucket *bucket, void **blocks
     if (count == 0)
         return 0;
 
-    struct order order = {blocks, count};
+    struct order order = {blocks, count, count};
     struct bin *bin = bin_here(bucket);
     shard_lock(bin->shard);
     fill(bin, &order);
@@ -285,7 +291,7 @@ struct span *mtp_pool_add_span(struct bucket *bucket, bool dense)
     struct span *span = mtp_shard_reuse(bin->shard);
     if (!span)
         span = mtp_shard_commit(bin->shard, dense);
-    return span && adopt(bin, span, &(struct order){NULL, 0}) ? span : NULL;
+    return span && adopt(bin, span, &(struct order){0}) ? span : NULL;
 }
 
 size_t mtp_pool_evacuate(struct ledger *ledger, struct bucket *bucket, struct ring *spans)
@@ -316,7 +322,7 @@ void mtp_pool_recycle(struct bucket *bucket, struct ring *spans)
         ring_remove(&span->link);
         POKE(span->bin, NULL);
         if (bin->span_count < bucket->spans_kept) {
-            adopt(bin, span, &(struct order){NULL, 0});
+            adopt(bin, span, &(struct order){0});
         } else {
             shard_lock(bin->shard);
             mtp_shard_keep(bin->shard, span);

@@ -26,6 +26,7 @@ struct bucket {
     uint32_t size;   /* less than the stride in debug mode */
     uint32_t number; /* 0 for an object pool */
     uint32_t bin_count, first_shard;
+    bool is_reserved;  /* an object pool with `initial` objects */
     size_t spans_kept; /* by the first bin, even when empty */
     struct bin *bins;  /* bins[i] is in shard first_shard + i, wrapping round */
     void *cached_by;   /* see cache.h */

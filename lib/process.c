@@ -6,8 +6,6 @@
 #include "os.h"
 #include "stats.h"
 
-#include <unistd.h>
-
 /* The earliest that programs may use, and so the last to be undone. */
 #define PRIORITY 101
 
@@ -16,7 +14,7 @@ static bool started;
 
 static void read_settings(void)
 {
-    mtp_settings_read(mtp_os_is_privileged() ? NULL : environ);
+    mtp_settings_read(mtp_os_environment());
 }
 
 void mtp_process_read_settings(void)
@@ -88,8 +86,12 @@ static void after_fork_in_child(void)
 
 /* ---- Load and exit ---- */
 
-__attribute__((constructor(PRIORITY))) static void on_load(void)
+void mtpool_load_v1(void)
 {
+    static bool loaded;
+    if (loaded)
+        return;
+    loaded = true;
     /* Before the program can change its environment, or has threads to race with. */
     mtp_process_read_settings();
     beneath();
@@ -99,8 +101,14 @@ __attribute__((constructor(PRIORITY))) static void on_load(void)
     pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
 
-__attribute__((destructor(PRIORITY))) static void on_exit_report(void)
+__attribute__((constructor(PRIORITY))) static void on_load(void)
 {
+    mtpool_load_v1();
+}
+
+__attribute__((destructor(PRIORITY))) static void on_unload(void)
+{
+    mtp_registry_stop();
     if (setting(MTPOOL_OPT_DEBUG)) {
         mtp_debug_finish();
         mtp_stats_print_leaks();

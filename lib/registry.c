@@ -121,7 +121,11 @@ void mtp_registry_reap(void)
 
 static void leave(void *argument)
 {
+    /* glibc frees after a thread's last destructor, which leaves a value with the key; and the next
+     * thread on that stack inherits it. */
     struct cache *cache = argument;
+    if (cache != my_cache())
+        return;
     mtpool_front_v1 = &mtp_closed_front;
     has_exited = true;
     cache->last_shard = mtp_shard_here();
@@ -134,7 +138,13 @@ static void leave(void *argument)
 
 void mtp_registry_start(void)
 {
-    has_exit_key = pthread_key_create(&exit_key, leave) == 0;
+    POKE(has_exit_key, pthread_key_create(&exit_key, leave) == 0);
+}
+
+void mtp_registry_stop(void)
+{
+    if (__atomic_exchange_n(&has_exit_key, false, __ATOMIC_RELAXED))
+        pthread_key_delete(exit_key);
 }
 
 /* One that this CPU used last, if there is one. */
@@ -181,7 +191,7 @@ struct cache *mtp_registry_join(void)
     mtp_unlock(&lock);
 
     /* Last, because it may call calloc, which may be the drop-in's. */
-    if (cache && has_exit_key) {
+    if (cache && PEEK(has_exit_key)) {
         int saved_errno = errno;
         pthread_setspecific(exit_key, cache);
         errno = saved_errno;
@@ -200,12 +210,19 @@ struct ledger mtp_registry_sum_ledgers(void)
     return sum;
 }
 
+/* With forced malloc they guard nothing, and TSan aborts a thread that holds 64 locks. */
+static bool fork_locks_caches(void)
+{
+    return !setting(MTPOOL_OPT_FORCE_MALLOC);
+}
+
 void mtp_registry_lock_for_fork(bool take)
 {
     if (take)
         mtp_lock_for_fork(&lock, true);
     RING_EACH (struct cache, cache, &caches)
-        mtp_lock_for_fork(&cache->lock, take);
+        if (fork_locks_caches())
+            mtp_lock_for_fork(&cache->lock, take);
 
     /* The child does not inherit a robust mutex, so each side takes this thread's afresh. */
     struct cache *mine = my_cache();
@@ -221,7 +238,10 @@ void mtp_registry_lock_for_fork(bool take)
  * child that only calls exec pays for none of that. */
 void mtp_registry_orphan_others(void)
 {
-    RING_EACH (struct cache, cache, &caches)
+    RING_EACH (struct cache, cache, &caches) {
         if (cache != my_cache())
             init_alive(cache);
+        if (!fork_locks_caches())
+            cache->lock = (struct lock)LOCK_INIT(RANK_CACHE);
+    }
 }

@@ -27,6 +27,8 @@ ALWAYS_INLINE struct cache *my_cache(void)
 }
 
 void mtp_registry_start(void);
+/* For a static library in a plugin that is being unloaded: no thread's exit calls it again. */
+void mtp_registry_stop(void);
 /* Gives this thread a cache. NULL if it has exited, or there is no memory: it then goes straight to
  * the pool. */
 struct cache *mtp_registry_join(void);

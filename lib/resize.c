@@ -48,6 +48,9 @@ static void *move(void *block, size_t usable, struct request request)
     size_t number = setting(MTPOOL_OPT_DEBUG) ? 0 : route(request.size, request.alignment);
     memcpy(moved, block, min_size(usable, number ? bucket_bytes(number) : request.size));
     mtpool_free(block);
+    /* Left in the cache, the old block would be handed out again with no regard for the limit. */
+    if (unlikely(request.charge == PAST_LIMIT && mtp_limit_room() == 0))
+        mtpool_thread_flush();
     return moved;
 }
 

@@ -26,7 +26,7 @@ static _Alignas(CACHE_LINE) struct {
 
 void mtp_shard_start(void)
 {
-    size_t count = setting(MTPOOL_OPT_SHARDS);
+    size_t count = setting(MTPOOL_OPT_FORCE_MALLOC) ? 1 : setting(MTPOOL_OPT_SHARDS);
     least_reserve = min_size(max_size(LEAST_RESERVE_BYTES / SPAN_BYTES / count, 4), SLACK);
     decayed_at = mtp_os_milliseconds();
     for (size_t i = 0; i < count; i++) {
@@ -195,6 +195,7 @@ static struct span *steal(struct shard *shard, struct shard *other)
     size_t count = min_size((other->empty_count + 1) / 2, MOST_TO_STEAL);
     size_t reserve = min_size(count, other->reserve - least_reserve);
     take_coldest(other, &spans, count);
+    set_reserve(other, other->reserve - reserve);
     mtp_unlock(&other->lock);
     return stock(shard, &spans, reserve);
 }

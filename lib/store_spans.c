@@ -4,10 +4,13 @@
 #include "os.h"
 #include "registry.h"
 
+#define COUNT_TRIES 8
+
 static bool reserve(mtpool_objpool *pool)
 {
     struct bucket *bucket = &pool->bucket;
     size_t spans = (pool->config.initial + bucket->cut.blocks - 1) / bucket->cut.blocks;
+    bucket->is_reserved = spans > 0;
     bucket->spans_kept = max_size(spans, 1);
     for (size_t have; (have = bucket->bins->span_count) < spans;) {
         /* A bounded pool may use its spans in any order, so several are paged in whole. */
@@ -92,8 +95,15 @@ static size_t visit_caches(const struct bucket *bucket, enum visit visit)
 
 static size_t count(const mtpool_objpool *pool)
 {
-    size_t cached = visit_caches(&pool->bucket, COUNT);
-    return excess(mtp_pool_blocks_out(&pool->bucket), cached);
+    /* A trim or a thread's exit may flush objects meanwhile, though nobody is using the pool. */
+    size_t out = mtp_pool_blocks_out(&pool->bucket), before, cached;
+    int tries = 0;
+    do {
+        before = out;
+        cached = visit_caches(&pool->bucket, COUNT);
+        out = mtp_pool_blocks_out(&pool->bucket);
+    } while (out != before && ++tries < COUNT_TRIES);
+    return excess(out, cached);
 }
 
 /* ---- Reset ---- */
@@ -103,7 +113,7 @@ static bool condemn(mtpool_objpool *pool, bool to_visit)
     visit_caches(&pool->bucket, to_visit ? FLUSH : FORGET);
     POKE(pool->bucket.cached_by, NULL);
     size_t objects = mtp_pool_evacuate(ledger_of(my_cache()), &pool->bucket, &pool->condemned);
-    pool->morgue.bucket = &pool->bucket;
+    pool->morgue = (struct bin){.shard = pool->bins->shard, .bucket = &pool->bucket};
     RING_EACH (struct span, span, &pool->condemned)
         POKE(span->bin, &pool->morgue);
     return objects > 0;

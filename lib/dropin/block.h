@@ -8,7 +8,7 @@
 #define MALLOC_ALIGNMENT ((size_t)16)
 
 /* False for size 0, for a size with no inline list, and when the list is empty. */
-MTPOOL_INLINE bool pop_block(size_t size, void **block)
+static inline bool pop_block(size_t size, void **block)
 {
 #if MTPOOL_HAS_INLINE
     struct mtpool_front *front = mtpool_inline_front();
@@ -23,14 +23,14 @@ MTPOOL_INLINE bool pop_block(size_t size, void **block)
 #endif
 }
 
-MTPOOL_INLINE void *allocate(size_t size)
+static inline void *allocate(size_t size)
 {
     void *block;
     return pop_block(size, &block) ? block : mtpool_hook_malloc(size);
 }
 
 /* `alignment` is a power of two. */
-MTPOOL_INLINE void *allocate_aligned(size_t alignment, size_t size)
+static inline void *allocate_aligned(size_t alignment, size_t size)
 {
     return alignment <= MALLOC_ALIGNMENT ? allocate(size) : mtpool_aligned_alloc(alignment, size);
 }

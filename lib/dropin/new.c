@@ -35,7 +35,7 @@
 #define IS_OWN(form) MTPOOL_LIKELY(is_same((mtp_function *)(form), (mtp_function *)own_##form))
 
 /* The asm keeps the compiler from answering in place of the loader. */
-MTPOOL_INLINE bool is_same(mtp_function *exported, mtp_function *own)
+static inline bool is_same(mtp_function *exported, mtp_function *own)
 {
     __asm__("" : "+r"(exported));
     return exported == own;

@@ -30,7 +30,7 @@ static void find_next(struct mtpool_malloc *next)
 int mtp_next_malloc_trim(size_t pad)
 {
     int (*trim)(size_t);
-    FIND(trim, "malloc_trim");
+    trim = __extension__(__typeof__(trim)) dlsym(RTLD_NEXT, "malloc_trim");
     return trim ? trim(pad) : 0;
 }
 

@@ -45,6 +45,7 @@ static void exercise(size_t size, size_t alignment, size_t expected_alignment, s
 
 TEST_EVERY_MODE(object_pools, serve_small_objects_at_their_natural_alignment)
 {
+    exercise(0, 0, 8, 300);
     for (size_t size = 1; size <= 300; size += size < 50 ? 1 : 25)
         exercise(size, 0, size % 16 == 0 ? 16 : size & -size, 300);
     exercise(24, 0, 8, COUNT(objects));
@@ -68,7 +69,6 @@ TEST_EVERY_MODE(object_pools, serve_over_aligned_objects)
 TEST_EVERY_MODE(object_pools, refuse_a_bad_configuration)
 {
     const mtpool_objpool_config bad[] = {
-        {.size = 0},
         {.size = SIZE_MAX},
         {.size = SIZE_MAX - 100, .alignment = 4096},
         {.size = 8, .alignment = 24},
