@@ -107,6 +107,7 @@ MTPOOL_INLINE struct mtpool_front *mtpool_inline_front(void)
 
 #define MTPOOL_LOAD(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
 #define MTPOOL_STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+#define MTPOOL_PUBLISH(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 
 /* Hides how a value was made, so that the compiler keeps it and does not work it out again. */
 #define MTPOOL_KEEP(value) __asm__("" : "+r"(value))
@@ -125,9 +126,9 @@ MTPOOL_INLINE bool mtpool_inline_pop(struct mtpool_front *front, size_t number, 
     void *next = MTPOOL_LOAD(list->next);
     uintptr_t top = MTPOOL_LOAD(list->top) - sizeof(void *);
     MTPOOL_KEEP(top);
-    MTPOOL_STORE(list->top, top);
+    MTPOOL_PUBLISH(list->top, top);
     if (MTPOOL_UNLIKELY(top < MTPOOL_LOAD(list->bottom))) {
-        MTPOOL_STORE(list->top, top + sizeof(void *));
+        MTPOOL_PUBLISH(list->top, top + sizeof(void *));
         return false;
     }
     MTPOOL_STORE(list->next, MTPOOL_LOAD(MTPOOL_BITS(void **, top)[-1]));
@@ -151,7 +152,7 @@ MTPOOL_INLINE bool mtpool_inline_push(struct mtpool_front *front, size_t number,
     *MTPOOL_CAST(mtpool_word *, block) = mark;
     *MTPOOL_BITS(void **, top) = block;
     MTPOOL_STORE(list->next, block);
-    __atomic_store_n(&list->top, top + sizeof(void *), __ATOMIC_RELEASE);
+    MTPOOL_PUBLISH(list->top, top + sizeof(void *));
     return true;
 }
 

@@ -1,5 +1,4 @@
 /* The entry points that allocate blocks. */
-#include "bulk.h"
 #include "entry.h"
 
 static void *attempt(void *argument)
@@ -84,14 +83,14 @@ void *mtpool_hook_calloc(size_t count, size_t size)
 
 size_t mtpool_alloc_batch(size_t size, size_t count, void **blocks)
 {
-    size_t got = 0;
+    size_t number = size <= MTPOOL_SMALL_BYTES ? bucket_number(size) : 0, got = 0;
     while (got < count) {
-        size_t popped = size <= MTPOOL_SMALL_BYTES
-                            ? pop_many(my_front(), bucket_number(size), blocks + got, count - got)
-                            : 0;
-        if (popped == 0 && !(blocks[got] = mtpool_alloc_slow(size)))
+        struct mtpool_front *front = my_front();
+        while (got < count && mtpool_inline_pop(front, number, &blocks[got]))
+            got++;
+        if (got == count || !(blocks[got] = mtpool_alloc_slow(size)))
             break;
-        got += max_size(popped, 1);
+        got++;
     }
     return got;
 }

@@ -14,12 +14,13 @@ struct bound {
 
 /* SGI's 20. An object pool has just one list, and is often short-lived. */
 static const struct bound first = {20, 8 * KIB}, first_of_objpool = {64, 8 * KIB};
-/* Enough to make the cost of a miss vanish. More would only lengthen the pause of one call. */
-static const struct bound streaming = {256, 32 * KIB};
+/* Enough to make the cost of a miss vanish, in an array of one page. More would only lengthen the
+ * pause of one call. */
+static const struct bound streaming = {248, 32 * KIB};
 /* Scattered blocks take several times as long to flush. */
 static const struct bound scattered = {64, 32 * KIB};
 /* For a list that swings between dry and over: if it can hold the swing, it stops missing. */
-static const struct bound swinging = {2048, 128 * KIB};
+static const struct bound swinging = {1984, 128 * KIB};
 
 static size_t blocks_within(struct bound bound, size_t block_size)
 {

@@ -1,14 +1,10 @@
 #include "cache.h"
 
-#include "bulk.h"
 #include "meta.h"
 #include "os.h"
 
 /* How far ahead of a stream of neighbouring blocks the inline paths prefetch. */
 #define PREFETCH_BYTES 512
-
-/* A larger array is given up with its blocks. */
-#define LARGEST_KEPT_ROOM 512
 
 /* See watches(). */
 #define WATCHED_POPS_PER_MS 128
@@ -50,17 +46,24 @@ struct cache *mtp_cache_create(void)
     return cache;
 }
 
-/* An array has one more slot, below the first, for the last pop to copy into `next`. */
+/* An array has one more slot, below the first, for the last pop to copy into `next`. A long one has
+ * pages of its own, which can be released. */
+static size_t array_bytes(size_t room)
+{
+    size_t bytes = (room + 1) * sizeof(void *);
+    return bytes > META_PAGE / 2 ? round_up(bytes, META_PAGE) : bytes;
+}
+
 static void **alloc_slots(size_t room)
 {
-    void **array = mtp_meta_alloc((room + 1) * sizeof *array);
+    void **array = mtp_meta_alloc(array_bytes(room));
     return array ? array + 1 : NULL;
 }
 
 static void free_slots(struct list *list)
 {
     if (list->slots)
-        mtp_meta_free(list->slots - 1, (list->room + 1U) * sizeof *list->slots);
+        mtp_meta_free(list->slots - 1, array_bytes(list->room));
     list->slots = NULL;
     list->room = 0;
 }
@@ -93,8 +96,11 @@ static void drain(struct cache *cache, size_t number, struct ledger *ledger)
 {
     struct list *list = &cache->lists[number];
     size_t count = mtp_cache_count(cache, number);
-    if (count > 0)
-        mtp_pool_give(ledger, list->bucket, list->slots + list->seized, count);
+    if (count == 0)
+        return;
+    /* What a seizure missed is one block, whose slot may be gone. */
+    void *last = PEEK(cache->front.lists[number].next);
+    mtp_pool_give(ledger, list->bucket, cache->state >= CACHE_SEIZED ? &last : list->slots, count);
     list->seized = (uint16_t)(list->seized + count);
 }
 
@@ -107,7 +113,7 @@ static void shut(struct cache *cache, size_t number)
         cache->allowance.used = excess(cache->allowance.used, price(list, list->batch));
     list->open = false;
     list->seized = 0;
-    if (list->room > LARGEST_KEPT_ROOM)
+    if (array_bytes(list->room) > META_PAGE)
         free_slots(list);
 }
 
@@ -139,24 +145,22 @@ void mtp_cache_close(struct cache *cache)
     POKE(cache->state, CACHE_CLOSED);
 }
 
-/* The owner may have one call in flight, so the slots that it could still need must stay. */
-static void release_slots(const struct list *list)
-{
-    size_t needed_end = min_size(list->seized + MOST_IN_FLIGHT, list->room);
-    mtp_os_release_within(list->slots, list->seized * sizeof *list->slots);
-    mtp_os_release_within(list->slots + needed_end,
-                          (list->room - needed_end) * sizeof *list->slots);
-}
-
 void mtp_cache_seize(struct cache *cache)
 {
-    for (size_t number = 1; number < MTPOOL_LISTS; number++) {
+    for (size_t number = 1; number < MTPOOL_LISTS; number++)
         drain(cache, number, NULL);
-        if (cache->state == CACHE_CLOSED && cache->lists[number].room > LARGEST_KEPT_ROOM)
-            release_slots(&cache->lists[number]);
-    }
     mtp_budget_return(&cache->allowance);
-    POKE(cache->state, CACHE_SEIZED);
+    if (cache->state == CACHE_CLOSED)
+        POKE(cache->state, CACHE_SEIZED);
+}
+
+/* A push in flight may yet write to an array, so they stay mapped. */
+void mtp_cache_strip(struct cache *cache)
+{
+    for (struct list *list = cache->lists; list < cache->lists + MTPOOL_LISTS; list++)
+        if (list->slots && array_bytes(list->room) >= META_PAGE)
+            mtp_os_release(list->slots - 1, array_bytes(list->room));
+    POKE(cache->state, CACHE_STRIPPED);
 }
 
 static void enter(struct cache *cache)

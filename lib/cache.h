@@ -25,8 +25,9 @@ struct list {
 
 enum cache_state {
     CACHE_IN_USE,
-    CACHE_CLOSED, /* by another thread; the owner empties it when it next calls */
-    CACHE_SEIZED, /* and emptied, too, but for what a push in flight then added */
+    CACHE_CLOSED,   /* by another thread; the owner empties it when it next calls */
+    CACHE_SEIZED,   /* and emptied, too, but for one block that a call in flight may leave */
+    CACHE_STRIPPED, /* and its long arrays released */
 };
 
 /* The lock guards all but the owner's inline pop and push, and the ledger. */
@@ -87,6 +88,8 @@ size_t mtp_cache_count(const struct cache *cache, size_t number);
 /* The two steps of a reclaim. */
 void mtp_cache_close(struct cache *cache);
 void mtp_cache_seize(struct cache *cache);
+/* For a cache that has been seized. */
+void mtp_cache_strip(struct cache *cache);
 /* Drops the lists of an object pool that no thread is using. Their blocks are flushed, or else just
  * forgotten. */
 void mtp_cache_unbind(struct cache *cache, const struct bucket *bucket, bool flush);

@@ -54,6 +54,7 @@ size_t mtpool_trim(void)
     /* Flushes release pages by themselves, and those count too. */
     size_t before = mtp_chunk_released_bytes();
     mtp_reclaim_all();
+    mtp_reclaim_arrays();
     mtp_shard_release_all();
     return mtp_chunk_released_bytes() - before;
 }

@@ -1,5 +1,4 @@
 /* The entry points that free blocks. */
-#include "bulk.h"
 #include "entry.h"
 
 #define ANY_SIZE SIZE_MAX
@@ -72,12 +71,12 @@ void(mtpool_free_aligned_sized)(void *block, size_t alignment, size_t size)
 
 void mtpool_free_batch(size_t size, size_t count, void **blocks)
 {
+    size_t number = size <= MTPOOL_SMALL_BYTES ? bucket_number(size) : 0;
     for (size_t done = 0; done < count;) {
-        size_t pushed = size <= MTPOOL_SMALL_BYTES ? push_many(my_front(), bucket_number(size),
-                                                               blocks + done, count - done)
-                                                   : 0;
-        done += pushed;
-        if (pushed == 0)
+        struct mtpool_front *front = my_front();
+        while (done < count && blocks[done] && mtpool_inline_push(front, number, blocks[done]))
+            done++;
+        if (done < count)
             mtpool_free_sized_slow(blocks[done++], size);
     }
 }

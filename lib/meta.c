@@ -25,9 +25,14 @@ void mtp_meta_start(void)
     next_address = mtp_os_quiet_address(SLAB_BYTES);
 }
 
+static size_t first_offset(size_t bytes)
+{
+    return bytes % META_PAGE == 0 ? META_PAGE : CACHE_LINE;
+}
+
 static bool is_full(const struct slab *slab, size_t bytes)
 {
-    return slab->live == (SLAB_BYTES - CACHE_LINE) / bytes;
+    return slab->live == (SLAB_BYTES - first_offset(bytes)) / bytes;
 }
 
 static struct slab *add_slab(struct ring *slabs)
@@ -46,7 +51,7 @@ static void *take(struct slab *slab, size_t bytes)
     if (record)
         slab->freed = *record;
     else
-        record = (void *)((char *)slab + CACHE_LINE + slab->cut++ * bytes);
+        record = (void *)((char *)slab + first_offset(bytes) + slab->cut++ * bytes);
     slab->live++;
     if (is_full(slab, bytes))
         ring_remove(&slab->link);

@@ -5,6 +5,9 @@
 
 #include "base.h"
 
+/* A record whose size is a multiple of this is aligned to it. */
+#define META_PAGE (4 * KIB)
+
 void mtp_meta_start(void);
 /* Aligned to a cache line and not cleared; or NULL. */
 void *mtp_meta_alloc(size_t bytes);

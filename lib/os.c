@@ -78,15 +78,6 @@ bool mtp_os_release(void *start, size_t bytes)
     return bytes % (size_t)sysconf(_SC_PAGESIZE) == 0 && advise(start, bytes, MADV_DONTNEED);
 }
 
-void mtp_os_release_within(void *start, size_t bytes)
-{
-    size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    uintptr_t first = round_up((uintptr_t)start, page),
-              end = ((uintptr_t)start + bytes) / page * page;
-    if (first < end)
-        advise((void *)first, end - first, MADV_DONTNEED);
-}
-
 void mtp_os_touch(void *start, size_t bytes)
 {
     size_t page = (size_t)sysconf(_SC_PAGESIZE);

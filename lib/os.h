@@ -12,8 +12,6 @@ uintptr_t mtp_os_quiet_address(size_t alignment);
 
 /* Drops the pages, and says whether they are gone. */
 bool mtp_os_release(void *start, size_t bytes);
-/* Drops the whole pages in a range, if it can. */
-void mtp_os_release_within(void *start, size_t bytes);
 /* Pages in memory that no other thread is using, and keeps what it holds. */
 void mtp_os_touch(void *start, size_t bytes);
 /* These two are advice, which the system may refuse. The first is for fresh pages. */

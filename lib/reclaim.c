@@ -16,6 +16,9 @@
  *
  * Without membarrier there is only step 1, which asks the owner to flush.
  *
+ * A seizure misses at most one block, pushed late or hidden by a failing pop, and that block is
+ * also the list's `next`. So the arrays' pages can be released, too.
+ *
  * tests/model checks this protocol, and that it needs each step. */
 #include "reclaim.h"
 
@@ -25,6 +28,8 @@
 /* Quiet means off the slow path. A busy thread that stays inline looks the same, and pays with a
  * refill of each list. */
 #define IDLE_MS 4
+/* Arrays cost more to release and page in again, so they wait longer. */
+#define PARKED_MS 32
 /* One pass frees about this much, which bounds the pause of the call that runs it. */
 #define BYTES_PER_PASS (2 * MIB)
 
@@ -36,16 +41,21 @@ static void close_cache(struct cache *cache)
     mtp_unlock(&cache->lock);
 }
 
-static void seize_each(struct ring *caches, enum cache_state state)
+static void act_if(struct cache *cache, enum cache_state state, void (*act)(struct cache *cache))
 {
-    RING_EACH (struct cache, cache, caches) {
-        if (PEEK(cache->state) != state)
-            continue;
-        mtp_lock(&cache->lock);
-        if (cache->state == state)
-            mtp_cache_seize(cache);
-        mtp_unlock(&cache->lock);
-    }
+    if (PEEK(cache->state) != state)
+        return;
+    mtp_lock(&cache->lock);
+    if (cache->state == state)
+        act(cache);
+    mtp_unlock(&cache->lock);
+}
+
+static void act_on_each(struct ring *caches, enum cache_state state,
+                        void (*act)(struct cache *cache))
+{
+    RING_EACH (struct cache, cache, caches)
+        act_if(cache, state, act);
 }
 
 void mtp_reclaim_idle(uint64_t now, bool insistent)
@@ -60,6 +70,8 @@ void mtp_reclaim_idle(uint64_t now, bool insistent)
     /* Among very many threads, taking modest caches for every wish would only churn them. */
     size_t spared = insistent ? 0 : MODEST_CACHE_BYTES, found = 0;
     RING_EACH (struct cache, cache, caches) {
+        if (PEEK(cache->active_at) + PARKED_MS <= now)
+            act_if(cache, CACHE_SEIZED, mtp_cache_strip);
         if (PEEK(cache->allowance.granted) > spared && PEEK(cache->active_at) + IDLE_MS <= now &&
             mtp_try_lock(&cache->lock)) {
             found += cache->allowance.granted;
@@ -72,7 +84,7 @@ void mtp_reclaim_idle(uint64_t now, bool insistent)
         }
     }
     if (found > 0 && mtp_os_fence_threads())
-        seize_each(caches, CACHE_CLOSED);
+        act_on_each(caches, CACHE_CLOSED, mtp_cache_seize);
     mtp_registry_unlock();
 }
 
@@ -82,7 +94,9 @@ void mtp_reclaim_all(void)
         mtp_cache_empty(my_cache());
     struct ring *caches = mtp_registry_lock();
     mtp_registry_reap();
-    seize_each(caches, CACHE_SEIZED); /* an earlier fence still holds for these */
+    /* An earlier fence still holds for these. */
+    act_on_each(caches, CACHE_SEIZED, mtp_cache_seize);
+    act_on_each(caches, CACHE_STRIPPED, mtp_cache_seize);
 
     bool found = false;
     RING_EACH (struct cache, cache, caches) {
@@ -93,7 +107,13 @@ void mtp_reclaim_all(void)
         }
     }
     if (found && mtp_os_fence_threads())
-        seize_each(caches, CACHE_CLOSED);
+        act_on_each(caches, CACHE_CLOSED, mtp_cache_seize);
     mtp_limit_rebase(mtp_registry_sum_ledgers().unmetered);
+    mtp_registry_unlock();
+}
+
+void mtp_reclaim_arrays(void)
+{
+    act_on_each(mtp_registry_lock(), CACHE_SEIZED, mtp_cache_strip);
     mtp_registry_unlock();
 }

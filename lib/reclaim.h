@@ -8,5 +8,7 @@
 void mtp_reclaim_idle(uint64_t now, bool insistent);
 /* From every thread, this one included. */
 void mtp_reclaim_all(void);
+/* After that: releases the arrays of the other threads' lists. */
+void mtp_reclaim_arrays(void);
 
 #endif
