@@ -38,7 +38,7 @@ struct frame {
 static struct lock lock = LOCK_INIT(RANK_CHUNK);
 /* All guarded by the lock. */
 static struct ring vacant = {&vacant, &vacant}, partial = {&partial, &partial};
-static size_t mapped_bytes, ever_mapped_bytes, dense_spans;
+static size_t mapped_bytes, next_offset, dense_spans;
 static size_t committed_bytes, peak_committed_bytes;
 
 static THREAD_LOCAL size_t released_by_me;
@@ -113,7 +113,7 @@ static bool add_chunk(size_t bytes)
         return false;
     uintptr_t window = mtp_pagemap_window_address();
     *chunk = (struct chunk){
-        .start = mtp_os_map(bytes, FRAME_BYTES, window ? window + ever_mapped_bytes : 0)};
+        .start = mtp_os_map(bytes, FRAME_BYTES, window ? window + next_offset : 0)};
     if (chunk->start) {
         while (chunk->bytes < bytes && add_frame(chunk, chunk->start + chunk->bytes))
             chunk->bytes += FRAME_BYTES;
@@ -124,7 +124,8 @@ static bool add_chunk(size_t bytes)
         return false;
     }
     mapped_bytes += chunk->bytes;
-    ever_mapped_bytes += chunk->bytes;
+    /* With a gap: to merge two mappings, the kernel would wait for a huge page to be cleared. */
+    next_offset += chunk->bytes + FRAME_BYTES;
     TRACE("chunk bytes=%zu mapped=%zu", chunk->bytes, mapped_bytes);
     return true;
 }
