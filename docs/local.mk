@@ -29,7 +29,7 @@ uninstall-local: $(man3_MANS)
 	$(list_man_aliases) | while read -r page alias; do rm -f '$(DESTDIR)$(man3dir)'/$$alias; done
 
 dist_doc_DATA = $(MAN_SOURCES) docs/cxx.md docs/debugging.md docs/dropin.md docs/recipes.md \
-	docs/building.md docs/server.md docs/tuning.md CHANGELOG.md
+	docs/architecture.md docs/building.md docs/server.md docs/tuning.md CHANGELOG.md
 EXTRA_DIST += docs/man.awk
 CLEANFILES += $(MAN_PAGES)
 

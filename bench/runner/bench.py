@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from .contenders import Contender
+from .pages import HEAP_MIB, after_fetching_pages
 from .placement import run_alike
 from .process import BenchError, Sample
 
@@ -78,7 +79,9 @@ class Bench:
         """The program in bench/workloads/ that the case names, through every contender's doors."""
         arguments = [f"-v{self.variant}", f"-t{threads}", f"-l{live * self.scale:g}",
                      f"-w{work * self.scale:g}", workload_of(case)]
-        return {(case, contender.name, door): contender.job(door, *arguments)
+        mib = HEAP_MIB.get(workload_of(case), 0) * live * self.scale
+        return {(case, contender.name, door):
+                after_fetching_pages(contender.job(door, *arguments), mib)
                 for contender in contenders for door in contender.doors}
 
     def measure(self, title: str, jobs: Mapping[Key, Measurement]) -> Results:
