@@ -4,7 +4,7 @@
  *
  *   - no block is handed out twice,
  *   - no block is lost, and
- *   - a seized list holds at most one block.
+ *   - a seized list holds at most one block, which is its `next`, so its slots may be zeroed.
  *
  * The owner's inline stores wait in store buffers, and reach memory in any order between places,
  * as on Arm. Only a release, a lock or the reclaimer's fence forces them out. The reclaimer needs
@@ -21,8 +21,12 @@
 #define COUNTING_SEIZED 7
 #define STORE_BEFORE_LOAD 8
 #define UNDO 9
-#define RELEASE 10
-#define EMPTYING_ON_ENTRY 11
+#define RELEASE_IN_PUSH 10
+#define RELEASE_IN_POP 11
+#define EMPTYING_ON_ENTRY 12
+#define TAKING_FROM_NEXT 13
+#define CHECK_STILL_SEIZED 14
+#define CLOSING_ONLY_UNSEIZED 15
 
 #ifndef WITHOUT
 #define WITHOUT 0
@@ -30,7 +34,7 @@
 #define with(step) (WITHOUT != step)
 
 #define ROOM 3
-#define BLOCKS 3 /* numbered from 1; a slot that was never written holds 0 */
+#define BLOCKS 3 /* numbered from 1; a slot that is unwritten or stripped holds 0 */
 #define CLOSED_BOTTOM (ROOM + 1)
 #define CLOSED_LIMIT (-1)
 
@@ -38,7 +42,7 @@
 
 mtype:cache = { IN_USE, CLOSED, SEIZED };
 
-byte slot[ROOM];
+byte slot[ROOM], next;
 short top, bottom = CLOSED_BOTTOM, limit = CLOSED_LIMIT;
 byte seized;
 mtype:cache state = IN_USE;
@@ -66,9 +70,10 @@ inline pick(picked, source) {
 /* ---- The owner's store buffers ---- */
 
 chan top_stores = [2] of { short };
+chan next_stores = [2] of { byte };
 byte slot_store[ROOM]; /* 0 if none waits */
 short own_top;         /* top, as the owner reads it */
-byte own_next;         /* the list's `next`, which only the owner touches */
+byte own_next;         /* next, likewise */
 hidden byte each;
 
 #define own_slot(i) (slot_store[i] -> slot_store[i] : slot[i])
@@ -78,23 +83,39 @@ inline land_slot(i) {
     slot_store[i] = 0
 }
 
-inline land_slots() {
-    d_step { for (each : 0 .. ROOM - 1) { land_slot(each) }; skip }
+inline land_queue(stores, target) {
+    do :: nempty(stores) -> stores ? target :: empty(stores) -> break od;
+    skip
+}
+
+inline land_slots_and_next() {
+    for (each : 0 .. ROOM - 1) { land_slot(each) };
+    land_queue(next_stores, next)
 }
 
 inline land_all() {
-    land_slots();
-    d_step { do :: nempty(top_stores) -> top_stores ? top :: empty(top_stores) -> break od; skip }
+    d_step { land_slots_and_next(); land_queue(top_stores, top) }
 }
 
-inline store_top(value) {
-    atomic { top_stores ! value; own_top = value }
+inline store_top(value, release) {
+    d_step {
+        nfull(top_stores);
+        if :: release -> land_slots_and_next() :: else fi;
+        top_stores ! value;
+        own_top = value
+    }
+}
+
+/* The owner has put the value in own_next. */
+inline store_next() {
+    next_stores ! own_next
 }
 
 active proctype memory() {
 end:
     do
     :: top_stores ? top
+    :: next_stores ? next
     :: d_step { slot_store[0] -> land_slot(0) }
     :: d_step { slot_store[1] -> land_slot(1) }
     :: d_step { slot_store[2] -> land_slot(2) }
@@ -112,10 +133,16 @@ inline unlock(really) {
 }
 
 inline drain() {
-    first_left = seized;
-    seen_top = top;
+    d_step { first_left = seized; seen_top = top; assert(state != SEIZED || top - seized <= 1) };
     do
-    :: first_left < seen_top -> move(slot[first_left], LIST, POOL); first_left++
+    :: d_step {
+           first_left < seen_top;
+           if
+           :: state == SEIZED && with(TAKING_FROM_NEXT) -> move(next, LIST, POOL)
+           :: else -> move(slot[first_left], LIST, POOL)
+           fi;
+           first_left++
+       }
     :: else -> break
     od;
     atomic {
@@ -142,7 +169,7 @@ inline enter() {
 }
 
 inline leave() {
-    d_step { own_top = top; own_next = (top > 0 -> slot[top - 1] : 0) };
+    d_step { own_top = top; next = (top > 0 -> slot[top - 1] : 0); own_next = next };
     unlock(true)
 }
 
@@ -175,13 +202,14 @@ inline free_slow() {
 inline pop() {
     at = own_top - 1;
     if
-    :: with(STORE_BEFORE_LOAD) -> store_top(at); missed = at < bottom
-    :: else -> missed = at < bottom; store_top(at)
+    :: with(STORE_BEFORE_LOAD) -> store_top(at, with(RELEASE_IN_POP)); missed = at < bottom
+    :: else -> missed = at < bottom; store_top(at, true)
     fi;
     if
     :: !missed ->
-        d_step { move(own_next, LIST, PROGRAM); own_next = (at > 0 -> own_slot(at - 1) : 0) }
-    :: missed && with(UNDO) -> store_top(at + 1)
+        d_step { move(own_next, LIST, PROGRAM); own_next = (at > 0 -> own_slot(at - 1) : 0) };
+        store_next()
+    :: missed && with(UNDO) -> store_top(at + 1, with(RELEASE_IN_POP))
     :: else
     fi
 }
@@ -198,9 +226,8 @@ inline push() {
             own_next = block;
             block = 0
         };
-        if :: with(RELEASE) -> land_slots() :: else fi;
-        store_top(at + 1);
-        assert(state != SEIZED || own_top - seized <= 1)
+        store_next();
+        store_top(at + 1, with(RELEASE_IN_PUSH))
     :: else
     fi
 }
@@ -231,12 +258,21 @@ inline seize_if(expected) {
     unlock(with(LOCK_TO_SEIZE))
 }
 
+inline strip() {
+    d_step {
+        !locked && (state == SEIZED || !with(CHECK_STILL_SEIZED));
+        for (each : 0 .. ROOM - 1) { slot[each] = 0 };
+        skip
+    }
+}
+
 active proctype reclaimer() {
     short seen_top;
     byte first_left;
 
     do
-    :: lock(with(LOCK_TO_CLOSE));
+    :: state != SEIZED || !with(CLOSING_ONLY_UNSEIZED); /* a seized cache has no allowance */
+       lock(with(LOCK_TO_CLOSE));
        if :: with(CLOSING_BOTTOM) -> bottom = CLOSED_BOTTOM :: else fi;
        if :: with(CLOSING_LIMIT) -> limit = CLOSED_LIMIT :: else fi;
        state = CLOSED;
@@ -247,5 +283,6 @@ active proctype reclaimer() {
        :: skip /* membarrier was refused */
        fi
     :: seize_if(SEIZED) /* a later trim, with no new fence */
+    :: strip()
     od
 }
