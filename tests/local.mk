@@ -19,7 +19,8 @@ tests_suite_SOURCES += tests/support/cases.c tests/support/cases.h $(TEST_COMMON
 	tests/unit/objpool.c tests/unit/parser.c lib/parse.c tests/unit/realloc.c \
 	tests/unit/running_out.c tests/unit/settings.c tests/unit/statistics.c tests/unit/typed.c
 EXTRA_DIST += tests/unit/read_prometheus.py tests/subjects/buggy.c tests/subjects/early.c \
-	tests/subjects/plugin.c tests/subjects/plugin_host.c
+	tests/subjects/forking.c tests/subjects/plugin.c tests/subjects/plugin_host.c \
+	tests/subjects/preinit.c
 
 TEST_COMMON = tests/support/common.c tests/support/common.h
 
@@ -37,11 +38,13 @@ tests_process_cases_LDFLAGS = $(AM_LDFLAGS) -no-install
 tests_process_cases_LDADD = libmtpool.la
 
 tests_process_stand_in_SOURCES = $(CASE_RUNNER) tests/process/stand_in.c tests/process/stand_in.h \
-	tests/process/machines.c tests/process/refusals.c
+	tests/process/clock.c tests/process/interruptions.c tests/process/machines.c \
+	tests/process/refusals.c
 tests_process_stand_in_LDFLAGS = $(AM_LDFLAGS) -static \
 	-Wl,--wrap=mmap,--wrap=munmap,--wrap=madvise,--wrap=sysconf,--wrap=getauxval,--wrap=syscall \
 	-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign,--wrap=free \
-	-Wl,--wrap=sched_getcpu,--wrap=sched_getaffinity,--wrap=clock_gettime
+	-Wl,--wrap=sched_getcpu,--wrap=sched_getaffinity,--wrap=clock_gettime \
+	-Wl,--wrap=pthread_mutex_unlock
 tests_process_stand_in_LDADD = libmtpool.la
 
 # Programs that the suite watches from outside.

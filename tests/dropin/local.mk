@@ -10,7 +10,7 @@ endif
 EXTRA_DIST += tests/dropin/compare tests/dropin/memcached.pl
 
 # The C programs link the drop-in.
-tests_dropin_cases_SOURCES = $(CASE_RUNNER) $(DOOR_CASES)
+tests_dropin_cases_SOURCES = $(CASE_RUNNER) $(DOOR_CASES) tests/dropin/libc.c
 tests_dropin_cases_CPPFLAGS = $(AM_CPPFLAGS) -DDOOR_MALLOC -fno-builtin
 tests_dropin_cases_LDFLAGS = $(AM_LDFLAGS) -no-install
 tests_dropin_cases_LDADD = libmtpool-malloc.la libmtpool.la

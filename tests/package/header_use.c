@@ -10,6 +10,12 @@ struct line {
     struct point points[1];
 };
 
+/* C forbids an inline function that is not static to call one that is. */
+inline void programs_own_inline_function(size_t size)
+{
+    mtpool_free(mtpool_alloc(size));
+}
+
 size_t use_every_macro(mtpool_objpool *pool, size_t count);
 
 size_t use_every_macro(mtpool_objpool *pool, size_t count)

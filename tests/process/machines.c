@@ -1,4 +1,4 @@
-/* Other machines, as the stand-in presents them: page sizes, address spaces, CPUs and clocks. */
+/* Other machines, as the stand-in presents them: page sizes, address spaces and CPUs. */
 #include "stand_in.h"
 
 static void churn_often(size_t number)
@@ -102,25 +102,4 @@ CASE(machine, with_sparse_cpu_numbers_that_change_at_every_call)
     stand_in.cpu_step = 97;
     exercise();
     check_nothing_stranded();
-}
-
-static size_t releases_in_a_tide(void)
-{
-    refuse_nothing();
-    chain_free(chain_new(32 * MIB, 128));
-    return calls_made(MADVISE);
-}
-
-CASE(machine, whose_clock_jumps_keeps_a_tides_pages_and_then_lets_them_go)
-{
-    set_option(MTPOOL_OPT_SHARDS, 1);
-    CHECK_LE(1, releases_in_a_tide());
-    for (int i = 0; i < 10 && releases_in_a_tide() > 0; i++)
-        continue;
-    CHECK_LE(24 * MIB, stats_now().committed_bytes);
-    for (int second = 0; second < 10; second++) {
-        stand_in.seconds_skipped++;
-        churn();
-    }
-    CHECK_LE(stats_now().committed_bytes, 8 * MIB);
 }

@@ -135,13 +135,44 @@ CASE(memory, one_sizes_pages_serve_the_next)
     }
 }
 
+/* Threads that overlap make a peak, whose spans the last threads' cached blocks then pin. */
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+
+static void warm_in_turn(void)
+{
+    pthread_mutex_lock(&turn);
+    warm_every_bucket();
+    pthread_mutex_unlock(&turn);
+}
+
 CASE(memory, parked_threads_hold_little)
 {
     start_measuring();
-    struct crowd crowd = crowd_park(1000, warm_every_bucket, NULL);
+    struct crowd crowd = crowd_park(1000, warm_in_turn, NULL);
     CHECK_LE(stats_now().cached_bytes, mtpool_get_option(MTPOOL_OPT_CACHE_BYTES));
     CHECK_LE(growth(), 1000 * 50 * KIB);
     crowd_wake_and_join(crowd);
+}
+
+static void grow_long_lists_in_turn(void)
+{
+    pthread_mutex_lock(&turn);
+    for (size_t size = 8; size <= 128; size += 8)
+        for (int i = 0; i < 10; i++)
+            chain_free(chain_new(2000 * size, size));
+    pthread_mutex_unlock(&turn);
+}
+
+CASE(memory, a_trim_releases_the_arrays_of_parked_threads)
+{
+    start_measuring();
+    skip_if(sysconf(_SC_PAGESIZE) > 4096, "arrays share pages here");
+    set_option(MTPOOL_OPT_CACHE_BYTES, 256 * MIB); /* so that every thread's lists do grow */
+    struct crowd crowd = crowd_park(40, grow_long_lists_in_turn, warm_every_bucket);
+    mtpool_trim();
+    CHECK_LE(growth(), 40 * 50 * KIB);
+    crowd_wake_and_join(crowd);
+    check_nothing_stranded();
 }
 
 CASE(memory, parked_threads_stay_within_a_small_budget)

@@ -62,6 +62,35 @@ CASE(objpool, max_is_exact_though_idle_threads_freed_the_objects)
     crowd_wake_and_join(crowd);
 }
 
+enum { SCARCE = 10 };
+
+static void compete_for_objects(size_t number)
+{
+    (void)number;
+    static atomic_size_t held_by_all;
+    for (size_t i = 0; i < scaled(20000); i++) {
+        void *objects[SCARCE + 1];
+        size_t held = 0;
+        for (; (objects[held] = mtpool_objpool_alloc(pool)); held++)
+            CHECK_LE(++held_by_all, SCARCE);
+        CHECK(errno == EAGAIN);
+        held_by_all -= held;
+        while (held > 0)
+            mtpool_objpool_free(pool, objects[--held]);
+    }
+}
+
+CASE(objpool, max_is_exact_though_threads_cache_more_than_that)
+{
+    pool = new_pool(32, 0, SCARCE);
+    cycle(pool, SCARCE, 32);
+    CHECK_LE(SCARCE * 32, stats_now().cached_bytes);
+    on_threads(4, compete_for_objects);
+    CHECK_EQ(mtpool_objpool_count(pool), 0);
+    take_all(0);
+    CHECK_EQ(stats_now().live_bytes, SCARCE * 32);
+}
+
 static void take_a_hundred(void)
 {
     for (int i = 0; i < 100; i++)

@@ -272,6 +272,7 @@ CASE(refused, a_key_for_thread_exit)
 CASE(refused, everything_once_a_bounded_pool_is_made)
 {
     static void *objects[50000];
+    stand_in.seconds = 1000;
     mtpool_objpool *pool = mtpool_objpool_create(
         &(mtpool_objpool_config){.size = 200, .initial = COUNT(objects), .max = COUNT(objects)});
     const enum call calls[] = {MMAP, MUNMAP, MADVISE, MALLOC, MEMBARRIER};
@@ -282,7 +283,7 @@ CASE(refused, everything_once_a_bounded_pool_is_made)
             CHECK((objects[i] = mtpool_objpool_alloc(pool)));
         for (size_t i = 0; i < COUNT(objects); i++)
             mtpool_objpool_free(pool, objects[i]);
-        stand_in.seconds_skipped += 10;
+        stand_in.seconds += 10;
     }
     for (size_t i = 0; i < COUNT(calls); i++)
         CHECK_EQ(calls_made(calls[i]), 0);

@@ -151,6 +151,25 @@ WRAP(void, free, (void *block))
 
 /* ---- Threads and time ---- */
 
+static _Thread_local struct {
+    size_t unlocks_left;
+    void (*event)(void);
+} interruption;
+
+void interrupt_after(size_t unlocks, void (*event)(void))
+{
+    interruption.unlocks_left = unlocks;
+    interruption.event = event;
+}
+
+WRAP(UNINSTRUMENTED int, pthread_mutex_unlock, (pthread_mutex_t * mutex))
+{
+    int result = __real_pthread_mutex_unlock(mutex);
+    if (interruption.unlocks_left > 0 && --interruption.unlocks_left == 0)
+        interruption.event();
+    return result;
+}
+
 /* The library makes no system call of more than three arguments this way. */
 WRAP(long, syscall, (long number, ...))
 {
@@ -186,7 +205,9 @@ WRAP(int, sched_getaffinity, (pid_t pid, size_t size, cpu_set_t *set))
 
 WRAP(int, clock_gettime, (clockid_t clock, struct timespec *now))
 {
-    int result = __real_clock_gettime(clock, now);
-    now->tv_sec += (time_t)atomic_load_explicit(&stand_in.seconds_skipped, memory_order_relaxed);
-    return result;
+    unsigned seconds = atomic_load_explicit(&stand_in.seconds, memory_order_relaxed);
+    if (seconds == 0)
+        return __real_clock_gettime(clock, now);
+    *now = (struct timespec){.tv_sec = (time_t)seconds};
+    return 0;
 }

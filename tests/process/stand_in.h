@@ -14,6 +14,9 @@ void refuse_nothing(void);
 /* Since the last of the above for this call. */
 size_t calls_made(enum call call);
 
+/* Runs `event` straight after this thread's `unlocks`-th unlock of a mutex from now; 0 is never. */
+void interrupt_after(size_t unlocks, void (*event)(void));
+
 extern struct stand_in {
     /* As the kernel does, it refuses a start off a page boundary, and rounds a length up. */
     size_t page_bytes;
@@ -27,8 +30,8 @@ extern struct stand_in {
     size_t largest_mapping;
     /* Recorded, not set. */
     atomic_uintptr_t highest_hint;
-    /* Added to the clock. */
-    atomic_uint seconds_skipped;
+    /* The clock stands still at this time, if not 0. */
+    atomic_uint seconds;
 } stand_in;
 
 #endif

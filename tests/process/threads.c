@@ -39,6 +39,29 @@ CASE(threads, ten_thousand_at_once_on_small_stacks)
     check_nothing_stranded();
 }
 
+static size_t budget_among_1200_threads(void)
+{
+    skip_if(SANITIZED || is_emulated(), "too many threads for this tool");
+    allocate_briefly();
+    CHECK_EQ(mtpool_get_option(MTPOOL_OPT_CACHE_BYTES), 16 * MIB);
+    struct crowd crowd = crowd_park(1200 - 1, allocate_briefly, NULL);
+    size_t budget = mtpool_get_option(MTPOOL_OPT_CACHE_BYTES);
+    crowd_wake_and_join(crowd);
+    return budget;
+}
+
+CASE(threads, the_default_budget_grows_past_1024_of_them)
+{
+    CHECK_EQ(budget_among_1200_threads(), 1200 * 16 * KIB);
+    CHECK_EQ(mtpool_get_option(MTPOOL_OPT_CACHE_BYTES), 16 * MIB);
+}
+
+CASE(threads, a_chosen_budget_does_not_grow)
+{
+    set_option(MTPOOL_OPT_CACHE_BYTES, 16 * MIB);
+    CHECK_EQ(budget_among_1200_threads(), 16 * MIB);
+}
+
 static struct link *parcel;
 static pthread_barrier_t handed_over;
 

@@ -113,6 +113,33 @@ MISUSE(double_free_of_an_overwritten_block)
     mtpool_free(block);
 }
 
+/* Neighbours that are flushed in order go back a word of the bitmap at a time. This run takes two
+ * words, and the block that is free already has lost its mark. */
+static void free_a_run_with_a_free_block(bool rising)
+{
+    char *run[96];
+    set_option(MTPOOL_OPT_BATCH, 128);
+    CHECK(mtpool_alloc(32));
+    for (size_t i = 0; i < COUNT(run); i++)
+        run[i] = mtpool_alloc(32);
+    char *block = announce(run[70]);
+    mtpool_free(block);
+    mtpool_thread_flush();
+    memset(block, 0, 32);
+    for (size_t i = 0; i < COUNT(run); i++)
+        mtpool_free(run[rising ? i : COUNT(run) - 1 - i]);
+}
+
+MISUSE(double_free_in_a_rising_run)
+{
+    free_a_run_with_a_free_block(true);
+}
+
+MISUSE(double_free_in_a_falling_run)
+{
+    free_a_run_with_a_free_block(false);
+}
+
 MISUSE(double_free_after_a_trim)
 {
     char *block = announce(mtpool_alloc(32));

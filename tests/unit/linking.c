@@ -65,6 +65,17 @@ TEST(loading, a_static_program_allocates_from_a_constructor_before_ours)
     run_free(&run);
 }
 
+TEST(loading, settings_are_seen_before_the_c_librarys_constructor)
+{
+    needs_a_plain(BUILT(".libs/libmtpool.so"));
+    build("preinit", SHARED);
+    struct run run =
+        RUN(.argv = LIST("./preinit", "some", "arguments"), .env = LIST("MTPOOL_BATCH=9"));
+    assert_exit(&run, 0);
+    cr_assert_str_eq(run.out, "batch=9\n");
+    run_free(&run);
+}
+
 /* Without a report to expect, the tool must be silent. */
 static void assert_verdict(struct run run, const char *report)
 {
@@ -91,6 +102,14 @@ TEST(checking_tools, asan_reports_a_users_bugs_and_nothing_else)
     assert_verdict(UNDER_ASAN("object-overflow", NULL), "heap-buffer-overflow");
     /* The real pool hides it, which shows that the reports above are the library's doing. */
     assert_verdict(UNDER_ASAN("overflow", "MTPOOL_FORCE_MALLOC=0"), NULL);
+}
+
+TEST(checking_tools, tsan_lets_a_users_program_fork_among_70_threads)
+{
+    needs_a_plain(BUILT(".libs/libmtpool.so"));
+    build("forking", "-fsanitize=thread " SHARED);
+    assert_verdict(RUN(.argv = LIST("./forking")), NULL);
+    assert_verdict(RUN(.argv = LIST("./forking"), .env = LIST("MTPOOL_SHARDS=100")), NULL);
 }
 
 #define UNDER_VALGRIND(bug)                                                                        \

@@ -111,6 +111,19 @@ TEST_EVERY_MODE(object_pools, grow_past_their_reserve)
     }
 }
 
+/* These fill whole spans, so the last batch finds fewer objects than it wants. */
+TEST(object_pools, do_not_grow_within_their_reserve)
+{
+    for (size_t initial = 1024; initial <= COUNT(objects); initial *= 2) {
+        mtpool_objpool *pool = pool_of((mtpool_objpool_config){.size = 64, .initial = initial});
+        mtpool_trim();
+        size_t committed = stats_now().committed_bytes;
+        assert_size(take(pool, initial), initial);
+        assert_size(stats_now().committed_bytes, committed);
+        mtpool_objpool_destroy(pool);
+    }
+}
+
 TEST(object_pools, keep_their_reserve_through_a_trim_and_a_reset)
 {
     mtpool_objpool *pool = POOL(.size = 64, .initial = 10000);

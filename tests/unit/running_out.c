@@ -97,6 +97,15 @@ TEST(limit, counts_bytes_in_use_and_not_pages)
     assert_size(allocate_up_to(COUNT(blocks), 128, blocks), LIMIT / 2 / 128);
 }
 
+/* A shrink is never refused, and may pass the limit; but the block that it leaves is not spare. */
+TEST(limit, is_not_worn_away_by_shrinking_reallocs)
+{
+    fill_to_the_limit(128);
+    cr_assert(mtpool_realloc(blocks[0], 120));
+    assert_fails_with(ENOMEM, mtpool_alloc(128));
+    assert_size(stats_now().live_bytes, LIMIT - 8);
+}
+
 /* ---- The handler ---- */
 
 TEST(handler, setting_one_returns_the_old_one)
@@ -219,6 +228,19 @@ TEST_EVERY_MODE(handler, is_not_called_for_more_than_the_limit)
     set_option(MTPOOL_OPT_LIMIT, LIMIT);
     mtpool_set_oom_handler(give_up);
     assert_fails_with(ENOMEM, mtpool_alloc(LIMIT + 1));
+    assert_size(calls, 0);
+}
+
+TEST(handler, is_not_called_for_a_size_that_rounds_up_past_the_limit)
+{
+    mtpool_set_oom_handler(give_up);
+    set_option(MTPOOL_OPT_LIMIT, 60);
+    assert_fails_with(ENOMEM, mtpool_alloc(57));
+    assert_size(calls, 0);
+
+    /* Whether this one fits is up to malloc. */
+    set_option(MTPOOL_OPT_LIMIT, MIB);
+    mtpool_free(mtpool_alloc(MIB));
     assert_size(calls, 0);
 }
 

@@ -1,0 +1,140 @@
+/* The C library and others call malloc at awkward times: after a thread's last destructor, and
+ * under locks that fork takes. */
+#include "../process/work.h"
+
+#include <semaphore.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* Ends a case that has deadlocked. */
+#define PATIENCE_SECONDS 30
+
+/* ---- Thread exit ---- */
+
+static pthread_barrier_t all_started;
+
+static void *allocate_nothing(void *unused)
+{
+    pthread_barrier_wait(&all_started);
+    return unused;
+}
+
+static size_t threads_alive(void)
+{
+    return number_in_file("/proc/self/status", "Threads:");
+}
+
+/* glibc keeps 40 MiB of stacks. A detached thread that overfills that store frees the records of
+ * older ones, as its first call and its very last act, and then its own stack is used again. */
+CASE(detached_threads, end_on_reused_stacks)
+{
+    enum { AT_ONCE = 20 };
+    alarm(PATIENCE_SECONDS);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setstacksize(&attributes, 8 * MIB);
+    pthread_barrier_init(&all_started, NULL, AT_ONCE);
+    size_t others = threads_alive();
+
+    for (int round = 0; round < 20; round++) {
+        pthread_t thread;
+        for (int i = 0; i < AT_ONCE; i++)
+            CHECK(pthread_create(&thread, &attributes, allocate_nothing, NULL) == 0);
+        while (threads_alive() > others)
+            usleep(1000);
+        CHECK_EQ(stats_now().threads, 1);
+    }
+    pthread_attr_destroy(&attributes);
+}
+
+/* ---- Fork ---- */
+
+static sem_t lock_is_held, fork_has_begun;
+
+static void announce_fork(void)
+{
+    sem_post(&fork_has_begun);
+}
+
+static void allocate_much(void)
+{
+    chain_free(chain_new(MIB, 64));
+}
+
+/* The pause lets fork get as far as it can, which is to the lock that the caller holds. */
+static void allocate_during_fork(void)
+{
+    sem_post(&lock_is_held);
+    sem_wait(&fork_has_begun);
+    usleep(50000);
+    allocate_much();
+}
+
+static void fork_beside(void (*holder)(size_t number))
+{
+    alarm(PATIENCE_SECONDS);
+    sem_init(&lock_is_held, 0, 0);
+    sem_init(&fork_has_begun, 0, 0);
+    CHECK(pthread_atfork(announce_fork, NULL, NULL) == 0);
+    struct crowd crowd = crowd_start(1, holder);
+    sem_wait(&lock_is_held);
+    in_child(allocate_much);
+    crowd_join(crowd);
+}
+
+static pthread_mutex_t library_mutex = PTHREAD_MUTEX_INITIALIZER;
+
+static void lock_library(void)
+{
+    pthread_mutex_lock(&library_mutex);
+}
+
+static void unlock_library(void)
+{
+    pthread_mutex_unlock(&library_mutex);
+}
+
+static void start_library(void)
+{
+    CHECK(pthread_atfork(lock_library, unlock_library, unlock_library) == 0);
+}
+
+/* Earlier than the constructor of any ordinary library, whatever the order of linking. */
+__attribute__((section(".preinit_array"), used)) static void (*const early)(void) = start_library;
+
+static void allocate_in_library(size_t number)
+{
+    (void)number;
+    lock_library();
+    allocate_during_fork();
+    unlock_library();
+}
+
+CASE(fork, while_a_thread_allocates_under_an_earlier_handlers_mutex)
+{
+    fork_beside(allocate_in_library);
+}
+
+static ssize_t write_by_allocating(void *cookie, const char *text, size_t length)
+{
+    (void)cookie;
+    (void)text;
+    allocate_during_fork();
+    return (ssize_t)length;
+}
+
+/* A flush of every stream holds the lock on their list. */
+static void allocate_in_stdio(size_t number)
+{
+    (void)number;
+    FILE *stream = fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_by_allocating});
+    CHECK(stream && fputc('x', stream) == 'x');
+    CHECK(fflush(NULL) == 0);
+    CHECK(fclose(stream) == 0);
+}
+
+CASE(fork, while_a_thread_allocates_under_the_locks_of_stdio)
+{
+    fork_beside(allocate_in_stdio);
+}
