@@ -10,9 +10,6 @@
 #define WATCHED_POPS_PER_MS 128
 #define WATCHED_POPS_AT_ONCE 32768
 
-/* When object pools outnumber the lists, how often one without a list takes another's. */
-#define CALLS_PER_EVICTION 64
-
 #define CLOSED_BOTTOM UINTPTR_MAX
 #define CLOSED_LIMIT 0
 
@@ -92,7 +89,7 @@ static size_t price(const struct list *list, size_t batch)
     return 2 * batch * list->bucket->size;
 }
 
-static void drain(struct cache *cache, size_t number, struct ledger *ledger)
+static void drain(struct cache *cache, size_t number)
 {
     struct list *list = &cache->lists[number];
     size_t count = mtp_cache_count(cache, number);
@@ -100,14 +97,16 @@ static void drain(struct cache *cache, size_t number, struct ledger *ledger)
         return;
     /* What a seizure missed is one block, whose slot may be gone. */
     void *last = PEEK(cache->front.lists[number].next);
-    mtp_pool_give(ledger, list->bucket, cache->state >= CACHE_SEIZED ? &last : list->slots, count);
+    /* The common ledger, since the caller need not be the owner. */
+    mtp_pool_give(NULL, list->bucket, cache->state >= CACHE_SEIZED ? &last : list->slots, count);
     list->seized = (uint16_t)(list->seized + count);
 }
 
-/* No pop or push may be in flight on the list. */
-static void shut(struct cache *cache, size_t number)
+void mtp_cache_shut(struct cache *cache, size_t number, bool flush)
 {
     struct list *list = &cache->lists[number];
+    if (flush)
+        drain(cache, number);
     close_list(cache, number);
     if (list->open)
         cache->allowance.used = excess(cache->allowance.used, price(list, list->batch));
@@ -121,8 +120,7 @@ static void empty(struct cache *cache)
 {
     for (size_t number = 1; number < MTPOOL_LISTS; number++) {
         if (cache->lists[number].open) {
-            drain(cache, number, &cache->ledger);
-            shut(cache, number);
+            mtp_cache_shut(cache, number, true);
             cache->lists[number].batch /= 2; /* or a list that is little used would never shrink */
         }
     }
@@ -148,7 +146,7 @@ void mtp_cache_close(struct cache *cache)
 void mtp_cache_seize(struct cache *cache)
 {
     for (size_t number = 1; number < MTPOOL_LISTS; number++)
-        drain(cache, number, NULL);
+        drain(cache, number);
     mtp_budget_return(&cache->allowance);
     if (cache->state == CACHE_CLOSED)
         POKE(cache->state, CACHE_SEIZED);
@@ -317,78 +315,4 @@ bool mtp_cache_free(struct cache *cache, size_t number, void *block)
     }
     mtp_unlock(&cache->lock);
     return open;
-}
-
-/* ---- Lists of object pools ---- */
-
-static void unbind(struct cache *cache, size_t number, bool flush)
-{
-    struct list *list = &cache->lists[number];
-    if (flush)
-        drain(cache, number, NULL);
-    shut(cache, number);
-    POKE(cache->front.serves[number], NULL);
-    list->bucket = NULL;
-}
-
-void mtp_cache_unbind(struct cache *cache, const struct bucket *bucket, bool flush)
-{
-    for (size_t number = FIRST_OBJPOOL_LIST; number < MTPOOL_LISTS; number++)
-        if (cache->lists[number].bucket == bucket)
-            unbind(cache, number, flush);
-}
-
-/* The last that this cache does to the bucket: after it, the pool may be destroyed at any moment.
- */
-static void let_go(struct cache *cache, struct bucket *bucket)
-{
-    mtp_cache_unbind(cache, bucket, true);
-    void *alone = cache;
-    __atomic_compare_exchange_n(&bucket->cached_by, &alone, NULL, false, __ATOMIC_RELEASE,
-                                __ATOMIC_RELAXED);
-}
-
-static void note_cached_by(struct bucket *bucket, struct cache *cache)
-{
-    void *seen = NULL;
-    if (!__atomic_compare_exchange_n(&bucket->cached_by, &seen, cache, false, __ATOMIC_RELAXED,
-                                     __ATOMIC_RELAXED) &&
-        seen != cache)
-        POKE(bucket->cached_by, MANY_CACHES);
-}
-
-size_t mtp_cache_bind(struct cache *cache, struct bucket *bucket, const void *tag, size_t hint)
-{
-    size_t number = hint;
-    for (const void *served; (served = PEEK(cache->front.serves[number])) && served != tag;) {
-        number = number + 1 < MTPOOL_LISTS ? number + 1 : FIRST_OBJPOOL_LIST;
-        if (number != hint)
-            continue;
-        if (++cache->unlisted_calls % CALLS_PER_EVICTION != 0)
-            return 0;
-        number = FIRST_OBJPOOL_LIST +
-                 cache->unlisted_calls / CALLS_PER_EVICTION % (MTPOOL_LISTS - FIRST_OBJPOOL_LIST);
-        break;
-    }
-
-    struct list *list = &cache->lists[number];
-    mtp_lock(&cache->lock);
-    if (list->bucket != bucket) {
-        if (list->bucket)
-            let_go(cache, list->bucket);
-        *list = (struct list){.bucket = bucket, .slots = list->slots, .room = list->room};
-        POKE(cache->front.serves[number], tag);
-        note_cached_by(bucket, cache);
-    }
-    mtp_unlock(&cache->lock);
-    return number;
-}
-
-void mtp_cache_leave_objpools(struct cache *cache)
-{
-    mtp_lock(&cache->lock);
-    for (size_t number = FIRST_OBJPOOL_LIST; number < MTPOOL_LISTS; number++)
-        if (cache->lists[number].bucket)
-            let_go(cache, cache->lists[number].bucket);
-    mtp_unlock(&cache->lock);
 }

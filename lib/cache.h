@@ -5,10 +5,6 @@
 #include "budget.h"
 #include "pool.h"
 
-#define FIRST_OBJPOOL_LIST BUCKETS
-/* An object pool's `cached_by` is NULL, the one cache that has a list for it, or this. */
-#define MANY_CACHES ((void *)&mtp_key)
-
 /* What the library keeps about a list, beside its part of the front. An open list holds up to two
  * batches; one that is not open is closed, and empty.
  *
@@ -75,12 +71,6 @@ bool mtp_cache_free(struct cache *cache, size_t number, void *block);
 
 /* Flushes every list. */
 void mtp_cache_empty(struct cache *cache);
-/* Flushes the lists of object pools, and lets go of them. */
-void mtp_cache_leave_objpools(struct cache *cache);
-
-/* Finds or makes a list for an object pool, at `hint` or after it, and marks it with `tag`.
- * Returns 0 if all are taken. */
-size_t mtp_cache_bind(struct cache *cache, struct bucket *bucket, const void *tag, size_t hint);
 
 /* ---- For any thread, with the lock held ---- */
 
@@ -90,8 +80,8 @@ void mtp_cache_close(struct cache *cache);
 void mtp_cache_seize(struct cache *cache);
 /* For a cache that has been seized. */
 void mtp_cache_strip(struct cache *cache);
-/* Drops the lists of an object pool that no thread is using. Their blocks are flushed, or else just
+/* Closes one list, on which no pop or push may be in flight. Its blocks are flushed, or else just
  * forgotten. */
-void mtp_cache_unbind(struct cache *cache, const struct bucket *bucket, bool flush);
+void mtp_cache_shut(struct cache *cache, size_t number, bool flush);
 
 #endif

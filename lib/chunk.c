@@ -112,8 +112,8 @@ static bool add_chunk(size_t bytes)
     if (!chunk)
         return false;
     uintptr_t window = mtp_pagemap_window_address();
-    *chunk = (struct chunk){
-        .start = mtp_os_map(bytes, FRAME_BYTES, window ? window + next_offset : 0)};
+    *chunk =
+        (struct chunk){.start = mtp_os_map(bytes, FRAME_BYTES, window ? window + next_offset : 0)};
     if (chunk->start) {
         while (chunk->bytes < bytes && add_frame(chunk, chunk->start + chunk->bytes))
             chunk->bytes += FRAME_BYTES;

@@ -16,6 +16,7 @@ libmtpool_la_SOURCES = \
 	lib/first_level.c lib/first_level.h \
 	lib/reclaim.c lib/reclaim.h \
 	lib/registry.c lib/registry.h \
+	lib/lease.c lib/lease.h \
 	lib/cache.c lib/cache.h \
 	lib/budget.c lib/budget.h \
 	lib/pool.c lib/pool.h \

@@ -1,4 +1,5 @@
 /* The entry points for object pools: the bound, the callbacks and the reset, over either store. */
+#include "lease.h"
 #include "oom.h"
 #include "process.h"
 #include "store.h"

@@ -3,6 +3,7 @@
  * owner. No thread ever touches another's TLS. */
 #include "registry.h"
 
+#include "lease.h"
 #include "os.h"
 
 #include <errno.h>
@@ -78,7 +79,7 @@ static void fold_ledger(struct cache *cache)
 static void retire(struct cache *cache)
 {
     pthread_mutex_unlock(&cache->alive);
-    mtp_cache_leave_objpools(cache);
+    mtp_lease_end_all(cache);
     if (spare_count >= min_size(mtp_shard_count(), MOST_SPARES))
         mtp_cache_empty(cache);
     fold_ledger(cache);
@@ -105,10 +106,8 @@ static void retire_if_dead(struct cache *cache)
 void mtp_registry_empty_spares(void)
 {
     RING_EACH (struct cache, cache, &spares) {
-        if (cache->allowance.granted > 0 || cache->state != CACHE_IN_USE) {
+        if (cache->allowance.granted > 0 || cache->state != CACHE_IN_USE)
             mtp_cache_empty(cache);
-            fold_ledger(cache);
-        }
     }
 }
 

@@ -1,6 +1,7 @@
 #include "store.h"
 
 #include "chunk.h"
+#include "lease.h"
 #include "os.h"
 #include "registry.h"
 
@@ -31,7 +32,7 @@ static size_t list_for(mtpool_objpool *pool, struct cache *cache)
     size_t hint = PEEK(pool->front.list);
     if (PEEK(cache->front.serves[hint]) == pool->tag)
         return hint;
-    size_t list = mtp_cache_bind(cache, &pool->bucket, pool->tag, hint);
+    size_t list = mtp_lease_list(cache, &pool->bucket, pool->tag, hint);
     if (list != 0 && list != hint)
         POKE(pool->front.list, list);
     return list;
@@ -67,7 +68,7 @@ static size_t visit_cache(struct cache *cache, const struct bucket *bucket, enum
     size_t cached = 0;
     mtp_lock(&cache->lock);
     if (visit != COUNT)
-        mtp_cache_unbind(cache, bucket, visit == FLUSH);
+        mtp_lease_end(cache, bucket, visit == FLUSH);
     for (size_t list = FIRST_OBJPOOL_LIST; visit == COUNT && list < MTPOOL_LISTS; list++)
         if (cache->lists[list].bucket == bucket)
             cached += mtp_cache_count(cache, list);
