@@ -47,7 +47,7 @@ struct mtpool_list {
 
 /* The part of a thread's cache that inline code touches. */
 struct mtpool_front {
-    uintptr_t key;               /* key ^ address is the first word of a free block */
+    uint64_t key;                /* key ^ address is the first word of a free block */
     uintptr_t window_start;      /* the number of the span that window[0] describes */
     const unsigned char *window; /* the list of each span's blocks, or 0 */
     intptr_t ahead;              /* from a block to the memory that is likely to be next */
@@ -60,7 +60,8 @@ struct mtpool_objpool_front {
     volatile size_t list; /* where a cache is likely to keep its objects */
 };
 
-typedef uintptr_t __attribute__((__may_alias__)) mtpool_word;
+/* 64 bits on every target, so that no program's data matches a mark by chance. */
+typedef uint64_t __attribute__((__may_alias__)) mtpool_word;
 
 MTPOOL_API void *mtpool_alloc_slow(size_t size) __attribute__((__malloc__));
 MTPOOL_API void mtpool_free_slow(void *block);
@@ -144,7 +145,7 @@ MTPOOL_INLINE bool mtpool_inline_push(struct mtpool_front *front, size_t number,
 {
     struct mtpool_list *list = mtpool_inline_list(front, number);
     uintptr_t top = MTPOOL_LOAD(list->top);
-    uintptr_t mark = front->key ^ MTPOOL_BITS(uintptr_t, block);
+    uint64_t mark = front->key ^ MTPOOL_BITS(uintptr_t, block);
     if (MTPOOL_UNLIKELY(top >= MTPOOL_LOAD(list->limit)))
         return false;
     if (MTPOOL_UNLIKELY(*MTPOOL_CAST(mtpool_word *, block) == mark))

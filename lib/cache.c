@@ -13,12 +13,12 @@
 #define CLOSED_BOTTOM UINTPTR_MAX
 #define CLOSED_LIMIT 0
 
-uintptr_t mtp_key;
+uint64_t mtp_key;
 
 void mtp_cache_start(void)
 {
     /* The top bits keep a mark from being any pointer, or a small number. */
-    mtp_key = (mtp_os_random() >> 2) | ((UINTPTR_MAX >> 1) + 1);
+    mtp_key = (mtp_os_random() >> 2) | (uint64_t)1 << 63;
 }
 
 static void close_list(struct cache *cache, size_t number)

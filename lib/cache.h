@@ -45,9 +45,9 @@ struct cache {
     size_t last_shard;
 };
 
-extern uintptr_t mtp_key;
+extern uint64_t mtp_key;
 
-static inline uintptr_t free_mark(const void *block)
+static inline uint64_t free_mark(const void *block)
 {
     return mtp_key ^ (uintptr_t)block;
 }

@@ -28,14 +28,13 @@ void mtp_debug_hand_out(const struct bucket *bucket, void *block, size_t size)
     *size_word(bucket, block) = size ^ free_mark(block);
 }
 
-size_t mtp_debug_check(const struct bucket *bucket, const void *block)
+void mtp_debug_check(const struct bucket *bucket, const void *block)
 {
     mtp_pool_check_out(bucket, block);
-    size_t size = *size_word(bucket, block) ^ free_mark(block);
+    uint64_t size = *size_word(bucket, block) ^ free_mark(block);
     if (size > bucket->size)
         mtp_report_misuse(WRITE_PAST_END, block);
-    expect_poison(block, size, guard_end(bucket), WRITE_PAST_END);
-    return size;
+    expect_poison(block, (size_t)size, guard_end(bucket), WRITE_PAST_END);
 }
 
 void mtp_debug_widen(const struct bucket *bucket, void *block)
@@ -60,7 +59,7 @@ void mtp_debug_poison(const struct bucket *bucket, void *block)
 struct header {
     void *allocation;
     size_t size;
-    uintptr_t mark; /* free_mark() once freed, and its complement while live */
+    uint64_t mark; /* free_mark() once freed, and its complement while live */
 };
 
 /* Once malloc has a block back, nothing can be learnt from it. So the block of each size that was
@@ -103,7 +102,7 @@ void *mtp_debug_large_alloc(struct ledger *ledger, struct request request)
 /* False for a block that the malloc beneath the drop-in gave out. */
 static bool check_large(void *block)
 {
-    uintptr_t mark;
+    uint64_t mark;
     memcpy(&mark, (char *)block - sizeof mark, sizeof mark);
     if (mark == free_mark(block))
         mtp_report_misuse(DOUBLE_FREE, block);

@@ -10,8 +10,8 @@
 
 /* For a block on its way out: checks its poison, and guards what lies past `size`. */
 void mtp_debug_hand_out(const struct bucket *bucket, void *block, size_t size);
-/* Checks that the block is live and its guard whole, and returns the size that it was asked at. */
-size_t mtp_debug_check(const struct bucket *bucket, const void *block);
+/* Checks that the block is live and its guard whole. */
+void mtp_debug_check(const struct bucket *bucket, const void *block);
 /* Moves the guard, for a program that has been told that it may use the whole block. */
 void mtp_debug_widen(const struct bucket *bucket, void *block);
 void mtp_debug_poison(const struct bucket *bucket, void *block);

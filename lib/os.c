@@ -64,7 +64,7 @@ uintptr_t mtp_os_quiet_address(size_t alignment)
     if (sizeof(void *) < 8)
         return 0;
     uintptr_t top = high_address();
-    return round_up(top / 2 - mtp_os_random() % (top / 8 + 1), alignment);
+    return round_up(top / 2 - (uintptr_t)mtp_os_random() % (top / 8 + 1), alignment);
 }
 
 static bool advise(void *start, size_t bytes, int advice)
@@ -133,9 +133,9 @@ uint64_t mtp_os_milliseconds(void)
     return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
 }
 
-uintptr_t mtp_os_random(void)
+uint64_t mtp_os_random(void)
 {
-    uintptr_t bits = high_address() * (uintptr_t)0x9e3779b97f4a7c15; /* stands if the call fails */
+    uint64_t bits = high_address() * UINT64_C(0x9e3779b97f4a7c15); /* stands if the call fails */
     (void)KEEPING_ERRNO(syscall(SYS_getrandom, &bits, sizeof bits, GRND_NONBLOCK));
     return bits;
 }

@@ -29,7 +29,7 @@ size_t mtp_os_usable_cpus(uint16_t cpus[MAX_CPUS]);
 
 /* Cheap, and good to a few milliseconds. */
 uint64_t mtp_os_milliseconds(void);
-uintptr_t mtp_os_random(void);
+uint64_t mtp_os_random(void);
 /* NULL in a set-uid program. */
 char *const *mtp_os_environment(void);
 void mtp_os_write_stderr(const char *text, size_t length);

@@ -8,7 +8,7 @@ enum state { FREE, LIVE, CONDEMNED, FINISHED };
 
 struct header {
     struct ring link;
-    uintptr_t owner; /* free_mark() of the pool, which stale memory is unlikely to hold */
+    uint64_t owner; /* free_mark() of the pool, which stale memory is unlikely to hold */
     enum state state;
 };
 

@@ -15,13 +15,14 @@ Test(abi, inline_layout_is_that_of_version_1)
     assert_word(struct mtpool_list, bottom, 2);
     assert_word(struct mtpool_list, limit, 3);
 
+    const size_t key = sizeof(uint64_t) / sizeof(void *);
     assert_word(struct mtpool_front, key, 0);
-    assert_word(struct mtpool_front, window_start, 1);
-    assert_word(struct mtpool_front, window, 2);
-    assert_word(struct mtpool_front, ahead, 3);
-    assert_word(struct mtpool_front, lists, 4);
-    assert_word(struct mtpool_front, serves, 4 + 4 * 96);
-    cr_assert_eq(sizeof(struct mtpool_front), (4 + 5 * 96) * sizeof(void *));
+    assert_word(struct mtpool_front, window_start, key);
+    assert_word(struct mtpool_front, window, key + 1);
+    assert_word(struct mtpool_front, ahead, key + 2);
+    assert_word(struct mtpool_front, lists, key + 3);
+    assert_word(struct mtpool_front, serves, key + 3 + 4 * 96);
+    cr_assert_eq(sizeof(struct mtpool_front), (key + 3 + 5 * 96) * sizeof(void *));
     cr_assert_eq(sizeof(struct mtpool_objpool_front), sizeof(void *));
 
     cr_assert_eq(MTPOOL_SMALL_BYTES, 128);
