@@ -148,6 +148,7 @@ MTPOOL_INLINE bool mtpool_inline_push(struct mtpool_front *front, size_t number,
     uint64_t mark = front->key ^ MTPOOL_BITS(uintptr_t, block);
     if (MTPOOL_UNLIKELY(top >= MTPOOL_LOAD(list->limit)))
         return false;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): NULL has list 0, which is closed */
     if (MTPOOL_UNLIKELY(*MTPOOL_CAST(mtpool_word *, block) == mark))
         return false;
     *MTPOOL_CAST(mtpool_word *, block) = mark;

@@ -146,10 +146,10 @@ void mtp_registry_stop(void)
         pthread_key_delete(exit_key);
 }
 
-/* One that this CPU used last, if there is one. */
+/* There must be a spare. One that this CPU used last is best. */
 static struct cache *take_spare(void)
 {
-    struct cache *spare = ring_first(&spares);
+    struct cache *spare = (void *)spares.next;
     size_t here = mtp_shard_here();
     RING_EACH (struct cache, cache, &spares)
         if (cache->last_shard == here && spare->last_shard != here)
