@@ -22,9 +22,23 @@ static void assert_json(struct run run, int status, const char *condition)
     assert_json(RUN(.argv = STRESS("--json", __VA_ARGS__), .env = LIST(REAL_POOL)), 0,             \
                 ".verdict == \"pass\" and (.results[0] | " condition ")")
 
+/* The rarest quantile is shown only after enough calls, which a busy machine takes longer over. */
+static struct run run_both_for_long_enough(void)
+{
+    for (unsigned milliseconds = 100;; milliseconds *= 4) {
+        char duration[16];
+        snprintf(duration, sizeof duration, "%ums", milliseconds);
+        struct run run =
+            RUN(.argv = STRESS("--allocator", "both", "--seed", "7", "--duration", duration));
+        if (run.status != 0 || strstr(run.out, "p99.99") || milliseconds > 5000)
+            return run;
+        run_free(&run);
+    }
+}
+
 Test(stress, shows_both_allocators_side_by_side)
 {
-    struct run run = RUN(.argv = STRESS("--allocator", "both", "--seed", "7"));
+    struct run run = run_both_for_long_enough();
     assert_exit(&run, 0);
     assert_contains(run.out, "mtpool      malloc\n");
     assert_contains(run.out, "p99.99");
