@@ -29,8 +29,12 @@ uninstall-local: $(man3_MANS)
 	$(list_man_aliases) | while read -r page alias; do rm -f '$(DESTDIR)$(man3dir)'/$$alias; done
 
 dist_doc_DATA = $(MAN_SOURCES) docs/cxx.md docs/debugging.md docs/dropin.md docs/recipes.md \
-	docs/architecture.md docs/building.md docs/server.md docs/tuning.md CHANGELOG.md
+	docs/architecture.md docs/benchmarks.md docs/building.md \
+	docs/server.md docs/tuning.md CHANGELOG.md
 EXTRA_DIST += docs/man.awk
+
+plotsdir = $(docdir)/plots
+dist_plots_DATA = docs/plots/bursts.svg docs/plots/speed.svg docs/plots/threads.svg
 CLEANFILES += $(MAN_PAGES)
 
 # The examples, which tests/docs/ runs.

@@ -86,8 +86,8 @@ MTPOOL_API mtpool_oom_handler mtpool_set_oom_handler(mtpool_oom_handler handler)
 
 /* ---- Giving back ----
  *
- * An ordinary program needs neither: threads flush as they exit, and free pages go back by
- * themselves. */
+ * An ordinary program needs neither: an exited thread's blocks are reused, and free pages go back
+ * by themselves. */
 
 /* Returns this thread's cached blocks to the pool. */
 MTPOOL_API void mtpool_thread_flush(void);

@@ -12,7 +12,8 @@ static bool uses_cache(const struct cache *cache, size_t list)
 static void do_chores(struct cache *cache)
 {
     uint64_t now = cache->active_at;
-    mtp_shard_tick(now);
+    if (unlikely(mtp_shard_tick(now)))
+        mtp_reclaim_spares();
     if (unlikely(cache->allowance.refusals > 0))
         mtp_reclaim_idle(now, cache->allowance.refusals >= INSISTENT_REFUSALS);
 }

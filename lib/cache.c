@@ -177,14 +177,15 @@ static void enter(struct cache *cache)
 static size_t wanted_batch(struct list *list, enum miss miss, uint64_t now)
 {
     const struct bucket *bucket = list->bucket;
-    size_t batch = mtp_batch_follow(&list->demand, miss, now, list->batch, bucket->size);
+    size_t first = mtp_batch_first(bucket->size, bucket->number == 0);
+    size_t batch =
+        mtp_batch_follow(&list->demand, miss, now, list->fixed ? first : list->batch, bucket->size);
     size_t fixed = mtp_settings_batch(bucket->number);
-    if (fixed != AUTO_BATCH)
+    list->fixed = fixed != AUTO_BATCH;
+    if (list->fixed)
         return fixed;
     /* Only a list that is being flushed is kept small on purpose. */
-    return miss == RAN_DRY || !list->open
-               ? max_size(batch, mtp_batch_first(bucket->size, bucket->number == 0))
-               : batch;
+    return miss == RAN_DRY || !list->open ? max_size(batch, first) : batch;
 }
 
 static bool make_room(struct list *list, size_t room, size_t count)

@@ -16,6 +16,7 @@ struct list {
     uint16_t batch;  /* kept while closed, as the size to open at */
     uint16_t seized; /* slots at the bottom that another thread has emptied */
     bool open;
+    bool fixed; /* the batch came from a setting, and says nothing of demand */
     struct demand demand;
 };
 

@@ -29,6 +29,7 @@ size_t mtp_limit_meter(size_t limit, size_t size, size_t count)
             return 0;
         }
         allowed = min_size(count, max_size(fit / BATCH_SHARE, 1));
+        refused_bytes = 0;
     } while (!__atomic_compare_exchange_n(&meter.bytes, &metered, metered + allowed * size, true,
                                           __ATOMIC_RELAXED, __ATOMIC_RELAXED));
     return allowed;
@@ -46,9 +47,9 @@ void mtp_limit_rebase(size_t unmetered)
 
 bool mtp_limit_excludes(size_t size)
 {
-    size_t limit = setting(MTPOOL_OPT_LIMIT), rounded = refused_bytes;
+    size_t rounded = refused_bytes;
     refused_bytes = 0;
-    return limit != 0 && max_size(size, rounded) > limit;
+    return limit_is_below(max_size(size, rounded));
 }
 
 size_t mtp_limit_room(void)

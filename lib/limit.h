@@ -26,10 +26,16 @@ size_t mtp_limit_meter(size_t limit, size_t size, size_t count);
 void mtp_limit_meter_anyway(size_t bytes);
 /* Tells the meter the sum of all ledgers. */
 void mtp_limit_rebase(size_t unmetered);
-/* Whether this size, or what the last refusal found it to round up to, exceeds the whole limit. */
+/* For a request that has just failed: whether its size, as rounded up, exceeds the whole limit. */
 bool mtp_limit_excludes(size_t size);
 /* SIZE_MAX with no limit. */
 size_t mtp_limit_room(void);
+
+static inline bool limit_is_below(size_t bytes)
+{
+    size_t limit = setting(MTPOOL_OPT_LIMIT);
+    return limit != 0 && limit < bytes;
+}
 
 enum charge { WITHIN_LIMIT, PAST_LIMIT };
 

@@ -55,11 +55,11 @@ static void *attempt_create(void *argument)
     pool->config = *config;
     pool->request = (struct request){.size = config->size, .alignment = alignment};
     pool->clearing = false;
-    pool->live = pool->object_count = pool->spare_count = 0;
+    pool->live = pool->object_count = pool->standby_count = 0;
     ring_init(&pool->condemned);
     ring_init(&pool->finished);
     ring_init(&pool->objects);
-    ring_init(&pool->spares);
+    ring_init(&pool->standby);
     mtp_pool_init_bucket(&pool->bucket, min_size(size, LARGEST_IN_SPANS), pool->bins, bin_count,
                          mtp_shard_here());
     if (!pool->store->reserve(pool)) {
@@ -77,7 +77,7 @@ mtpool_objpool *mtpool_objpool_create(const mtpool_objpool_config *config)
     }
     enter_library();
     size_t bytes = mtpool_inline_bytes(0, config->initial, size_for(config));
-    if (is_impossible(bytes) || mtp_limit_excludes(bytes))
+    if (is_impossible(bytes) || limit_is_below(bytes))
         return mtp_oom_fail();
     mtpool_objpool_config copy = *config;
     mtpool_objpool *pool = attempt_create(&copy);

@@ -7,7 +7,6 @@
 #include <stddef.h>
 
 bool mtp_parse_is_empty(const char *text);
-/* `word` is in lower case. */
 bool mtp_parse_is_word(const char *text, const char *word);
 /* What follows `prefix` at the very start of `text`, in any letter case; or NULL. */
 const char *mtp_parse_after(const char *text, const char *prefix);

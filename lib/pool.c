@@ -51,7 +51,7 @@ static void count_out(struct bin *bin, size_t blocks)
     tally_of(bin)->bytes_out += blocks * bin->bucket->size;
 }
 
-/* In front, so that it is taken from at once: only a free can retire a span. */
+/* In front, so that it is taken from at once: only a free can empty a span. */
 static void attach(struct bin *bin, struct span *span)
 {
     POKE(span->bin, bin);
@@ -60,7 +60,7 @@ static void attach(struct bin *bin, struct span *span)
     bin->span_count++;
 }
 
-static void retire(struct bin *bin, struct span *span)
+static void give_up(struct bin *bin, struct span *span)
 {
     POKE(span->bin, NULL);
     ring_remove(&span->link);
@@ -92,12 +92,12 @@ static void fill(struct bin *bin, struct order *order)
     }
 }
 
-/* Takes from the bins with more than `spare` partial spans. */
-static void borrow(struct bucket *bucket, struct order *order, uint32_t spare)
+/* Takes from the bins with more than `left_alone` partial spans. */
+static void borrow(struct bucket *bucket, struct order *order, uint32_t left_alone)
 {
     for (size_t i = 0; i < bucket->bin_count && order->missing > 0; i++) {
         struct bin *bin = &bucket->bins[i];
-        if (PEEK(bin->partial_count) > spare) {
+        if (PEEK(bin->partial_count) > left_alone) {
             shard_lock(bin->shard);
             fill(bin, order);
             mtp_shard_unlock(bin->shard);
@@ -247,7 +247,7 @@ static size_t give_to_bin(struct bin *bin, void **blocks, size_t count, struct s
             strays += span->free >= stray_free;
         }
         if (unlikely(span->free == cut.blocks) && bin->span_count > kept)
-            retire(bin, span);
+            give_up(bin, span);
     }
     count_out(bin, others - count);
     scatter->loners += loners;

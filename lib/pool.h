@@ -29,7 +29,7 @@ struct bucket {
     bool is_reserved;  /* an object pool with `initial` objects */
     size_t spans_kept; /* by the first bin, even when empty */
     struct bin *bins;  /* bins[i] is in shard first_shard + i, wrapping round */
-    void *cached_by;   /* see lease.h */
+    void *cached_by;   /* for the layer that gives it lists */
 };
 
 extern struct bucket mtp_buckets[BUCKETS];

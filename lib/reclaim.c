@@ -34,7 +34,8 @@
 #define BYTES_PER_PASS (2 * MIB)
 
 /* Each cache is locked alone. Only a holder of the registry's lock closes one, so a cache that is
- * closed at step 3 has been closed since step 1. */
+ * closed at step 3 has been closed since step 1. A seized cache must not be closed again, since its
+ * arrays may be gone; it is not, because only caches with a grant of budget are. */
 static void close_cache(struct cache *cache)
 {
     mtp_cache_close(cache);
@@ -86,6 +87,14 @@ void mtp_reclaim_idle(uint64_t now, bool insistent)
     if (found > 0 && mtp_os_fence_threads())
         act_on_each(caches, CACHE_CLOSED, mtp_cache_seize);
     mtp_registry_unlock();
+}
+
+void mtp_reclaim_spares(void)
+{
+    if (mtp_registry_try_lock()) {
+        mtp_registry_empty_spares();
+        mtp_registry_unlock();
+    }
 }
 
 void mtp_reclaim_all(void)

@@ -45,8 +45,8 @@ static void *move(void *block, size_t usable, struct request request)
     void *moved = allocate(request, WITH_HANDLER);
     if (unlikely(!moved))
         return NULL;
-    size_t number = setting(MTPOOL_OPT_DEBUG) ? 0 : route(request.size, request.alignment);
-    memcpy(moved, block, min_size(usable, number ? bucket_bytes(number) : request.size));
+    memcpy(moved, block,
+           usable <= request.size ? usable : min_size(usable, mtpool_usable_size(moved)));
     mtpool_free(block);
     /* Left in the cache, the old block would be handed out again with no regard for the limit. */
     if (unlikely(request.charge == PAST_LIMIT && mtp_limit_room() == 0))

@@ -146,15 +146,16 @@ static void decay(struct shard *shard, bool long_overdue)
     unlock_and_release(shard, shard->reserve + (swing > 0 ? SLACK : 0));
 }
 
-void mtp_shard_tick(uint64_t now)
+bool mtp_shard_tick(uint64_t now)
 {
     uint64_t last = PEEK(decayed_at);
     if (likely(now < last + DECAY_PERIOD_MS) ||
         !__atomic_compare_exchange_n(&decayed_at, &last, now, false, __ATOMIC_RELAXED,
                                      __ATOMIC_RELAXED))
-        return;
+        return false;
     for (size_t i = 0; i < shard_count; i++)
         decay(&mtp_shards[i], (now - last) / DECAY_PERIOD_MS > 2);
+    return true;
 }
 
 bool mtp_shard_awaits_ticks(void)

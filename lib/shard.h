@@ -49,8 +49,9 @@ void mtp_shard_keep(struct shard *shard, struct span *span);
 struct span *mtp_shard_reuse(struct shard *shard);
 struct span *mtp_shard_commit(struct shard *shard, bool dense);
 
-/* Lets the reserves decay, if it is time. Nothing else will, so slow paths call this. */
-void mtp_shard_tick(uint64_t now);
+/* Lets the reserves decay, if it is time. Nothing else will, so slow paths call this. Returns
+ * whether it was. */
+bool mtp_shard_tick(uint64_t now);
 /* Whether any reserve has grown, so that memory is waiting on those ticks. */
 bool mtp_shard_awaits_ticks(void);
 /* Releases every empty span. */

@@ -9,7 +9,7 @@
 struct mtpool_objpool {
     struct mtpool_objpool_front front;
     /* What its lists are marked with. Inline code looks for the pool's address, so a pool with
-     * callbacks or a bound uses another. NULL while it may have no lists. */
+     * callbacks or a bound uses another. NULL if it never has lists. */
     const void *tag;
     const struct store *store;
     mtpool_objpool_config config;
@@ -21,8 +21,8 @@ struct mtpool_objpool {
     struct ring condemned, finished;
 
     /* For the store on malloc, under the lock of the first bin's shard. */
-    struct ring objects, spares;
-    size_t object_count, spare_count;
+    struct ring objects, standby;
+    size_t object_count, standby_count;
 
     struct bucket bucket;
     struct bin morgue; /* the bin of condemned spans */

@@ -45,10 +45,10 @@ static struct header *header_in(const mtpool_objpool *pool, char *allocation)
     return allocation ? header_of(allocation + lead(pool)) : NULL;
 }
 
-/* ---- Spares: the `initial` objects while they are free, and so not counted ---- */
+/* ---- Standby: the `initial` objects while they are free, and so not counted ---- */
 
 /* A checking tool must see every free. */
-static size_t spares_wanted(const mtpool_objpool *pool)
+static size_t standby_wanted(const mtpool_objpool *pool)
 {
     return setting(MTPOOL_OPT_FORCE_MALLOC) || setting(MTPOOL_OPT_DEBUG) ? 0 : pool->config.initial;
 }
@@ -58,36 +58,36 @@ static size_t counted_bytes(const mtpool_objpool *pool, struct header *header)
     return beneath()->malloc_usable_size(allocation_of(pool, header));
 }
 
-static void offer_spare(mtpool_objpool *pool, struct header *header)
+static void offer_standby(mtpool_objpool *pool, struct header *header)
 {
     shard_lock(shard_of(pool));
-    bool wanted = pool->spare_count < spares_wanted(pool);
+    bool wanted = pool->standby_count < standby_wanted(pool);
     if (wanted) {
-        ring_prepend(&pool->spares, &header->link);
-        pool->spare_count++;
+        ring_prepend(&pool->standby, &header->link);
+        pool->standby_count++;
     }
     mtp_shard_unlock(shard_of(pool));
     if (!wanted)
         first_level_put(allocation_of(pool, header));
 }
 
-static struct header *take_spare(mtpool_objpool *pool)
+static struct header *take_standby(mtpool_objpool *pool)
 {
     shard_lock(shard_of(pool));
-    struct header *header = ring_take_first(&pool->spares);
-    pool->spare_count -= header != NULL;
+    struct header *header = ring_take_first(&pool->standby);
+    pool->standby_count -= header != NULL;
     mtp_shard_unlock(shard_of(pool));
     return header;
 }
 
 static bool reserve(mtpool_objpool *pool)
 {
-    while (pool->spare_count < spares_wanted(pool)) {
+    while (pool->standby_count < standby_wanted(pool)) {
         struct header *header = header_in(pool, first_level_get(request_with_header(pool)));
         if (!header)
             return false;
         mtp_os_touch(header + 1, pool->request.size);
-        offer_spare(pool, header);
+        offer_standby(pool, header);
     }
     return true;
 }
@@ -96,12 +96,12 @@ static bool reserve(mtpool_objpool *pool)
 
 static struct header *obtain(mtpool_objpool *pool, struct ledger *ledger)
 {
-    struct header *header = take_spare(pool);
+    struct header *header = take_standby(pool);
     if (!header)
         return header_in(pool, large_block_take(ledger, request_with_header(pool)));
     if (first_level_count(ledger, counted_bytes(pool, header), WITHIN_LIMIT))
         return header;
-    offer_spare(pool, header);
+    offer_standby(pool, header);
     return NULL;
 }
 
@@ -109,11 +109,11 @@ static struct header *obtain(mtpool_objpool *pool, struct ledger *ledger)
 static void dispose(mtpool_objpool *pool, struct ledger *ledger, struct header *header)
 {
     header->state = FREE;
-    if (spares_wanted(pool) == 0) {
+    if (standby_wanted(pool) == 0) {
         large_block_give(ledger, allocation_of(pool, header));
     } else {
         first_level_uncount(ledger, counted_bytes(pool, header));
-        offer_spare(pool, header);
+        offer_standby(pool, header);
     }
 }
 
@@ -196,7 +196,7 @@ static void bury(mtpool_objpool *pool, bool ending)
     while ((header = ring_take_first(&pool->condemned)) ||
            (header = ring_take_first(&pool->finished)))
         dispose(pool, ledger_of(my_cache()), header);
-    while (ending && (header = take_spare(pool)))
+    while (ending && (header = take_standby(pool)))
         first_level_put(allocation_of(pool, header));
 }
 

@@ -91,10 +91,13 @@ void time_on(Source source)
 template <class Workload>
 void time_contender(std::string_view name)
 {
+    const std::size_t most = thread_count(2) * 2 * churn_nodes;
     if (name == "object_pool")
         time_on<Workload>(mtpool::object_pool<node>());
     else if (name == "bounded")
-        time_on<Workload>(mtpool::object_pool<node>(0, thread_count(2) * 2 * churn_nodes));
+        time_on<Workload>(mtpool::object_pool<node>(0, most));
+    else if (name == "reserved")
+        time_on<Workload>(mtpool::object_pool<node>(most, most));
     else if (name == "allocator")
         time_on<Workload>(from_allocator<mtpool::allocator<node>>());
     else if (name == "mtpool_alloc")

@@ -26,7 +26,7 @@ def shared_pools(bench: Bench) -> Iterator[Table]:
              for workload in bench.wanted(["request", "churn"]) for threads in (1, 2, 64)}
     if not cases:
         return
-    doors = [*OURS, "bounded", *RIVALS, "unlocked"]
+    doors = [*OURS, "bounded", "reserved", *RIVALS, "unlocked"]
     jobs = {(case, door): job(bench, workload, door, threads,
                               1 if door in [*OURS, "unlocked"] else LOCKED_WORK)
             for case, (workload, threads) in cases.items() for door in doors
@@ -41,7 +41,7 @@ def shared_pools(bench: Bench) -> Iterator[Table]:
         fastest = min(results.median(case, rival) for rival in RIVALS)
         return [ratio(fastest / results.median(case, door)) for door in compared]
 
-    compared = ["object_pool", "allocator", "bounded"]
+    compared = ["object_pool", "allocator", "bounded", "reserved"]
     yield Table("pool-leads", "How many times as fast as the fastest thread-safe rival.",
                 ["workload", *compared], [[case, *leads(case)] for case in cases])
 

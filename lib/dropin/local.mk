@@ -2,7 +2,7 @@ if BUILD_SHARED
 lib_LTLIBRARIES += libmtpool-malloc.la
 endif
 
-libmtpool_malloc_la_SOURCES = lib/dropin/block.h lib/dropin/malloc.c lib/dropin/new.c \
+libmtpool_malloc_la_SOURCES = lib/dropin/allocate.h lib/dropin/malloc.c lib/dropin/new.c \
 	lib/dropin/fork.c \
 	lib/dropin/next.c lib/dropin/next.h lib/dropin/cxx_runtime.c lib/dropin/cxx_runtime.h
 # no-plt saves a jump on each call that leaves for the library.

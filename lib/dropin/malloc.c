@@ -2,7 +2,7 @@
  *
  * A sized free ignores its size. The block may be from the next malloc, which only its address
  * shows, and looking that up is inline too. */
-#include "block.h"
+#include "allocate.h"
 #include "next.h"
 
 #include <errno.h>

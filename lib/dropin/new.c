@@ -6,7 +6,7 @@
  * A program may replace a few forms and count on the rest to call those, as the standard lays down.
  * So each form that is defined by another calls it by its exported name, and they are all weak, or
  * clang would bind those calls itself. */
-#include "block.h"
+#include "allocate.h"
 #include "cxx_runtime.h"
 
 #if __SIZEOF_SIZE_T__ == 8

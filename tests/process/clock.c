@@ -142,6 +142,23 @@ CASE(brief_thread, leaves_its_blocks_to_the_next)
     on_threads(1, inherit);
 }
 
+static void find_no_inheritance(size_t number)
+{
+    (void)number;
+    void *block = mtpool_alloc(64);
+    CHECK(unknown((uintptr_t)block) != freed_last);
+    mtpool_free(block);
+}
+
+CASE(brief_thread, leaves_its_blocks_for_a_second_at_most)
+{
+    stop_the_clock();
+    let_a_brief_thread_end();
+    stand_in.seconds += 2;
+    pairs(1, 8);
+    on_threads(1, find_no_inheritance);
+}
+
 CASE(brief_thread, leaves_nothing_in_the_statistics)
 {
     stop_the_clock();

@@ -25,6 +25,16 @@ TEST_EVERY_MODE(realloc, keeps_every_usable_byte_across_every_boundary)
     assert_nothing_live();
 }
 
+TEST_EVERY_MODE(realloc, keeps_the_bytes_between_the_new_size_and_its_usable_size)
+{
+    unsigned char *block = mtpool_alloc(64);
+    memset(block, 7, 64);
+    block = mtpool_realloc(block, 20);
+    size_t kept = mtpool_good_size(20);
+    cr_assert_eq(block[kept - 1], 7);
+    mtpool_free(block);
+}
+
 TEST(realloc, does_so_with_more_buckets)
 {
     set_option(MTPOOL_OPT_MAX_BYTES, 8192);

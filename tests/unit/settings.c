@@ -122,6 +122,15 @@ TEST(batch, of_one_bucket_leaves_the_others_alone)
     cr_assert(refills_for(1000, 64) <= 50);
 }
 
+TEST(batch, starts_afresh_on_going_back_to_auto)
+{
+    set_option(MTPOOL_OPT_BATCH, 4096);
+    mtpool_free(mtpool_alloc(64));
+    set_option(MTPOOL_OPT_BATCH, 0);
+    mtpool_free(mtpool_alloc(64));
+    assert_size(stats_now().cached_bytes, (size_t)20 * 64);
+}
+
 static void assert_cache_within(size_t budget)
 {
     for (size_t size = 8; size <= 128; size += 8) {

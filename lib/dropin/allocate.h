@@ -1,6 +1,6 @@
 /* Allocation as both malloc and operator new need it: inline, and aligned for any type. */
-#ifndef MTP_DROPIN_BLOCK_H
-#define MTP_DROPIN_BLOCK_H
+#ifndef MTP_DROPIN_ALLOCATE_H
+#define MTP_DROPIN_ALLOCATE_H
 
 #include <mtpool.h>
 
