@@ -146,14 +146,15 @@ void mtp_registry_stop(void)
         pthread_key_delete(exit_key);
 }
 
-/* There must be a spare. One that this CPU used last is best. */
+/* One that this CPU used last is best. NULL if there is none at all. */
 static struct cache *take_spare(void)
 {
-    struct cache *spare = (void *)spares.next;
     size_t here = mtp_shard_here();
-    RING_EACH (struct cache, cache, &spares)
-        if (cache->last_shard == here && spare->last_shard != here)
-            spare = cache;
+    struct cache *spare = ring_first(&spares);
+    if (!spare)
+        return NULL;
+    while (spare->last_shard != here && spare != ring_last(&spares))
+        spare = (void *)spare->link.next;
     ring_remove(&spare->link);
     spare_count--;
     return spare;
@@ -166,10 +167,8 @@ static struct cache *find_cache(void)
         ring_move(&caches, &oldest->link);
         retire_if_dead(oldest);
     }
-    if (spare_count > 0)
-        return take_spare();
-    struct cache *cache = mtp_cache_create();
-    if (cache)
+    struct cache *cache = take_spare();
+    if (!cache && (cache = mtp_cache_create()))
         init_alive(cache);
     return cache;
 }
