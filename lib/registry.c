@@ -122,8 +122,8 @@ static void leave(void *argument)
 {
     /* glibc frees after a thread's last destructor, which leaves a value with the key; and the next
      * thread on that stack inherits it. */
-    struct cache *cache = argument;
-    if (cache != my_cache())
+    struct cache *cache = my_cache();
+    if (!cache || cache != argument)
         return;
     mtpool_front_v1 = &mtp_closed_front;
     has_exited = true;
