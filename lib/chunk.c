@@ -5,7 +5,9 @@
  *   a chunk with a partly committed frame is never advised huge.
  *
  * Partial frames are used up first, so by the time a vacant frame is taken there are none, and its
- * chunk can be advised huge again. Advice goes to whole chunks, so it never splits a mapping. */
+ * chunk can be advised huge again. Advice goes to whole chunks, so it never splits a mapping.
+ *
+ * Mapping, paging in and releasing all happen outside the lock. */
 #include "chunk.h"
 
 #include "lock.h"
@@ -27,18 +29,18 @@ struct chunk {
 
 /* Bit i of a mask stands for spans[i]. */
 struct frame {
-    struct ring link; /* in `vacant` or `partial`; alone when every span is committed */
+    struct ring link; /* in `vacant` or `partial`; alone when no span is available */
     struct chunk *chunk;
-    uint32_t available; /* not committed */
-    uint32_t stuck;     /* available, but the system would not take their pages */
-    uint32_t offered;   /* during a release */
+    uint32_t available; /* neither committed nor being released */
+    uint32_t stuck;     /* given up, but the system has not taken their pages */
+    uint32_t offered;   /* while a release chooses */
     struct span spans[FRAME_SPANS];
 };
 
 static struct lock lock = LOCK_INIT(RANK_CHUNK);
-/* All guarded by the lock. */
+/* All guarded by the lock. A trace peeks at committed_bytes. */
 static struct ring vacant = {&vacant, &vacant}, partial = {&partial, &partial};
-static size_t mapped_bytes, next_offset, dense_spans;
+static size_t mapped_bytes, dense_spans;
 static size_t committed_bytes, peak_committed_bytes;
 
 static THREAD_LOCAL size_t released_by_me;
@@ -90,7 +92,7 @@ static void advise(struct chunk *chunk, enum advice advice)
 
 /* ---- Growth ---- */
 
-static bool add_frame(struct chunk *chunk, char *start)
+static bool add_frame(struct ring *frames, struct chunk *chunk, char *start)
 {
     struct frame *frame = mtp_meta_alloc(sizeof *frame);
     if (!frame)
@@ -102,58 +104,61 @@ static bool add_frame(struct chunk *chunk, char *start)
         mtp_meta_free(frame, sizeof *frame);
         return false;
     }
-    ring_append(&vacant, &frame->link);
+    ring_append(frames, &frame->link);
     return true;
 }
 
-static bool add_chunk(size_t bytes)
+/* Maps a chunk that no other thread knows of yet, and puts its frames on the ring. */
+static struct chunk *make_chunk(struct ring *frames, size_t bytes)
 {
     struct chunk *chunk = mtp_meta_alloc(sizeof *chunk);
     if (!chunk)
-        return false;
-    uintptr_t window = mtp_pagemap_window_address();
-    *chunk =
-        (struct chunk){.start = mtp_os_map(bytes, FRAME_BYTES, window ? window + next_offset : 0)};
+        return NULL;
+    *chunk = (struct chunk){.start = mtp_pagemap_map(bytes)};
     if (chunk->start) {
-        while (chunk->bytes < bytes && add_frame(chunk, chunk->start + chunk->bytes))
+        while (chunk->bytes < bytes && add_frame(frames, chunk, chunk->start + chunk->bytes))
             chunk->bytes += FRAME_BYTES;
         mtp_os_unmap(chunk->start + chunk->bytes, bytes - chunk->bytes);
     }
     if (chunk->bytes == 0) {
         mtp_meta_free(chunk, sizeof *chunk);
-        return false;
+        return NULL;
     }
+    return chunk;
+}
+
+static enum advice advice_for_whole_frames(void)
+{
+    return setting(MTPOOL_OPT_HUGEPAGES) ? HUGE_PAGES : SMALL_PAGES;
+}
+
+/* Drops the lock meanwhile. Several threads may grow at once, which costs only address space. */
+static void grow(bool whole_frame)
+{
+    /* SGI's rule: twice the request, and a sixteenth of the heap. */
+    size_t bytes = round_up(2 * SPAN_BYTES + mapped_bytes / 16, FRAME_BYTES);
+    mtp_unlock(&lock);
+    struct ring frames = {&frames, &frames};
+    struct chunk *chunk = make_chunk(&frames, bytes);
+    if (!chunk && bytes > FRAME_BYTES)
+        chunk = make_chunk(&frames, FRAME_BYTES);
+    if (chunk)
+        advise(chunk, whole_frame ? advice_for_whole_frames() : SMALL_PAGES);
+    mtp_lock(&lock);
+    if (!chunk)
+        return;
+    RING_EACH (struct frame, frame, &frames)
+        ring_move(&vacant, &frame->link);
     mapped_bytes += chunk->bytes;
-    /* With a gap: to merge two mappings, the kernel would wait for a huge page to be cleared. */
-    next_offset += chunk->bytes + FRAME_BYTES;
     TRACE("chunk bytes=%zu mapped=%zu", chunk->bytes, mapped_bytes);
-    return true;
 }
 
-static struct frame *find_frame(void)
+static uint32_t commit(struct frame *frame, bool whole_frame)
 {
-    if (!ring_is_empty(&partial))
-        return ring_first(&partial);
-    if (ring_is_empty(&vacant)) {
-        /* SGI's rule: twice the request, and a sixteenth of the heap. */
-        size_t bytes = round_up(2 * SPAN_BYTES + mapped_bytes / 16, FRAME_BYTES);
-        if (!add_chunk(bytes) && bytes > FRAME_BYTES)
-            add_chunk(FRAME_BYTES);
-    }
-    return ring_first(&vacant);
-}
-
-static uint32_t commit(struct frame *frame, bool dense)
-{
-    dense_spans += dense;
-    bool heap_is_large = dense_spans > FRAME_SPANS;
-    uint32_t mask = frame->available;
-    if (!dense || !heap_is_large)
-        mask &= -mask;
-    advise(frame->chunk,
-           mask == ALL_SPANS && setting(MTPOOL_OPT_HUGEPAGES) ? HUGE_PAGES : SMALL_PAGES);
+    uint32_t mask = whole_frame ? frame->available : frame->available & -frame->available;
+    advise(frame->chunk, mask == ALL_SPANS ? advice_for_whole_frames() : SMALL_PAGES);
     set_available(frame, frame->available & ~mask);
-    committed_bytes += count_of_mask(mask & ~frame->stuck) * SPAN_BYTES;
+    POKE(committed_bytes, committed_bytes + count_of_mask(mask & ~frame->stuck) * SPAN_BYTES);
     peak_committed_bytes = max_size(peak_committed_bytes, committed_bytes);
     frame->stuck &= ~mask;
     return mask;
@@ -162,74 +167,112 @@ static uint32_t commit(struct frame *frame, bool dense)
 size_t mtp_chunk_commit(struct ring *spans, bool dense)
 {
     mtp_lock(&lock);
-    struct frame *frame = find_frame();
-    uint32_t mask = frame ? commit(frame, dense) : 0;
+    bool whole_frame = dense && ++dense_spans > FRAME_SPANS;
+    if (ring_is_empty(&partial) && ring_is_empty(&vacant))
+        grow(whole_frame);
+    struct frame *frame = ring_first(ring_is_empty(&partial) ? &vacant : &partial);
+    uint32_t mask = frame ? commit(frame, whole_frame) : 0;
     mtp_unlock(&lock);
 
     /* Paged in before they are shared, or two threads would each clear the same huge page. */
     for (uint32_t rest = mask; rest != 0; rest ^= first_run(rest)) {
         char *start = start_of_run(frame, rest);
         size_t bytes = count_of_mask(first_run(rest)) * SPAN_BYTES;
-        if (dense)
+        if (dense) {
+            *(volatile char *)start = 0; /* a plain fault does not hold up others' mmap */
             mtp_os_populate(start, bytes);
+        }
         if (setting(MTPOOL_OPT_DEBUG))
             memset(start, POISON, bytes);
     }
-    for (uint32_t rest = mask; rest != 0; rest &= rest - 1)
-        ring_append(spans, &frame->spans[__builtin_ctz(rest)].link);
+    for (uint32_t rest = mask; rest != 0; rest &= rest - 1) {
+        struct span *span = &frame->spans[__builtin_ctz(rest)];
+        span->sparse = !dense;
+        ring_append(spans, &span->link);
+    }
     return count_of_mask(mask);
 }
 
 /* ---- Release ---- */
 
-/* Releases what is offered of this frame, and returns how many spans that was. */
-static size_t release(struct frame *frame)
+/* Makes what is offered of this span's frame the caller's alone, as the span's `claim`. Returns how
+ * many spans were offered. */
+static size_t claim(struct span *span)
 {
-    uint32_t offered = frame->offered, available = frame->available | offered;
-    uint32_t resident = offered | frame->stuck;
+    struct frame *frame = frame_of(span);
+    uint32_t offered = frame->offered;
     frame->offered = 0;
-    frame->stuck = resident;
-    set_available(frame, available);
-    if (available != ALL_SPANS)
-        advise(frame->chunk, SMALL_PAGES);
-
+    frame->stuck |= offered;
     /* Runs take in spans that went before, so that a vacant frame loses its page table too, and
      * can be a huge page again. */
-    for (uint32_t rest = available; rest != 0; rest ^= first_run(rest)) {
-        uint32_t run = first_run(rest);
-        if ((run & resident) &&
-            mtp_os_release(start_of_run(frame, run), count_of_mask(run) * SPAN_BYTES))
-            frame->stuck &= ~run;
-    }
-    committed_bytes -= count_of_mask(resident & ~frame->stuck) * SPAN_BYTES;
+    for (uint32_t rest = frame->available | offered; rest != 0; rest ^= first_run(rest))
+        if (first_run(rest) & frame->stuck)
+            span->claim |= first_run(rest);
+    set_available(frame, frame->available & ~span->claim);
+    if (span->claim != ALL_SPANS)
+        advise(frame->chunk, SMALL_PAGES);
     return count_of_mask(offered);
 }
 
-size_t mtp_chunk_release(struct ring *spans, size_t count)
+/* Moves the spans that are to go to `chosen`. One span of each frame holds the claim. */
+static void choose(struct ring *spans, size_t count, struct ring *chosen)
 {
+    size_t claimed = 0;
     mtp_lock(&lock);
-    size_t before = committed_bytes, released = 0;
     RING_EACH (struct span, span, spans)
         frame_of(span)->offered |= bit_of(span);
     RING_EACH (struct span, span, spans) {
         struct frame *frame = frame_of(span);
         if (frame->offered != 0 && (frame->available | frame->offered) == ALL_SPANS)
-            released += release(frame);
+            claimed += claim(span);
     }
     RING_EACH (struct span, span, spans) {
         struct frame *frame = frame_of(span);
-        if (frame->offered != 0 && released < count)
-            released += release(frame);
+        if (frame->offered != 0 && claimed < count)
+            claimed += claim(span);
         frame->offered = 0;
-        if (frame->available & bit_of(span)) {
-            ring_remove(&span->link);
-            mtp_span_drop_bitmap(span);
-        }
+        if (frame->stuck & bit_of(span))
+            ring_move(chosen, &span->link);
     }
-    size_t bytes = before - committed_bytes;
     mtp_unlock(&lock);
+}
+
+/* Returns the bytes that are gone. */
+static size_t release(struct frame *frame, uint32_t claimed)
+{
+    uint32_t gone = 0;
+    for (uint32_t rest = claimed; rest != 0; rest ^= first_run(rest))
+        if (mtp_os_release(start_of_run(frame, rest), count_of_mask(first_run(rest)) * SPAN_BYTES))
+            gone |= first_run(rest);
+
+    mtp_lock(&lock);
+    size_t bytes = count_of_mask(gone & frame->stuck) * SPAN_BYTES;
+    POKE(committed_bytes, committed_bytes - bytes);
+    frame->stuck &= ~gone;
+    set_available(frame, frame->available | claimed);
+    if (frame->available != ALL_SPANS) /* again: a commit may have advised it meanwhile */
+        advise(frame->chunk, SMALL_PAGES);
+    mtp_unlock(&lock);
+    return bytes;
+}
+
+size_t mtp_chunk_release(struct ring *spans, size_t count)
+{
+    struct ring chosen = {&chosen, &chosen};
+    choose(spans, count, &chosen);
+    RING_EACH (struct span, span, &chosen) {
+        mtp_span_drop_bitmap(span);
+        if (span->claim == 0)
+            ring_remove(&span->link);
+    }
+    size_t bytes = 0;
+    for (struct span *span; (span = ring_take_first(&chosen));) {
+        uint32_t claimed = span->claim;
+        span->claim = 0;
+        bytes += release(frame_of(span), claimed);
+    }
     if (bytes > 0)
-        TRACE("release bytes=%zu committed=%zu", bytes, before - bytes);
+        TRACE("release bytes=%zu committed=%zu", bytes, PEEK(committed_bytes));
     released_by_me += bytes;
     return bytes;
 }
@@ -243,7 +286,7 @@ static void remove_chunk(struct chunk *chunk)
 {
     for (size_t offset = 0; offset < chunk->bytes; offset += FRAME_BYTES) {
         struct frame *frame = frame_of(span_of(chunk->start + offset));
-        committed_bytes -= count_of_mask(frame->stuck) * SPAN_BYTES;
+        POKE(committed_bytes, committed_bytes - count_of_mask(frame->stuck) * SPAN_BYTES);
         ring_remove(&frame->link);
         mtp_pagemap_remove(frame->spans);
         mtp_meta_free(frame, sizeof *frame);

@@ -1,6 +1,7 @@
 #include "os.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <sched.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -88,8 +89,6 @@ void mtp_os_touch(void *start, size_t bytes)
 
 void mtp_os_populate(void *start, size_t bytes)
 {
-    /* A huge page is best cleared by a plain fault, which does not hold up others' mmap. */
-    *(volatile char *)start = 0;
     advise(start, bytes, POPULATE_WRITE);
 }
 
@@ -131,6 +130,14 @@ uint64_t mtp_os_milliseconds(void)
     struct timespec now = {0};
     (void)KEEPING_ERRNO(clock_gettime(CLOCK_MONOTONIC_COARSE, &now));
     return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+void mtp_os_nap(void)
+{
+    int cancellation;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+    (void)KEEPING_ERRNO(nanosleep(&(struct timespec){.tv_nsec = 1}, NULL));
+    pthread_setcancelstate(cancellation, NULL);
 }
 
 uint64_t mtp_os_random(void)

@@ -14,7 +14,7 @@ uintptr_t mtp_os_quiet_address(size_t alignment);
 bool mtp_os_release(void *start, size_t bytes);
 /* Pages in memory that no other thread is using, and keeps what it holds. */
 void mtp_os_touch(void *start, size_t bytes);
-/* These two are advice, which the system may refuse. The first is for fresh pages. */
+/* These two are advice, which the system may refuse. The first pages memory in. */
 void mtp_os_populate(void *start, size_t bytes);
 void mtp_os_advise_huge(void *start, size_t bytes, bool huge);
 
@@ -29,6 +29,8 @@ size_t mtp_os_usable_cpus(uint16_t cpus[MAX_CPUS]);
 
 /* Cheap, and good to a few milliseconds. */
 uint64_t mtp_os_milliseconds(void);
+/* The shortest sleep, which lets a thread of any priority run. */
+void mtp_os_nap(void);
 uint64_t mtp_os_random(void);
 /* NULL in a set-uid program. */
 char *const *mtp_os_environment(void);

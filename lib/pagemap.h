@@ -31,7 +31,7 @@ static inline struct span *span_of(const void *address)
 }
 
 void mtp_pagemap_start(void);
-uintptr_t mtp_pagemap_window_address(void);
+void *mtp_pagemap_map(size_t bytes);
 void mtp_pagemap_show_window(struct mtpool_front *front);
 /* Tells the inline free which list takes this span's blocks; 0 sends it to the library. */
 void mtp_pagemap_label(const struct span *span, size_t list);

@@ -1,10 +1,12 @@
 #include "pool.h"
 
-/* Blocks this near each other are likely to share a word of the bitmap. */
-#define NEIGHBOURHOOD 32
+#include "os.h"
+
 /* A block is a stray if it leaves this few others out of its span, in a bin of this many spans. */
 #define STRAY_MOST_OUT 32
 #define STRAY_LEAST_SPANS 16
+/* The most of a span that is paged in by faults. */
+#define SPARSE_BYTES (8 * KIB)
 
 struct bucket mtp_buckets[BUCKETS];
 
@@ -75,7 +77,15 @@ static void give_up(struct bin *bin, struct span *span)
 struct order {
     void **slots;
     size_t count, missing;
+    char *to_page_in; /* a span that is no longer sparse */
 };
+
+/* One call then pages the rest of the span in, for far less than its faults would cost. */
+static bool is_filling(const struct bin *bin, const struct span *span)
+{
+    const struct cut *cut = &bin->bucket->cut;
+    return bin->bucket->number != 0 && (cut->blocks - span->free) * cut->stride > SPARSE_BYTES;
+}
 
 static void fill(struct bin *bin, struct order *order)
 {
@@ -85,6 +95,10 @@ static void fill(struct bin *bin, struct order *order)
             mtp_span_take(span, &bin->bucket->cut, order->slots + order->missing, order->missing);
         order->missing -= taken;
         count_out(bin, taken);
+        if (unlikely(span->sparse) && is_filling(bin, span)) {
+            span->sparse = false;
+            order->to_page_in = span->start;
+        }
         if (span->free == 0) {
             ring_move(&bin->full, &span->link);
             POKE(bin->partial_count, bin->partial_count - 1);
@@ -165,7 +179,7 @@ size_t mtp_pool_take(struct ledger *ledger, struct bucket *bucket, void **blocks
     if (count == 0)
         return 0;
 
-    struct order order = {blocks, count, count};
+    struct order order = {.slots = blocks, .count = count, .missing = count};
     struct bin *bin = bin_here(bucket);
     shard_lock(bin->shard);
     fill(bin, &order);
@@ -173,6 +187,8 @@ size_t mtp_pool_take(struct ledger *ledger, struct bucket *bucket, void **blocks
     bool dense = bin->span_count > 0;
     mtp_shard_unlock(bin->shard);
     fill_from_elsewhere(bin, &order, dense);
+    if (unlikely(order.to_page_in))
+        mtp_os_populate(order.to_page_in, SPAN_BYTES);
 
     if (unlikely(order.missing > 0)) {
         count -= order.missing;
@@ -215,12 +231,6 @@ struct scatter {
     size_t loners; /* blocks with no neighbour next in the batch */
     size_t strays; /* loners among the last of their span */
 };
-
-static bool are_neighbours(const struct cut *cut, const void *block, const void *other)
-{
-    uintptr_t reach = (uintptr_t)NEIGHBOURHOOD * cut->stride;
-    return (uintptr_t)other - (uintptr_t)block + reach < 2 * reach;
-}
 
 /* Frees the blocks of this bin. Moves the others to the front, and returns their count. */
 static size_t give_to_bin(struct bin *bin, void **blocks, size_t count, struct scatter *scatter)

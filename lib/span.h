@@ -29,6 +29,8 @@ struct span {
     uint64_t *bitmap;
     uint32_t bitmap_bytes;
     uint32_t free;
+    uint32_t claim; /* the chunk's, during a release */
+    bool sparse;    /* its pages come in one by one, as they are touched */
 };
 
 struct cut mtp_span_cut(size_t stride);
@@ -51,6 +53,13 @@ ALWAYS_INLINE size_t index_of(const struct cut *cut, const void *block)
     if (unlikely(index >= cut->blocks))
         mtp_report_misuse(INTERIOR_POINTER, block);
     return index;
+}
+
+/* Whether two blocks are so near that they are likely to share a word of the bitmap. */
+static inline bool are_neighbours(const struct cut *cut, const void *block, const void *other)
+{
+    uintptr_t reach = (uintptr_t)WORD_BITS / 2 * cut->stride;
+    return (uintptr_t)other - (uintptr_t)block + reach < 2 * reach;
 }
 
 /* Makes every block free. Fails only if the span needs a larger bitmap than it has ever had. */

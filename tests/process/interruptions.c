@@ -31,3 +31,45 @@ CASE(interrupted, an_object_pools_count_by_a_trim)
     CHECK_LE(3, gap);
     mtpool_objpool_destroy(pool);
 }
+
+/* ---- No shared lock is held for a mapping or a release, or these would hang ---- */
+
+static struct link *others_chain;
+
+static void allocate(size_t number)
+{
+    (void)number;
+    others_chain = chain_new(3 * MIB, 128);
+}
+
+static void allocate_on_another_thread(void)
+{
+    on_threads(1, allocate);
+}
+
+/* A page that was released under its blocks would cut the chain short. */
+static void check_and_free(struct link *chain, size_t bytes)
+{
+    for (const struct link *link = chain; link; link = link->next)
+        bytes -= 128;
+    CHECK_EQ(bytes, 0);
+    chain_free(chain);
+}
+
+CASE(interrupted, a_mapping_by_another_threads_growth)
+{
+    interrupt_system_call(allocate_on_another_thread);
+    check_and_free(chain_new(3 * MIB, 128), 3 * MIB);
+    check_and_free(others_chain, 3 * MIB);
+    check_nothing_stranded();
+}
+
+/* The release also covers spans that were never committed, which the other thread must not get. */
+CASE(interrupted, a_release_by_another_threads_growth)
+{
+    chain_free(chain_new(256 * KIB, 128));
+    interrupt_system_call(allocate_on_another_thread);
+    CHECK_LE(256 * KIB, mtpool_trim());
+    check_and_free(others_chain, 3 * MIB);
+    check_nothing_stranded();
+}

@@ -62,6 +62,22 @@ static bool refuses(enum call call)
 
 /* ---- Pages ---- */
 
+static _Thread_local void (*event_at_system_call)(void);
+
+void interrupt_system_call(void (*event)(void))
+{
+    event_at_system_call = event;
+}
+
+static void run_event_if(bool condition)
+{
+    void (*event)(void) = event_at_system_call;
+    if (condition && event) {
+        event_at_system_call = NULL;
+        event();
+    }
+}
+
 static size_t whole_pages(size_t bytes)
 {
     size_t page = stand_in.page_bytes ? stand_in.page_bytes : 1;
@@ -81,6 +97,7 @@ WRAP(int, munmap, (void *start, size_t bytes))
 
 WRAP(void *, mmap, (void *hint, size_t bytes, int protection, int flags, int file, off_t offset))
 {
+    run_event_if(bytes >= 2 * MIB);
     if (refuses(MMAP) || (stand_in.largest_mapping && bytes > stand_in.largest_mapping))
         return MAP_FAILED;
     bytes = whole_pages(bytes);
@@ -102,6 +119,7 @@ WRAP(void *, mmap, (void *hint, size_t bytes, int protection, int flags, int fil
 
 WRAP(int, madvise, (void *start, size_t bytes, int advice))
 {
+    run_event_if(advice == MADV_DONTNEED);
     if (refuses(MADVISE))
         return -1;
     errno = EINVAL;

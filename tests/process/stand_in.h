@@ -16,6 +16,8 @@ size_t calls_made(enum call call);
 
 /* Runs `event` straight after this thread's `unlocks`-th unlock of a mutex from now; 0 is never. */
 void interrupt_after(size_t unlocks, void (*event)(void));
+/* Runs `event` straight before this thread next maps a chunk or releases pages. */
+void interrupt_system_call(void (*event)(void));
 
 extern struct stand_in {
     /* As the kernel does, it refuses a start off a page boundary, and rounds a length up. */
