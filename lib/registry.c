@@ -29,7 +29,7 @@ static pthread_key_t exit_key;
 static bool has_exit_key;
 
 static struct lock lock = LOCK_INIT(RANK_REGISTRY);
-/* Guarded by the lock. */
+/* Guarded by the lock. An exiting thread peeks at spare_count. */
 static struct ring caches = {&caches, &caches}, spares = {&spares, &spares};
 static size_t cache_count, spare_count;
 
@@ -75,38 +75,55 @@ static void fold_ledger(struct cache *cache)
     cache->ledger = (struct ledger){0};
 }
 
-/* The caller holds the cache's `alive`. */
-static void retire(struct cache *cache)
+/* For a cache that its thread has left, with the lock held. */
+static bool holds_blocks(const struct cache *cache)
+{
+    return cache->allowance.granted > 0 || cache->state != CACHE_IN_USE;
+}
+
+static bool may_leave_blocks(void)
+{
+    return PEEK(spare_count) < min_size(mtp_shard_count(), MOST_SPARES);
+}
+
+/* The caller holds the cache's `alive`, and has ended its leases. Returns whether it is kept as a
+ * spare; if not, the caller discards it. */
+static bool retire(struct cache *cache)
 {
     pthread_mutex_unlock(&cache->alive);
-    mtp_lease_end_all(cache);
-    if (spare_count >= min_size(mtp_shard_count(), MOST_SPARES))
+    if (!may_leave_blocks() && holds_blocks(cache))
         mtp_cache_empty(cache);
     fold_ledger(cache);
     ring_remove(&cache->link);
     mtp_budget_set_threads(--cache_count);
-    if (spare_count < MOST_SPARES) {
-        ring_prepend(&spares, &cache->link);
-        spare_count++;
-    } else {
-        pthread_mutex_destroy(&cache->alive);
-        mtp_cache_destroy(cache);
-    }
+    if (spare_count == MOST_SPARES)
+        return false;
+    ring_prepend(&spares, &cache->link);
+    POKE(spare_count, spare_count + 1);
+    return true;
+}
+
+static void discard(struct cache *cache)
+{
+    pthread_mutex_destroy(&cache->alive);
+    mtp_cache_destroy(cache);
 }
 
 static void retire_if_dead(struct cache *cache)
 {
     /* Fork must find the same caches to unlock as it locked. */
     if (!mtp_forking && take_alive(cache)) {
+        mtp_lease_end_all(cache);
         mtp_cache_empty(cache);
-        retire(cache);
+        if (!retire(cache))
+            discard(cache);
     }
 }
 
 void mtp_registry_empty_spares(void)
 {
     RING_EACH (struct cache, cache, &spares) {
-        if (cache->allowance.granted > 0 || cache->state != CACHE_IN_USE)
+        if (holds_blocks(cache))
             mtp_cache_empty(cache);
     }
 }
@@ -128,11 +145,14 @@ static void leave(void *argument)
     mtpool_front_v1 = &mtp_closed_front;
     has_exited = true;
     cache->last_shard = mtp_shard_here();
-    if (mtp_os_milliseconds() > cache->joined_at + BRIEF_LIFE_MS)
+    mtp_lease_end_all(cache);
+    if (mtp_os_milliseconds() > cache->joined_at + BRIEF_LIFE_MS || !may_leave_blocks())
         mtp_cache_empty(cache);
     mtp_lock(&lock);
-    retire(cache);
+    bool kept = retire(cache);
     mtp_unlock(&lock);
+    if (!kept)
+        discard(cache);
 }
 
 void mtp_registry_start(void)
@@ -156,7 +176,7 @@ static struct cache *take_spare(void)
     while (spare->last_shard != here && spare != ring_last(&spares))
         spare = (void *)spare->link.next;
     ring_remove(&spare->link);
-    spare_count--;
+    POKE(spare_count, spare_count - 1);
     return spare;
 }
 
@@ -168,8 +188,12 @@ static struct cache *find_cache(void)
         retire_if_dead(oldest);
     }
     struct cache *cache = take_spare();
-    if (!cache && (cache = mtp_cache_create()))
+    if (cache)
+        return cache;
+    mtp_unlock(&lock); /* a new one takes page faults */
+    if ((cache = mtp_cache_create()))
         init_alive(cache);
+    mtp_lock(&lock);
     return cache;
 }
 
