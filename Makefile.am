@@ -10,10 +10,10 @@ AM_LDFLAGS = -pthread
 ABI_VERSION = 0:0:0
 
 # Unwind tables let a C++ out-of-memory handler throw through the library.
-LIBMTPOOL_COMPILE_FLAGS = $(AM_CFLAGS) -fvisibility=hidden -funwind-tables
+LIBMTPOOL_COMPILE_FLAGS = $(AM_CFLAGS) -fvisibility=hidden -funwind-tables -fno-plt
 # nodelete: a thread may exit, and run the library's destructor, after the last dlclose.
 LIBMTPOOL_LDFLAGS = $(AM_LDFLAGS) -version-info $(ABI_VERSION) -Wl,-z,nodelete \
-	-Wl,--version-script=$(top_srcdir)/lib/mtpool.map
+	-Wl,-Bsymbolic-functions -Wl,--version-script=$(top_srcdir)/lib/mtpool.map
 EXTRA_libmtpool_la_DEPENDENCIES = lib/mtpool.map
 
 # Each folder's fragment adds to these.

@@ -42,7 +42,7 @@ struct mtpool_list {
      * list until it knows where the last block's stores go, so a load saved here counts each time.
      */
     void *volatile next;
-    volatile uintptr_t bottom, limit;
+    uintptr_t bottom, limit;
 };
 
 /* The part of a thread's cache that inline code touches. */
@@ -50,7 +50,7 @@ struct mtpool_front {
     uint64_t key;                /* key ^ address is the first word of a free block */
     uintptr_t window_start;      /* the number of the span that window[0] describes */
     const unsigned char *window; /* the list of each span's blocks, or 0 */
-    intptr_t ahead;              /* from a block to the memory that is likely to be next */
+    intptr_t ahead;              /* from a freed block to one that is likely to follow */
     struct mtpool_list lists[MTPOOL_LISTS];
     const void *volatile serves[MTPOOL_LISTS]; /* which object pool a list belongs to */
 };
@@ -106,24 +106,50 @@ MTPOOL_INLINE struct mtpool_front *mtpool_inline_front(void)
  * No lock and no fence. Another thread may close a list and take its blocks at any moment;
  * lib/reclaim.c says why the order of the accesses below makes that safe. */
 
+/* To gcc, even a relaxed atomic is a barrier that folds into nothing, which costs a tenth more
+ * instructions. An aligned word is one access anyway, and the order comes from MTPOOL_PUBLISH. */
+#if defined(__clang__) || defined(__SANITIZE_THREAD__)
 #define MTPOOL_LOAD(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
 #define MTPOOL_STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
-#define MTPOOL_PUBLISH(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
+#else
+#define MTPOOL_LOAD(place) (place)
+#define MTPOOL_STORE(place, value) ((place) = (value))
+#endif
+
+/* A release, which the compiler moves no access across in either direction. */
+#define MTPOOL_PUBLISH(place, value)                                                               \
+    (__atomic_store_n(&(place), value, __ATOMIC_RELEASE), __atomic_signal_fence(__ATOMIC_SEQ_CST))
 
 /* Hides how a value was made, so that the compiler keeps it and does not work it out again. */
 #define MTPOOL_KEEP(value) __asm__("" : "+r"(value))
 
-MTPOOL_INLINE struct mtpool_list *mtpool_inline_list(struct mtpool_front *front, size_t number)
+/* The list that lies so many bytes past the first. */
+MTPOOL_INLINE struct mtpool_list *mtpool_inline_list_at(struct mtpool_front *front, size_t offset)
 {
-    struct mtpool_list *list = &front->lists[number];
-    if (!__builtin_constant_p(number))
-        MTPOOL_KEEP(list);
-    return list;
+    uintptr_t moved = MTPOOL_BITS(uintptr_t, front) + offset;
+    if (!__builtin_constant_p(offset))
+        MTPOOL_KEEP(moved);
+    return MTPOOL_BITS(struct mtpool_front *, moved)->lists;
 }
 
-MTPOOL_INLINE bool mtpool_inline_pop(struct mtpool_front *front, size_t number, void **block)
+MTPOOL_INLINE struct mtpool_list *mtpool_inline_list(struct mtpool_front *front, size_t number)
 {
-    struct mtpool_list *list = mtpool_inline_list(front, number);
+    return mtpool_inline_list_at(front, number * sizeof(struct mtpool_list));
+}
+
+/* For a size up to MTPOOL_SMALL_BYTES. Once rounded, it scales to its list in one instruction. */
+MTPOOL_INLINE struct mtpool_list *mtpool_inline_list_for(struct mtpool_front *front, size_t size)
+{
+    size_t rounded = (size + 7) / 8 * 8;
+    if (!__builtin_constant_p(size))
+        MTPOOL_KEEP(rounded);
+    return mtpool_inline_list_at(front, rounded * (sizeof(struct mtpool_list) / 8));
+}
+
+/* Blocks of many sizes stream through as many spans at once: more than the processor follows by
+ * itself. So where the size is not a constant, a pop or a push prefetches for the next. */
+MTPOOL_INLINE bool mtpool_inline_pop(struct mtpool_list *list, void **block, bool prefetch)
+{
     void *next = MTPOOL_LOAD(list->next);
     uintptr_t top = MTPOOL_LOAD(list->top) - sizeof(void *);
     MTPOOL_KEEP(top);
@@ -132,7 +158,10 @@ MTPOOL_INLINE bool mtpool_inline_pop(struct mtpool_front *front, size_t number, 
         MTPOOL_PUBLISH(list->top, top + sizeof(void *));
         return false;
     }
-    MTPOOL_STORE(list->next, MTPOOL_LOAD(MTPOOL_BITS(void **, top)[-1]));
+    void *after = MTPOOL_LOAD(MTPOOL_BITS(void **, top)[-1]);
+    MTPOOL_STORE(list->next, after);
+    if (prefetch)
+        __builtin_prefetch(after, 1);
     if (!next)
         __builtin_unreachable();
     *MTPOOL_CAST(mtpool_word *, next) = 0;
@@ -141,9 +170,9 @@ MTPOOL_INLINE bool mtpool_inline_pop(struct mtpool_front *front, size_t number, 
 }
 
 /* False if the list is full, or if the block is marked free already. */
-MTPOOL_INLINE bool mtpool_inline_push(struct mtpool_front *front, size_t number, void *block)
+MTPOOL_INLINE bool mtpool_inline_push(const struct mtpool_front *front, struct mtpool_list *list,
+                                      void *block, bool prefetch)
 {
-    struct mtpool_list *list = mtpool_inline_list(front, number);
     uintptr_t top = MTPOOL_LOAD(list->top);
     uint64_t mark = front->key ^ MTPOOL_BITS(uintptr_t, block);
     if (MTPOOL_UNLIKELY(top >= MTPOOL_LOAD(list->limit)))
@@ -155,29 +184,23 @@ MTPOOL_INLINE bool mtpool_inline_push(struct mtpool_front *front, size_t number,
     *MTPOOL_BITS(void **, top) = block;
     MTPOOL_STORE(list->next, block);
     MTPOOL_PUBLISH(list->top, top + sizeof(void *));
-    return true;
-}
-
-/* Blocks of many sizes stream through as many spans at once: more than the processor follows by
- * itself. Returns true. */
-MTPOOL_INLINE bool mtpool_inline_prefetch(const struct mtpool_front *front, const void *block)
-{
-    __builtin_prefetch(MTPOOL_CAST(const char *, block) + front->ahead, 1);
+    if (prefetch)
+        __builtin_prefetch(MTPOOL_CAST(const char *, block) + front->ahead, 1);
     return true;
 }
 
 MTPOOL_INLINE bool mtpool_inline_pop_size(struct mtpool_front *front, size_t size, void **block)
 {
     return MTPOOL_LIKELY(size <= MTPOOL_SMALL_BYTES) &&
-           mtpool_inline_pop(front, (size + 7) / 8, block) &&
-           (__builtin_constant_p(size) || mtpool_inline_prefetch(front, *block));
+           mtpool_inline_pop(mtpool_inline_list_for(front, size), block,
+                             !__builtin_constant_p(size));
 }
 
 MTPOOL_INLINE bool mtpool_inline_push_size(struct mtpool_front *front, void *block, size_t size)
 {
     return MTPOOL_LIKELY(size <= MTPOOL_SMALL_BYTES) && MTPOOL_LIKELY(block) &&
-           mtpool_inline_push(front, (size + 7) / 8, block) &&
-           (__builtin_constant_p(size) || mtpool_inline_prefetch(front, block));
+           mtpool_inline_push(front, mtpool_inline_list_for(front, size), block,
+                              !__builtin_constant_p(size));
 }
 
 /* 0 for NULL, for a block from malloc, and for any other that the window does not know. */
@@ -189,8 +212,8 @@ MTPOOL_INLINE size_t mtpool_inline_list_of(const struct mtpool_front *front, con
 
 MTPOOL_INLINE bool mtpool_inline_push_any(struct mtpool_front *front, void *block)
 {
-    return mtpool_inline_push(front, mtpool_inline_list_of(front, block), block) &&
-           mtpool_inline_prefetch(front, block);
+    size_t number = mtpool_inline_list_of(front, block);
+    return mtpool_inline_push(front, mtpool_inline_list(front, number), block, true);
 }
 
 MTPOOL_INLINE bool mtpool_inline_finds(const struct mtpool_front *front, const void *pool,
@@ -274,7 +297,8 @@ MTPOOL_INLINE void *mtpool_inline_objpool_alloc(mtpool_objpool *pool)
     void *object = MTPOOL_NULL;
     size_t list;
     struct mtpool_front *front = mtpool_inline_front();
-    return mtpool_inline_finds(front, pool, &list) && mtpool_inline_pop(front, list, &object)
+    return mtpool_inline_finds(front, pool, &list) &&
+                   mtpool_inline_pop(mtpool_inline_list(front, list), &object, false)
                ? object
                : mtpool_objpool_alloc(pool);
 }
@@ -284,7 +308,8 @@ MTPOOL_INLINE void mtpool_inline_objpool_free(mtpool_objpool *pool, void *object
     size_t list;
     struct mtpool_front *front = mtpool_inline_front();
     if (MTPOOL_LIKELY(object) &&
-        !(mtpool_inline_finds(front, pool, &list) && mtpool_inline_push(front, list, object)))
+        !(mtpool_inline_finds(front, pool, &list) &&
+          mtpool_inline_push(front, mtpool_inline_list(front, list), object, false)))
         mtpool_objpool_free(pool, object);
 }
 

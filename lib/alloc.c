@@ -10,12 +10,14 @@ static void *attempt(void *argument)
                        : mtp_block_take(cache, number, &mtp_buckets[number], request);
 }
 
-NOINLINE void *mtp_allocate_slowly(struct request request, enum patience patience)
+NOINLINE void *mtp_allocate_slowly(size_t size, size_t alignment, bool zeroed, enum charge charge,
+                                   enum patience patience)
 {
-    if (unlikely(is_impossible(request.size | request.alignment)))
+    if (unlikely(is_impossible(size | alignment)))
         return mtp_oom_fail();
+    struct request request = {size, alignment, zeroed, charge};
     void *block = attempt(&request);
-    return likely(block) ? block : mtp_oom_retry(attempt, &request, request.size, patience);
+    return likely(block) ? block : mtp_oom_retry(attempt, &request, size, patience);
 }
 
 ALWAYS_INLINE struct request plain(size_t size, size_t alignment)
@@ -23,9 +25,14 @@ ALWAYS_INLINE struct request plain(size_t size, size_t alignment)
     return (struct request){.size = size, .alignment = alignment};
 }
 
-ALWAYS_INLINE struct request zeroed(size_t count, size_t size, size_t alignment)
+ALWAYS_INLINE struct request cleared(size_t count, size_t size, size_t alignment)
 {
     return (struct request){mtpool_inline_bytes(0, count, size), alignment, .zeroed = true};
+}
+
+NOINLINE static void *allocate_plain(size_t size)
+{
+    return allocate(plain(size, 1), WITH_HANDLER);
 }
 
 /* Large sizes come here on every call, so they get a first attempt with nothing in the way. */
@@ -33,10 +40,11 @@ NOINLINE void *mtpool_alloc_slow(size_t size)
 {
     struct cache *cache = my_cache();
     void *block;
-    if (likely(cache) && size > setting(MTPOOL_OPT_MAX_BYTES) && !is_impossible(size) &&
-        likely(block = large_block_take(&cache->ledger, plain(size, 1))))
+    if (size > setting(MTPOOL_OPT_MAX_BYTES) &&
+        likely(cache && first_level_is_usual() && !is_impossible(size) &&
+               (block = first_level_alloc_usual(&cache->ledger, size))))
         return block;
-    return allocate(plain(size, 1), WITH_HANDLER);
+    return allocate_plain(size);
 }
 
 void *(mtpool_alloc)(size_t size)
@@ -52,7 +60,7 @@ void *mtpool_try_alloc(size_t size)
 
 void *(mtpool_calloc)(size_t count, size_t size)
 {
-    return allocate(zeroed(count, size, 1), WITH_HANDLER);
+    return allocate(cleared(count, size, 1), WITH_HANDLER);
 }
 
 void *(mtpool_aligned_alloc)(size_t alignment, size_t size)
@@ -73,12 +81,15 @@ char *mtpool_strdup(const char *text)
 
 void *mtpool_hook_malloc(size_t size)
 {
-    return allocate(plain(size, MALLOC_ALIGNMENT), WITH_HANDLER);
+    /* Any size that the pool does not serve is aligned well enough. */
+    return size > max_size(setting(MTPOOL_OPT_MAX_BYTES), MTPOOL_SMALL_BYTES)
+               ? mtpool_alloc_slow(size)
+               : allocate(plain(size, MALLOC_ALIGNMENT), WITH_HANDLER);
 }
 
 void *mtpool_hook_calloc(size_t count, size_t size)
 {
-    return allocate(zeroed(count, size, MALLOC_ALIGNMENT), WITH_HANDLER);
+    return allocate(cleared(count, size, MALLOC_ALIGNMENT), WITH_HANDLER);
 }
 
 size_t mtpool_alloc_batch(size_t size, size_t count, void **blocks)
@@ -86,7 +97,7 @@ size_t mtpool_alloc_batch(size_t size, size_t count, void **blocks)
     size_t number = size <= MTPOOL_SMALL_BYTES ? bucket_number(size) : 0, got = 0;
     while (got < count) {
         struct mtpool_front *front = my_front();
-        while (got < count && mtpool_inline_pop(front, number, &blocks[got]))
+        while (got < count && list_pop(front, number, &blocks[got]))
             got++;
         if (got == count || !(blocks[got] = mtpool_alloc_slow(size)))
             break;

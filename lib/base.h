@@ -9,6 +9,8 @@
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
 #define COLD __attribute__((cold, noinline))
+/* For a variable of another file: reached directly, and not through the table of addresses. */
+#define EXTERN extern __attribute__((visibility("hidden")))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 #if MTPOOL_HAS_INLINE
@@ -24,6 +26,7 @@
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 #define CACHE_LINE 64
+#define MALLOC_ALIGNMENT ((size_t)16) /* for any type */
 
 static inline size_t min_size(size_t a, size_t b)
 {

@@ -12,13 +12,15 @@ void *mtp_block_take(struct cache *cache, size_t list, struct bucket *bucket,
                      const struct request *request);
 /* The block must have passed mtp_block_check. */
 void mtp_block_give(struct cache *cache, size_t list, struct bucket *bucket, void *block);
+/* Lets time pass for the reserves, on a path that does not visit a cache. */
+void mtp_block_tick(void);
 /* Aborts unless this looks like a live block of the bucket. */
 void mtp_block_check(const struct bucket *bucket, const void *block);
 
 ALWAYS_INLINE void *large_block_take(struct ledger *ledger, struct request request)
 {
     return unlikely(setting(MTPOOL_OPT_DEBUG)) ? mtp_debug_large_alloc(ledger, request)
-                                               : first_level_alloc(ledger, request);
+                                               : mtp_first_level_alloc(ledger, request);
 }
 
 ALWAYS_INLINE void large_block_give(struct ledger *ledger, void *block)
@@ -26,7 +28,7 @@ ALWAYS_INLINE void large_block_give(struct ledger *ledger, void *block)
     if (unlikely(setting(MTPOOL_OPT_DEBUG)))
         mtp_debug_large_free(ledger, block);
     else
-        first_level_free(ledger, block);
+        mtp_first_level_free(ledger, block);
 }
 
 #endif

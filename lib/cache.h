@@ -46,7 +46,7 @@ struct cache {
     size_t last_shard;
 };
 
-extern uint64_t mtp_key;
+EXTERN uint64_t mtp_key;
 
 static inline uint64_t free_mark(const void *block)
 {
@@ -56,6 +56,17 @@ static inline uint64_t free_mark(const void *block)
 static inline struct ledger *ledger_of(struct cache *cache)
 {
     return cache ? &cache->ledger : NULL;
+}
+
+/* The inline paths, for a list of any number. */
+ALWAYS_INLINE bool list_pop(struct mtpool_front *front, size_t number, void **block)
+{
+    return mtpool_inline_pop(mtpool_inline_list(front, number), block, true);
+}
+
+ALWAYS_INLINE bool list_push(struct mtpool_front *front, size_t number, void *block)
+{
+    return mtpool_inline_push(front, mtpool_inline_list(front, number), block, false);
 }
 
 void mtp_cache_start(void);

@@ -76,7 +76,7 @@ static void hold(size_t place, void *block)
     block = __atomic_exchange_n(&held[place % COUNT_OF(held)], block, __ATOMIC_ACQ_REL);
     if (block) {
         expect_poison(block, 0, header_of(block)->size + GUARD_BYTES, WRITE_AFTER_FREE);
-        first_level_put(header_of(block)->allocation);
+        mtp_first_level_put(header_of(block)->allocation);
     }
 }
 
@@ -86,11 +86,11 @@ void *mtp_debug_large_alloc(struct ledger *ledger, struct request request)
     size_t lead = round_up(sizeof(struct header), max_size(request.alignment, MALLOC_ALIGNMENT));
     hold(size, NULL);
     request.size += lead + GUARD_BYTES;
-    char *allocation = first_level_get(request);
+    char *allocation = mtp_first_level_get(request);
     if (!allocation)
         return NULL;
-    if (size > 0 && !first_level_count(ledger, size, request.charge)) {
-        first_level_put(allocation);
+    if (size > 0 && !mtp_first_level_count(ledger, size, request.charge)) {
+        mtp_first_level_put(allocation);
         return NULL;
     }
     char *block = allocation + lead;
@@ -124,14 +124,14 @@ size_t mtp_debug_large_size(void *block)
 void mtp_debug_large_free(struct ledger *ledger, void *block)
 {
     if (!check_large(block)) {
-        first_level_free(ledger, block);
+        mtp_first_level_free(ledger, block);
         return;
     }
     struct header *header = header_of(block);
     header->mark = free_mark(block);
-    first_level_uncount(ledger, header->size);
+    mtp_first_level_uncount(ledger, header->size);
     if (header->size > LARGEST_HELD) {
-        first_level_put(header->allocation);
+        mtp_first_level_put(header->allocation);
         return;
     }
     memset(block, POISON, header->size);

@@ -3,6 +3,7 @@
 #define MTP_ENTRY_H
 
 #include "block.h"
+#include "contents.h"
 #include "oom.h"
 #include "process.h"
 
@@ -29,29 +30,36 @@ static inline struct bucket *plain_bucket_of(const struct span *span, const void
     return bucket;
 }
 
-/* Any request at all, through the out-of-memory loop if need be. */
-void *mtp_allocate_slowly(struct request request, enum patience patience);
+/* Any request at all, through the out-of-memory loop if need be. It comes in pieces, so that
+ * callers keep it in registers. */
+void *mtp_allocate_slowly(size_t size, size_t alignment, bool zeroed, enum charge charge,
+                          enum patience patience);
 
 /* A pop from the list of any bucket. All are closed in a mode that must not use them. */
 ALWAYS_INLINE bool pop_request(struct request request, void **block)
 {
     size_t bytes = aligned_bytes(request.size, request.alignment);
-    if (unlikely(bytes > MTPOOL_SMALL_BYTES) && bytes > setting(MTPOOL_OPT_MAX_BYTES))
+    if (likely(bytes - 1 < MTPOOL_SMALL_BYTES)) {
+        if (!mtpool_inline_pop_size(my_front(), bytes, block))
+            return false;
+        if (request.zeroed)
+            clear_block(*block, round_up(bytes, 8));
+        return true;
+    }
+    if (bytes > setting(MTPOOL_OPT_MAX_BYTES) || !list_pop(my_front(), bucket_number(bytes), block))
         return false;
-    size_t number = bucket_number(bytes);
-    struct mtpool_front *front = my_front();
-    if (!mtpool_inline_pop(front, number, block))
-        return false;
-    mtpool_inline_prefetch(front, *block);
     if (request.zeroed)
-        memset(*block, 0, bucket_bytes(number));
+        *block = memset(*block, 0, bucket_bytes(bucket_number(bytes)));
     return true;
 }
 
 ALWAYS_INLINE void *allocate(struct request request, enum patience patience)
 {
     void *block;
-    return pop_request(request, &block) ? block : mtp_allocate_slowly(request, patience);
+    return pop_request(request, &block)
+               ? block
+               : mtp_allocate_slowly(request.size, request.alignment, request.zeroed,
+                                     request.charge, patience);
 }
 
 #endif

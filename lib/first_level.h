@@ -1,6 +1,4 @@
-/* The first level: malloc, with its bytes counted. No lock may be held.
- *
- * Allocating and freeing are inline, because all that they cost comes on top of malloc. */
+/* The first level: malloc, with its bytes counted. No lock may be held. */
 #ifndef MTP_FIRST_LEVEL_H
 #define MTP_FIRST_LEVEL_H
 
@@ -8,8 +6,6 @@
 #include "limit.h"
 
 #include <errno.h>
-
-#define MALLOC_ALIGNMENT 16
 
 /* What is asked for, of either level. */
 struct request {
@@ -19,8 +15,8 @@ struct request {
     enum charge charge;
 };
 
-extern struct mtpool_malloc mtp_beneath;
-extern enum search { UNKNOWN, BEING_WRITTEN, KNOWN } mtp_beneath_search;
+EXTERN struct mtpool_malloc mtp_beneath;
+EXTERN enum search { UNKNOWN, BEING_WRITTEN, KNOWN } mtp_beneath_search;
 
 void mtp_first_level_search(void);
 
@@ -35,59 +31,53 @@ ALWAYS_INLINE const struct mtpool_malloc *beneath(void)
 /* Whether a block may have come from that malloc without passing through mtpool. */
 bool mtp_first_level_has_strangers(void);
 
-/* ---- The memory alone ---- */
+/* The memory alone. */
+void *mtp_first_level_get(struct request request);
+void mtp_first_level_put(void *block);
 
-void *mtp_first_level_get_aligned(struct request request);
+/* The count alone. */
+bool mtp_first_level_count(struct ledger *ledger, size_t bytes, enum charge charge);
+void mtp_first_level_uncount(struct ledger *ledger, size_t bytes);
 
-ALWAYS_INLINE void *first_level_get(struct request request)
+/* Both. */
+void *mtp_first_level_alloc(struct ledger *ledger, struct request request);
+void *mtp_first_level_realloc(struct ledger *ledger, void *block, size_t size);
+void mtp_first_level_free(struct ledger *ledger, void *block);
+
+/* ---- The usual case, inline, because all that it costs comes on top of malloc ---- */
+
+/* Whether the two calls below may be used. They also need a ledger. */
+ALWAYS_INLINE bool first_level_is_usual(void)
 {
-    /* malloc aligns a block only for what fits in it. This also keeps size 0 from it. */
-    if (unlikely(request.alignment > min_size(request.size, MALLOC_ALIGNMENT)))
-        return mtp_first_level_get_aligned(request);
-    return request.zeroed ? beneath()->calloc(1, request.size) : beneath()->malloc(request.size);
+    size_t unknown = __atomic_load_n(&mtp_beneath_search, __ATOMIC_ACQUIRE) ^ KNOWN;
+    return (unknown | setting(MTPOOL_OPT_LIMIT) | setting(MTPOOL_OPT_DEBUG)) == 0;
 }
 
-ALWAYS_INLINE void first_level_put(void *block)
+ALWAYS_INLINE void count_usual(struct ledger *ledger, size_t bytes)
+{
+    LEDGER_ADD(ledger, unmetered, bytes);
+    LEDGER_ADD(ledger, first_level_bytes, bytes);
+}
+
+ALWAYS_INLINE void free_keeping_errno(void *block)
 {
     int saved_errno = errno;
-    beneath()->free(block);
+    mtp_beneath.free(block);
     errno = saved_errno;
 }
 
-/* ---- The count alone ---- */
-
-ALWAYS_INLINE bool first_level_count(struct ledger *ledger, size_t bytes, enum charge charge)
+ALWAYS_INLINE void *first_level_alloc_usual(struct ledger *ledger, size_t size)
 {
-    if (unlikely(!limit_charge(ledger, bytes, 1, charge)))
-        return false;
-    LEDGER_ADD(ledger, first_level_bytes, bytes);
-    return true;
-}
-
-ALWAYS_INLINE void first_level_uncount(struct ledger *ledger, size_t bytes)
-{
-    first_level_count(ledger, -bytes, PAST_LIMIT);
-}
-
-/* ---- Both ---- */
-
-ALWAYS_INLINE void *first_level_alloc(struct ledger *ledger, struct request request)
-{
-    void *block = first_level_get(request);
-    if (likely(block) &&
-        !first_level_count(ledger, beneath()->malloc_usable_size(block), request.charge)) {
-        first_level_put(block);
-        return NULL;
-    }
+    void *block = mtp_beneath.malloc(size);
+    if (likely(block))
+        count_usual(ledger, mtp_beneath.malloc_usable_size(block));
     return block;
 }
 
-ALWAYS_INLINE void first_level_free(struct ledger *ledger, void *block)
+ALWAYS_INLINE void first_level_free_usual(struct ledger *ledger, void *block)
 {
-    first_level_uncount(ledger, beneath()->malloc_usable_size(block));
-    first_level_put(block);
+    count_usual(ledger, -mtp_beneath.malloc_usable_size(block));
+    free_keeping_errno(block);
 }
-
-void *mtp_first_level_realloc(struct ledger *ledger, void *block, size_t size);
 
 #endif

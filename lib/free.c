@@ -10,7 +10,7 @@ static void free_pool_block(const struct span *span, void *block, size_t size, s
     if (size != ANY_SIZE && route(size, alignment) != bucket->number)
         mtp_report_misuse(WRONG_SIZE, block);
     struct cache *cache = enter_library();
-    if (!cache || !mtpool_inline_push(&cache->front, bucket->number, block))
+    if (!cache || !list_push(&cache->front, bucket->number, block))
         mtp_block_give(cache, bucket->number, bucket, block);
 }
 
@@ -33,8 +33,8 @@ NOINLINE static void free_slowly(void *block, size_t size, size_t alignment)
 ALWAYS_INLINE void free_unlisted(void *block, size_t size)
 {
     struct cache *cache = my_cache();
-    if (likely(cache && block && !span_of(block) && !setting(MTPOOL_OPT_DEBUG)))
-        first_level_free(&cache->ledger, block);
+    if (likely(cache && block && !span_of(block) && first_level_is_usual()))
+        first_level_free_usual(&cache->ledger, block);
     else
         free_slowly(block, size, 1);
 }
@@ -47,7 +47,7 @@ NOINLINE void mtpool_free_slow(void *block)
 NOINLINE void mtpool_free_sized_slow(void *block, size_t size)
 {
     if (size <= MTPOOL_SMALL_BYTES || size > setting(MTPOOL_OPT_MAX_BYTES) || !block ||
-        !mtpool_inline_push(my_front(), bucket_number(size), block))
+        !list_push(my_front(), bucket_number(size), block))
         free_unlisted(block, size);
 }
 
@@ -74,7 +74,7 @@ void mtpool_free_batch(size_t size, size_t count, void **blocks)
     size_t number = size <= MTPOOL_SMALL_BYTES ? bucket_number(size) : 0;
     for (size_t done = 0; done < count;) {
         struct mtpool_front *front = my_front();
-        while (done < count && blocks[done] && mtpool_inline_push(front, number, blocks[done]))
+        while (done < count && blocks[done] && list_push(front, number, blocks[done]))
             done++;
         if (done < count)
             mtpool_free_sized_slow(blocks[done++], size);

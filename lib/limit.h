@@ -16,7 +16,7 @@ struct ledger {
 };
 
 /* For those who pass NULL, and what exited threads left. Atomic. */
-extern struct ledger mtp_common_ledger;
+EXTERN struct ledger mtp_common_ledger;
 
 #define LEDGER_ADD(ledger, field, bytes)                                                           \
     (likely(ledger) ? POKE((ledger)->field, (ledger)->field + (bytes))                             \

@@ -4,7 +4,7 @@ libmtpool_la_LDFLAGS = $(LIBMTPOOL_LDFLAGS)
 
 # From the top layer down. A file includes only what is listed after it.
 libmtpool_la_SOURCES = \
-	lib/alloc.c lib/free.c lib/resize.c lib/entry.h \
+	lib/alloc.c lib/free.c lib/resize.c lib/entry.h lib/contents.h \
 	lib/control.c \
 	lib/objpool.c lib/store_spans.c lib/store_malloc.c lib/store.h \
 	lib/process.c lib/process.h \

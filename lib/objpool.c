@@ -152,7 +152,7 @@ void *(mtpool_objpool_alloc)(mtpool_objpool *pool)
     struct mtpool_front *front = my_front();
     size_t list = list_of(pool, front);
     void *object;
-    if (list == 0 || is_bounded(pool) || !mtpool_inline_pop(front, list, &object))
+    if (list == 0 || is_bounded(pool) || !list_pop(front, list, &object))
         object = take_slowly(pool);
     if (object && pool->config.construct && !pool->config.construct(object, pool->config.context)) {
         give(pool, object);
@@ -183,7 +183,7 @@ static void free_object(mtpool_objpool *pool, void *object, bool destruct)
         pool->config.destruct(object, pool->config.context);
     }
     struct mtpool_front *front = my_front();
-    if (mtpool_inline_push(front, list_of(pool, front), object)) {
+    if (list_push(front, list_of(pool, front), object)) {
         leave_place(pool);
     } else {
         pool->store->check(pool, object);
@@ -231,5 +231,5 @@ void mtpool_objpool_destroy(mtpool_objpool *pool)
     if (!pool)
         return;
     clear(pool, true);
-    first_level_put(pool);
+    mtp_first_level_put(pool);
 }

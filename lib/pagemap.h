@@ -15,7 +15,7 @@
 #define ROOT_LEAVES (sizeof(void *) == 8 ? (size_t)1 << 13 : 1)
 
 /* A leaf points to each frame's array of spans. */
-extern struct span **mtp_pagemap_root[ROOT_LEAVES];
+EXTERN struct span **mtp_pagemap_root[ROOT_LEAVES];
 
 /* NULL for an address outside the chunks. */
 static inline struct span *span_of(const void *address)
@@ -31,12 +31,13 @@ static inline struct span *span_of(const void *address)
 }
 
 void mtp_pagemap_start(void);
+/* Pages for a chunk, in the window if the system allows; or NULL. */
 void *mtp_pagemap_map(size_t bytes);
 void mtp_pagemap_show_window(struct mtpool_front *front);
 /* Tells the inline free which list takes this span's blocks; 0 sends it to the library. */
 void mtp_pagemap_label(const struct span *span, size_t list);
 
-/* Both take a frame's spans, and need the chunk lock. */
+/* Both take a frame's spans. */
 bool mtp_pagemap_add(struct span spans[FRAME_SPANS]);
 void mtp_pagemap_remove(const struct span spans[FRAME_SPANS]);
 

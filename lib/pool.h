@@ -32,7 +32,7 @@ struct bucket {
     void *cached_by;   /* for the layer that gives it lists */
 };
 
-extern struct bucket mtp_buckets[BUCKETS];
+EXTERN struct bucket mtp_buckets[BUCKETS];
 
 void mtp_pool_start(void);
 void mtp_pool_init_bucket(struct bucket *bucket, size_t size, struct bin *bins, size_t bin_count,

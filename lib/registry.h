@@ -6,7 +6,7 @@
 
 /* Points at mtp_closed_front while the thread has no cache. */
 MTPOOL_API extern THREAD_LOCAL struct mtpool_front *mtpool_front_v1;
-extern struct mtpool_front mtp_closed_front;
+EXTERN struct mtpool_front mtp_closed_front;
 
 ALWAYS_INLINE struct mtpool_front *my_front(void)
 {
@@ -17,13 +17,26 @@ ALWAYS_INLINE struct mtpool_front *my_front(void)
 #endif
 }
 
+ALWAYS_INLINE struct cache *cache_of(struct mtpool_front *front)
+{
+    struct cache *cache = (struct cache *)((uintptr_t)front - offsetof(struct cache, front));
+    if (!cache)
+        __builtin_unreachable();
+    return cache;
+}
+
 /* NULL if this thread has none. */
 ALWAYS_INLINE struct cache *my_cache(void)
 {
     struct mtpool_front *front = my_front();
-    if (unlikely(front == &mtp_closed_front))
-        return NULL;
-    return (struct cache *)((uintptr_t)front - offsetof(struct cache, front));
+    return unlikely(front == &mtp_closed_front) ? NULL : cache_of(front);
+}
+
+static inline void empty_my_cache(void)
+{
+    struct cache *cache = my_cache();
+    if (cache)
+        mtp_cache_empty(cache);
 }
 
 void mtp_registry_start(void);

@@ -54,8 +54,9 @@ static void *move(void *block, size_t usable, struct request request)
     return moved;
 }
 
-NOINLINE static void *reallocate_slowly(void *block, struct request request)
+NOINLINE static void *reallocate_slowly(void *block, size_t size, size_t alignment)
 {
+    struct request request = {.size = size, .alignment = alignment};
     if (!block)
         return allocate(request, WITH_HANDLER);
     if (unlikely(is_impossible(request.size)))
@@ -85,21 +86,20 @@ NOINLINE static void *reallocate_slowly(void *block, struct request request)
 /* From list to list, where the window knows the block and the new list has one ready. */
 ALWAYS_INLINE void *reallocate(void *block, size_t size, size_t alignment)
 {
-    struct request request = {.size = size, .alignment = alignment};
     struct mtpool_front *front = my_front();
     size_t old = mtpool_inline_list_of(front, block), bytes = aligned_bytes(size, alignment);
     if (old == 0 || bytes > setting(MTPOOL_OPT_MAX_BYTES) || unlikely(setting(MTPOOL_OPT_DEBUG)) ||
         unlikely(*(mtpool_word *)block == free_mark(block)))
-        return reallocate_slowly(block, request);
+        return reallocate_slowly(block, size, alignment);
 
     size_t number = bucket_number(bytes);
     void *moved;
     if (number == old)
         return block;
-    if (!mtpool_inline_pop(front, number, &moved))
-        return reallocate_slowly(block, request);
-    memcpy(moved, block, mtp_buckets[min_size(old, number)].size);
-    if (!mtpool_inline_push(front, old, block))
+    if (!list_pop(front, number, &moved))
+        return reallocate_slowly(block, size, alignment);
+    copy_block(moved, block, bucket_bytes(min_size(old, number)));
+    if (!list_push(front, old, block))
         mtpool_free_slow(block);
     return moved;
 }

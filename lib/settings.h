@@ -9,7 +9,7 @@
 #define MAX_BATCH 4096
 #define MAX_SHARDS 256
 
-extern size_t mtp_settings[OPTIONS];
+EXTERN size_t mtp_settings[OPTIONS];
 
 static inline size_t setting(mtpool_option option)
 {

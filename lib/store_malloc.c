@@ -68,7 +68,7 @@ static void offer_standby(mtpool_objpool *pool, struct header *header)
     }
     mtp_shard_unlock(shard_of(pool));
     if (!wanted)
-        first_level_put(allocation_of(pool, header));
+        mtp_first_level_put(allocation_of(pool, header));
 }
 
 static struct header *take_standby(mtpool_objpool *pool)
@@ -83,7 +83,7 @@ static struct header *take_standby(mtpool_objpool *pool)
 static bool reserve(mtpool_objpool *pool)
 {
     while (pool->standby_count < standby_wanted(pool)) {
-        struct header *header = header_in(pool, first_level_get(request_with_header(pool)));
+        struct header *header = header_in(pool, mtp_first_level_get(request_with_header(pool)));
         if (!header)
             return false;
         mtp_os_touch(header + 1, pool->request.size);
@@ -99,7 +99,7 @@ static struct header *obtain(mtpool_objpool *pool, struct ledger *ledger)
     struct header *header = take_standby(pool);
     if (!header)
         return header_in(pool, large_block_take(ledger, request_with_header(pool)));
-    if (first_level_count(ledger, counted_bytes(pool, header), WITHIN_LIMIT))
+    if (mtp_first_level_count(ledger, counted_bytes(pool, header), WITHIN_LIMIT))
         return header;
     offer_standby(pool, header);
     return NULL;
@@ -112,7 +112,7 @@ static void dispose(mtpool_objpool *pool, struct ledger *ledger, struct header *
     if (standby_wanted(pool) == 0) {
         large_block_give(ledger, allocation_of(pool, header));
     } else {
-        first_level_uncount(ledger, counted_bytes(pool, header));
+        mtp_first_level_uncount(ledger, counted_bytes(pool, header));
         offer_standby(pool, header);
     }
 }
@@ -197,7 +197,7 @@ static void bury(mtpool_objpool *pool, bool ending)
            (header = ring_take_first(&pool->finished)))
         dispose(pool, ledger_of(my_cache()), header);
     while (ending && (header = take_standby(pool)))
-        first_level_put(allocation_of(pool, header));
+        mtp_first_level_put(allocation_of(pool, header));
 }
 
 const struct store mtp_malloc_store = {reserve, take, check, give, count,

@@ -42,7 +42,7 @@ static void *take(mtpool_objpool *pool, struct cache *cache)
 {
     size_t list = list_for(pool, cache);
     void *object;
-    if (list != 0 && mtpool_inline_pop(&cache->front, list, &object))
+    if (list != 0 && list_pop(&cache->front, list, &object))
         return object;
     return mtp_block_take(cache, list, &pool->bucket, &pool->request);
 }
@@ -55,7 +55,7 @@ static void check(mtpool_objpool *pool, void *object)
 static void give(mtpool_objpool *pool, struct cache *cache, void *object)
 {
     size_t list = list_for(pool, cache);
-    if (list == 0 || !mtpool_inline_push(&cache->front, list, object))
+    if (list == 0 || !list_push(&cache->front, list, object))
         mtp_block_give(cache, list, &pool->bucket, object);
 }
 

@@ -2,10 +2,7 @@
 #ifndef MTP_DROPIN_ALLOCATE_H
 #define MTP_DROPIN_ALLOCATE_H
 
-#include <mtpool.h>
-
-/* The alignment that malloc promises whatever the size. */
-#define MALLOC_ALIGNMENT ((size_t)16)
+#include "../base.h"
 
 /* False for size 0, for a size with no inline list, and when the list is empty. */
 static inline bool pop_block(size_t size, void **block)
@@ -14,8 +11,7 @@ static inline bool pop_block(size_t size, void **block)
     struct mtpool_front *front = mtpool_inline_front();
     size_t last = size - 1;
     return MTPOOL_LIKELY(last < MTPOOL_SMALL_BYTES) &&
-           mtpool_inline_pop(front, (last / 8 | 1) + 1, block) &&
-           mtpool_inline_prefetch(front, *block);
+           mtpool_inline_pop(mtpool_inline_list_for(front, (last | 15) + 1), block, true);
 #else
     (void)size;
     (void)block;

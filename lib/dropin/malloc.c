@@ -19,11 +19,6 @@ void cfree(void *block);
 
 #pragma GCC visibility pop
 
-static bool is_power_of_two(size_t value)
-{
-    return value != 0 && (value & (value - 1)) == 0;
-}
-
 static void *refuse_alignment(void)
 {
     errno = EINVAL;

@@ -130,6 +130,21 @@ TEST_EVERY_MODE(blocks, calloc_clears_a_block_that_was_used)
     }
 }
 
+TEST(blocks, calloc_and_realloc_leave_the_neighbours_alone)
+{
+    for (size_t size = 8; size <= 128; size += 8) {
+        void *row[3];
+        assert_size(allocate_up_to(3, size, row), 3);
+        for (size_t i = 0; i < 3; i++)
+            fill(row[i], size, i);
+        mtpool_free(row[1]);
+        cr_assert_eq(mtpool_calloc(1, size), row[1]);
+        mtpool_free(row[1]);
+        cr_assert_eq(mtpool_realloc(mtpool_alloc(size == 128 ? 120 : 128), size), row[1]);
+        cr_assert(holds(row[0], size, 0) && holds(row[2], size, 2), "size %zu", size);
+    }
+}
+
 TEST_EVERY_MODE(blocks, strdup_copies_the_text)
 {
     char text[300] = "";
