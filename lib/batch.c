@@ -6,27 +6,28 @@
 #define PERIOD_MS 16
 #define STREAMING_MISSES 16
 #define SMALLEST_BATCH 2
+/* A list of scattered blocks shrinks no faster than its short flushes empty it. */
+#define STEP_DOWN 16
 
-/* A batch within both bounds. */
-struct bound {
+/* A batch within both caps. */
+struct cap {
     size_t blocks, bytes;
 };
 
 /* SGI's 20. An object pool has just one list, and is often short-lived. */
-static const struct bound first = {20, 8 * KIB}, first_of_objpool = {64, 8 * KIB};
+static const struct cap first = {20, 8 * KIB}, first_of_objpool = {64, 8 * KIB};
 /* Enough to make the cost of a miss vanish, in an array of one page. More would only lengthen the
  * pause of one call. */
-static const struct bound streaming = {248, 32 * KIB};
+static const struct cap streaming = {248, 32 * KIB};
 /* Scattered blocks take several times as long to flush. */
-static const struct bound scattered = {64, 32 * KIB};
+static const struct cap scattered = {64, 32 * KIB};
 /* For a list that swings between dry and over: if it can hold the swing, it stops missing. */
-static const struct bound swinging = {1984, 128 * KIB};
+static const struct cap swinging = {1984, 128 * KIB};
 
-static size_t blocks_within(struct bound bound, size_t block_size)
+static size_t blocks_within(struct cap cap, size_t block_size)
 {
-    return bound.blocks * block_size <= bound.bytes
-               ? bound.blocks
-               : max_size(bound.bytes / block_size, SMALLEST_BATCH);
+    return cap.blocks * block_size <= cap.bytes ? cap.blocks
+                                                : max_size(cap.bytes / block_size, SMALLEST_BATCH);
 }
 
 size_t mtp_batch_first(size_t block_size, bool of_objpool)
@@ -37,6 +38,13 @@ size_t mtp_batch_first(size_t block_size, bool of_objpool)
 bool mtp_batch_is_streaming(const struct demand *demand)
 {
     return demand->streak > STREAMING_MISSES;
+}
+
+size_t mtp_batch_to_keep(size_t count, size_t batch)
+{
+    if (batch <= scattered.blocks)
+        return batch;
+    return min_size(count - scattered.blocks, 2 * (batch - STEP_DOWN));
 }
 
 size_t mtp_batch_follow(struct demand *demand, enum miss miss, uint64_t now, size_t batch,
@@ -61,8 +69,8 @@ size_t mtp_batch_follow(struct demand *demand, enum miss miss, uint64_t now, siz
                                     block_size);
         if (demand->misses == MISSES_TO_GROW && batch < most)
             wanted = min_size(2 * batch, most);
-        else if (mtp_batch_is_streaming(demand))
-            wanted = min_size(batch, most);
+        else if (mtp_batch_is_streaming(demand) && batch > most)
+            wanted = demand->spread == SCATTERED ? max_size(excess(batch, STEP_DOWN), most) : most;
     }
     if (wanted != batch || demand->spread == STRAYS)
         demand->misses = 0;

@@ -28,6 +28,8 @@ size_t mtp_batch_first(size_t block_size, bool of_objpool);
 /* Notes a miss, and returns the batch that the list should have now. */
 size_t mtp_batch_follow(struct demand *demand, enum miss miss, uint64_t now, size_t batch,
                         size_t block_size);
+/* How many scattered blocks a full list keeps, so that no one flush takes long. */
+size_t mtp_batch_to_keep(size_t count, size_t batch);
 /* Whether blocks are passing through the list in one direction, far more than it could hold. */
 bool mtp_batch_is_streaming(const struct demand *demand);
 

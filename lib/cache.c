@@ -3,7 +3,7 @@
 #include "meta.h"
 #include "os.h"
 
-/* How far ahead of a stream of neighbouring blocks the inline paths prefetch. */
+/* How far ahead of a stream of neighbouring blocks a push prefetches. */
 #define PREFETCH_BYTES 512
 
 /* See watches(). */
@@ -252,15 +252,32 @@ static void watch_every_list(struct cache *cache)
     cache->watched_at = cache->active_at;
 }
 
-/* If a batch of a long stream lay side by side, the next is likely to go on the same way, through
- * memory that is not in cache. Otherwise a prefetch is aimed at the block in hand, and idles. */
-static void aim_prefetch(struct cache *cache, const struct list *list, void *first, void *last)
+/* The way that two blocks of a list run through memory: 1, -1, or 0 if they are no neighbours. */
+static int direction_at(const struct list *list, size_t slot)
 {
-    uintptr_t dense = price(list, list->batch), distance = (uintptr_t)last - (uintptr_t)first;
-    cache->front.ahead = !mtp_batch_is_streaming(&list->demand) ? 0
-                         : distance < dense                     ? PREFETCH_BYTES
-                         : -distance < dense                    ? -PREFETCH_BYTES
-                                                                : 0;
+    const void *block = list->slots[slot], *next = list->slots[slot + 1];
+    if (!are_neighbours(&list->bucket->cut, block, next))
+        return 0;
+    return (uintptr_t)next > (uintptr_t)block ? 1 : -1;
+}
+
+/* Flushes a full list's oldest blocks, for the newest are the warmest. Returns how many stay. */
+static size_t flush(struct cache *cache, struct list *list, size_t count)
+{
+    int direction = direction_at(list, 0);
+    if (direction == 0)
+        direction = direction_at(list, list->batch - 1U);
+    bool scattered = direction == 0 || list->demand.spread == SCATTERED;
+    /* A long stream is likely to go on the same way, through memory that is not in cache. Otherwise
+     * the prefetch is aimed at the block in hand, and idles. */
+    cache->front.ahead =
+        !scattered && mtp_batch_is_streaming(&list->demand) ? direction * PREFETCH_BYTES : 0;
+
+    size_t kept = scattered && !list->fixed ? mtp_batch_to_keep(count, list->batch) : list->batch;
+    list->demand.spread =
+        (uint8_t)mtp_pool_give(&cache->ledger, list->bucket, list->slots, count - kept);
+    memmove(list->slots, list->slots + count - kept, kept * sizeof *list->slots);
+    return kept;
 }
 
 static void settle(struct cache *cache, size_t number, size_t count, bool watched)
@@ -278,11 +295,8 @@ void *mtp_cache_alloc(struct cache *cache, size_t number)
     void *block = NULL;
     enter(cache);
     size_t count = mtp_cache_count(cache, number);
-    if (count == 0 && fit(cache, number, 0, RAN_DRY)) {
+    if (count == 0 && fit(cache, number, 0, RAN_DRY))
         count = mtp_pool_take(&cache->ledger, list->bucket, list->slots, list->batch, WITHIN_LIMIT);
-        if (count > 0)
-            aim_prefetch(cache, list, list->slots[count - 1], list->slots[0]);
-    }
     if (count > 0)
         block = list->slots[--count];
     if (list->open)
@@ -300,14 +314,8 @@ bool mtp_cache_free(struct cache *cache, size_t number, void *block)
     size_t count = mtp_cache_count(cache, number);
     bool open = fit(cache, number, count, RAN_OVER);
     if (open) {
-        size_t batch = list->batch;
-        if (count >= 2 * batch) { /* the newest stay, being the warmest */
-            aim_prefetch(cache, list, list->slots[0], list->slots[batch]);
-            list->demand.spread =
-                (uint8_t)mtp_pool_give(&cache->ledger, list->bucket, list->slots, count - batch);
-            memcpy(list->slots, list->slots + count - batch, batch * sizeof *list->slots);
-            count = batch;
-        }
+        if (count >= 2 * (size_t)list->batch)
+            count = flush(cache, list, count);
         list->slots[count++] = block;
         bool watched = mtp_shard_awaits_ticks();
         settle(cache, number, count, watched);

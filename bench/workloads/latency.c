@@ -44,7 +44,7 @@ static void time_calls(struct worker *worker)
     uint64_t random = worker->seed;
 
     meet();
-    for (int cycle = 0; cycle < CYCLES; cycle++) {
+    for (size_t cycle = 0, cycles = work_count(CYCLES); cycle < cycles; cycle++) {
         for (size_t i = 0; i < count; i++)
             blocks[i] = timed_alloc(histogram, random_size(&random, sizes));
         for (size_t step = 0; step < count; step++) {

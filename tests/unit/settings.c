@@ -98,6 +98,24 @@ TEST(batch, follows_demand)
     cr_assert(refills_for(COUNT(blocks), 64) < COUNT(blocks) / 20 / 4);
 }
 
+TEST(batch, of_scattered_blocks_is_flushed_in_short_pieces)
+{
+    enum { MANY = 1 << 14, ODD_STEP = 1237 };
+    static void *many[MANY];
+    assert_size(allocate_up_to(MANY, 64, many), MANY);
+    while (stats_now().cached_bytes > 0) /* what a refill left is not scattered */
+        cr_assert(mtpool_alloc(64));
+    size_t cached = 0, longest = 0;
+    for (size_t i = 0; i < MANY / 2; i++) {
+        mtpool_free(many[i * ODD_STEP % MANY]);
+        size_t now = stats_now().cached_bytes, flushed = (cached + 64 - now) / 64;
+        longest = flushed > longest ? flushed : longest;
+        cached = now;
+    }
+    cr_assert(longest >= 20 && longest <= 128, "%zu blocks", longest);
+    cr_assert(cached <= 128 * 64, "%zu bytes", cached);
+}
+
 TEST(batch, when_fixed_is_the_size_of_every_refill_and_flush)
 {
     const size_t batches[] = {1, 7, 4096, 200};
