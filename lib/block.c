@@ -8,20 +8,24 @@ static bool uses_cache(const struct cache *cache, size_t list)
     return cache && list != 0 && !setting(MTPOOL_OPT_DEBUG);
 }
 
+static void tick(uint64_t now)
+{
+    if (unlikely(mtp_shard_tick(now)))
+        mtp_reclaim_spares();
+}
+
 /* What a visit to the cache owes the rest of the process, now that it holds no lock. */
 static void do_chores(struct cache *cache)
 {
-    uint64_t now = cache->active_at;
-    if (unlikely(mtp_shard_tick(now)))
-        mtp_reclaim_spares();
+    tick(cache->active_at);
     if (unlikely(cache->allowance.refusals > 0))
-        mtp_reclaim_idle(now, cache->allowance.refusals >= INSISTENT_REFUSALS);
+        mtp_reclaim_idle(cache->active_at, cache->allowance.refusals >= INSISTENT_REFUSALS);
 }
 
-static void tick_without_cache(void)
+void mtp_block_tick(void)
 {
-    if (unlikely(mtp_shard_awaits_ticks()))
-        mtp_shard_tick(mtp_os_milliseconds());
+    if (unlikely(shard_awaits_ticks()))
+        tick(mtp_os_milliseconds());
 }
 
 void *mtp_block_take(struct cache *cache, size_t list, struct bucket *bucket,
@@ -32,7 +36,7 @@ void *mtp_block_take(struct cache *cache, size_t list, struct bucket *bucket,
         block = mtp_cache_alloc(cache, list);
         do_chores(cache);
     } else {
-        tick_without_cache();
+        mtp_block_tick();
     }
     if (!block && !mtp_pool_take(ledger_of(cache), bucket, &block, 1, request->charge))
         return NULL;
@@ -68,7 +72,7 @@ void mtp_block_give(struct cache *cache, size_t list, struct bucket *bucket, voi
         cached = mtp_cache_free(cache, list, block);
         do_chores(cache);
     } else {
-        tick_without_cache();
+        mtp_block_tick();
     }
     if (!cached)
         mtp_pool_give(ledger_of(cache), bucket, &block, 1);

@@ -235,7 +235,7 @@ static bool watches(uint64_t now)
     static _Alignas(CACHE_LINE) struct {
         size_t at;
     } spent;
-    if (!mtp_shard_awaits_ticks())
+    if (!shard_awaits_ticks())
         return false;
     size_t earned = (size_t)now * WATCHED_POPS_PER_MS;
     size_t ration = earned - PEEK(spent.at);
@@ -317,7 +317,7 @@ bool mtp_cache_free(struct cache *cache, size_t number, void *block)
         if (count >= 2 * (size_t)list->batch)
             count = flush(cache, list, count);
         list->slots[count++] = block;
-        bool watched = mtp_shard_awaits_ticks();
+        bool watched = shard_awaits_ticks();
         settle(cache, number, count, watched);
         if (watched && cache->watched_at != cache->active_at)
             watch_every_list(cache);

@@ -1,6 +1,7 @@
 #include "census.h"
 
 #include "chunk.h"
+#include "lanes.h"
 #include "oom.h"
 #include "registry.h"
 
@@ -49,6 +50,7 @@ void mtp_census_take(struct census *census)
 
     for (size_t i = 0; i < mtp_shard_count(); i++)
         count_shard(census, &mtp_shards[i]);
+    census->buckets[0].live_bytes = excess(census->buckets[0].live_bytes, mtp_lanes_idle_bytes());
     for (size_t number = 0; number < BUCKETS; number++) {
         struct bucket_census *row = &census->buckets[number];
         row->cached_bytes = min_size(row->cached_bytes, row->live_bytes);

@@ -45,8 +45,7 @@ int mtpool_set_batch(size_t size, size_t count)
 
 void mtpool_thread_flush(void)
 {
-    if (my_cache())
-        mtp_cache_empty(my_cache());
+    empty_my_cache();
 }
 
 size_t mtpool_trim(void)

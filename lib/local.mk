@@ -15,6 +15,7 @@ libmtpool_la_SOURCES = \
 	lib/debug.c lib/debug.h \
 	lib/first_level.c lib/first_level.h \
 	lib/reclaim.c lib/reclaim.h \
+	lib/lanes.c lib/lanes.h lib/bound.h \
 	lib/registry.c lib/registry.h \
 	lib/lease.c lib/lease.h \
 	lib/cache.c lib/cache.h \

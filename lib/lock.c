@@ -1,5 +1,7 @@
 #include "lock.h"
 
+#include "os.h"
+
 #include <assert.h>
 
 /* A shard is held for about a microsecond, and a sleep costs many. */
@@ -60,6 +62,18 @@ void mtp_unlock(struct lock *lock)
     note_dropped(lock);
     if (!mtp_forking)
         pthread_mutex_unlock(&lock->mutex);
+}
+
+void mtp_latch(struct latch *latch)
+{
+    for (int tries = 0; !try_latch(latch);) {
+        if (tries < TRIES_BEFORE_SLEEP) {
+            tries++;
+            pause_cpu();
+        } else {
+            mtp_os_nap();
+        }
+    }
 }
 
 void mtp_lock_for_fork(struct lock *lock, bool take)

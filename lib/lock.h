@@ -5,8 +5,10 @@
  *   START     the first allocation, against a change of the settings that it fixes
  *   REGISTRY  the set of caches; held for the whole of a reclaim
  *   CACHE     one thread's lists, but for its inline pop and push
+ *   LANES     the set of bounded object pools
+ *   (latch)   one lane of such a pool
  *   SHARD     its bins, their spans' bitmaps, and its empty spans
- *   CHUNK     which spans are committed, and the page map's writers
+ *   CHUNK     which spans are committed
  *   META      the allocator's own records
  *
  * A shard's lock is the one that threads contend for, so nothing is taken under it, and no system
@@ -23,7 +25,7 @@
 
 #include <pthread.h>
 
-enum rank { RANK_START, RANK_REGISTRY, RANK_CACHE, RANK_SHARD, RANK_CHUNK, RANK_META };
+enum rank { RANK_START, RANK_REGISTRY, RANK_CACHE, RANK_LANES, RANK_SHARD, RANK_CHUNK, RANK_META };
 
 struct lock {
     pthread_mutex_t mutex;
@@ -36,7 +38,7 @@ struct lock {
     }
 
 /* Set while this thread holds every lock. */
-extern THREAD_LOCAL bool mtp_forking;
+EXTERN THREAD_LOCAL bool mtp_forking;
 
 /* Returns whether it had to wait. */
 bool mtp_lock(struct lock *lock);
@@ -45,5 +47,23 @@ void mtp_unlock(struct lock *lock);
 
 /* Takes or drops a lock for fork. Each layer that has locks has a call of the same shape. */
 void mtp_lock_for_fork(struct lock *lock, bool take);
+
+/* A lock for what is nearly always free, and has a neighbour to try when it is not. It costs a
+ * third of a mutex, since it wakes nobody: those who must wait poll. */
+struct latch {
+    bool held;
+};
+
+ALWAYS_INLINE bool try_latch(struct latch *latch)
+{
+    return likely(!__atomic_exchange_n(&latch->held, true, __ATOMIC_ACQUIRE)) || mtp_forking;
+}
+
+ALWAYS_INLINE void unlatch(struct latch *latch)
+{
+    __atomic_store_n(&latch->held, mtp_forking, __ATOMIC_RELEASE);
+}
+
+void mtp_latch(struct latch *latch);
 
 #endif

@@ -39,23 +39,23 @@ static void *attempt_create(void *argument)
     const mtpool_objpool_config *config = argument;
     size_t alignment = alignment_for(config), size = size_for(config);
     bool in_spans = size <= LARGEST_IN_SPANS && !setting(MTPOOL_OPT_FORCE_MALLOC);
-    /* A pool that is bounded and preallocated has no lists: an object in another thread's cache
-     * would have to be fetched, with a system call, or else be made up for by growing. */
-    bool cached =
-        in_spans && (config->max == 0 || config->initial == 0) && !setting(MTPOOL_OPT_DEBUG);
-    bool inline_will_do = config->max == 0 && !config->construct && !config->destruct;
+    bool cached = in_spans && !setting(MTPOOL_OPT_DEBUG), has_lanes = cached && config->max != 0;
+    bool inline_will_do = !config->construct && !config->destruct;
     size_t bin_count = cached ? min_size(mtp_shard_count(), MOST_BINS) : 1;
 
-    mtpool_objpool *pool = beneath()->malloc(sizeof *pool + bin_count * sizeof *pool->bins);
+    mtpool_objpool *pool = beneath()->malloc(sizeof *pool + bin_count * sizeof *pool->bins +
+                                             (has_lanes ? mtp_lanes_bytes(size, config->max) : 0));
     if (!pool)
         return NULL;
     pool->front.list = FIRST_OBJPOOL_LIST;
-    pool->tag = !cached ? NULL : inline_will_do ? (void *)pool : &pool->tag;
+    pool->tag = !cached || has_lanes ? NULL : inline_will_do ? (void *)pool : &pool->tag;
     pool->store = in_spans ? &mtp_span_store : &mtp_malloc_store;
     pool->config = *config;
     pool->request = (struct request){.size = config->size, .alignment = alignment};
     pool->clearing = false;
-    pool->live = pool->object_count = pool->standby_count = 0;
+    pool->lanes = NULL;
+    pool->bound = (struct bound){.max = config->max};
+    pool->object_count = pool->standby_count = 0;
     ring_init(&pool->condemned);
     ring_init(&pool->finished);
     ring_init(&pool->objects);
@@ -66,6 +66,8 @@ static void *attempt_create(void *argument)
         mtpool_objpool_destroy(pool);
         return NULL;
     }
+    if (has_lanes)
+        pool->lanes = mtp_lanes_open(pool->bins + bin_count, &pool->bucket, &pool->bound);
     return pool;
 }
 
@@ -93,40 +95,32 @@ static struct cache *cache_for(const mtpool_objpool *pool)
     return pool->tag ? enter_library() : my_cache();
 }
 
-static bool take_place(mtpool_objpool *pool)
-{
-    size_t live = PEEK(pool->live);
-    do {
-        if (live >= pool->config.max)
-            return false;
-    } while (!__atomic_compare_exchange_n(&pool->live, &live, live + 1, true, __ATOMIC_ACQUIRE,
-                                          __ATOMIC_RELAXED));
-    return true;
-}
-
-/* Only after the object is back, so that a store without lists never needs more than `max`. */
-static void leave_place(mtpool_objpool *pool)
-{
-    if (is_bounded(pool))
-        __atomic_fetch_sub(&pool->live, 1, __ATOMIC_RELEASE);
-}
-
 /* Holds no place when it fails, for the handler may throw. Returns the pool itself at `max`. */
 static void *attempt_take(void *argument)
 {
     mtpool_objpool *pool = argument;
-    if (is_bounded(pool) && !take_place(pool))
+    if (pool->lanes) {
+        bool at_max;
+        mtp_block_tick();
+        void *object = mtp_lanes_take(pool->lanes, &at_max);
+        return at_max ? pool : object;
+    }
+    if (is_bounded(pool) && !bound_take(&pool->bound, 1, 1))
         return pool;
     void *object = pool->store->take(pool, cache_for(pool));
     if (unlikely(!object))
-        leave_place(pool);
+        bound_leave(&pool->bound, 1);
     return object;
 }
 
 static void give(mtpool_objpool *pool, void *object)
 {
-    pool->store->give(pool, cache_for(pool), object);
-    leave_place(pool);
+    if (pool->lanes) {
+        mtp_lanes_give(pool->lanes, object);
+    } else {
+        pool->store->give(pool, cache_for(pool), object);
+        bound_leave(&pool->bound, 1);
+    }
 }
 
 NOINLINE static void *take_slowly(mtpool_objpool *pool)
@@ -147,18 +141,37 @@ ALWAYS_INLINE size_t list_of(const mtpool_objpool *pool, const struct mtpool_fro
     return pool->tag && PEEK(front->serves[list]) == pool->tag ? list : 0;
 }
 
-void *(mtpool_objpool_alloc)(mtpool_objpool *pool)
+ALWAYS_INLINE bool pop(const mtpool_objpool *pool, void **object)
 {
+    if (pool->lanes)
+        return lanes_pop(pool->lanes, object);
     struct mtpool_front *front = my_front();
     size_t list = list_of(pool, front);
+    return list != 0 && list_pop(front, list, object);
+}
+
+ALWAYS_INLINE bool push(const mtpool_objpool *pool, void *object)
+{
+    if (pool->lanes)
+        return lanes_push(pool->lanes, object);
+    struct mtpool_front *front = my_front();
+    return list_push(front, list_of(pool, front), object);
+}
+
+NOINLINE static void *construct(mtpool_objpool *pool, void *object)
+{
+    if (!object || !pool->config.construct || pool->config.construct(object, pool->config.context))
+        return object;
+    give(pool, object);
+    return NULL;
+}
+
+void *(mtpool_objpool_alloc)(mtpool_objpool *pool)
+{
     void *object;
-    if (list == 0 || is_bounded(pool) || !list_pop(front, list, &object))
-        object = take_slowly(pool);
-    if (object && pool->config.construct && !pool->config.construct(object, pool->config.context)) {
-        give(pool, object);
-        return NULL;
-    }
-    return object;
+    if (unlikely(!pop(pool, &object)))
+        return construct(pool, take_slowly(pool));
+    return pool->config.construct ? construct(pool, object) : object;
 }
 
 /* False if the object is not one that a reset has condemned. */
@@ -166,14 +179,14 @@ static bool finish_condemned(mtpool_objpool *pool, void *object, bool destruct)
 {
     enum fate fate = pool->store->claim(pool, object);
     if (fate == CLAIMED) {
-        leave_place(pool);
+        bound_leave(&pool->bound, 1);
         if (destruct)
             pool->config.destruct(object, pool->config.context);
     }
     return fate != NOT_CONDEMNED;
 }
 
-static void free_object(mtpool_objpool *pool, void *object, bool destruct)
+NOINLINE static void free_object(mtpool_objpool *pool, void *object, bool destruct)
 {
     if (!object || (unlikely(pool->clearing) && finish_condemned(pool, object, destruct)))
         return;
@@ -182,10 +195,7 @@ static void free_object(mtpool_objpool *pool, void *object, bool destruct)
         pool->store->check(pool, object);
         pool->config.destruct(object, pool->config.context);
     }
-    struct mtpool_front *front = my_front();
-    if (list_push(front, list_of(pool, front), object)) {
-        leave_place(pool);
-    } else {
+    if (!push(pool, object)) {
         pool->store->check(pool, object);
         give(pool, object);
     }
@@ -193,7 +203,9 @@ static void free_object(mtpool_objpool *pool, void *object, bool destruct)
 
 void(mtpool_objpool_free)(mtpool_objpool *pool, void *object)
 {
-    free_object(pool, object, pool->config.destruct != NULL);
+    bool destruct = pool->config.destruct != NULL;
+    if (destruct || unlikely(!object || pool->clearing || !push(pool, object)))
+        free_object(pool, object, destruct);
 }
 
 void mtpool_objpool_discard(mtpool_objpool *pool, void *object)
@@ -203,21 +215,30 @@ void mtpool_objpool_discard(mtpool_objpool *pool, void *object)
 
 size_t mtpool_objpool_count(const mtpool_objpool *pool)
 {
-    return is_bounded(pool) ? PEEK(pool->live) : pool->store->count(pool);
+    if (pool->lanes)
+        return mtp_lanes_live_objects(pool->lanes);
+    return is_bounded(pool) ? PEEK(pool->bound.taken) : pool->store->count(pool);
 }
 
 /* ---- Reset ---- */
+
+static bool condemn(mtpool_objpool *pool, bool to_visit)
+{
+    if (pool->lanes)
+        mtp_lanes_empty(pool->lanes);
+    return pool->store->condemn(pool, to_visit);
+}
 
 static void clear(mtpool_objpool *pool, bool ending)
 {
     bool to_visit = pool->config.destruct != NULL;
     pool->clearing = true;
     /* Again and again, for destructors may allocate. */
-    while (pool->store->condemn(pool, to_visit) && to_visit)
+    while (condemn(pool, to_visit) && to_visit)
         for (void *object; (object = pool->store->next(pool));)
             finish_condemned(pool, object, true);
     pool->store->bury(pool, ending);
-    POKE(pool->live, 0);
+    POKE(pool->bound.taken, 0);
     pool->clearing = false;
 }
 
@@ -231,5 +252,7 @@ void mtpool_objpool_destroy(mtpool_objpool *pool)
     if (!pool)
         return;
     clear(pool, true);
+    if (pool->lanes)
+        mtp_lanes_close(pool->lanes);
     mtp_first_level_put(pool);
 }

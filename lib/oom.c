@@ -42,12 +42,10 @@ NOINLINE static bool call_handler(mtpool_oom_handler call, size_t size)
 /* Each step costs more than the last, so the request is tried after each. */
 static void *scavenge(void *(*attempt)(void *request), void *request, size_t size)
 {
-    void *block;
-    if (my_cache()) {
-        mtp_cache_empty(my_cache());
-        if ((block = attempt(request)))
-            return block;
-    }
+    empty_my_cache();
+    void *block = attempt(request);
+    if (block)
+        return block;
     mtp_reclaim_all();
     if ((block = attempt(request)))
         return block;

@@ -2,6 +2,7 @@
 
 #include "chunk.h"
 #include "debug.h"
+#include "lanes.h"
 #include "meta.h"
 #include "os.h"
 #include "stats.h"
@@ -60,6 +61,7 @@ static void before_fork(void)
 {
     mtp_lock_for_fork(&start_lock, true);
     mtp_registry_lock_for_fork(true);
+    mtp_lanes_lock_for_fork(true);
     shards_are_locked = started;
     mtp_shard_lock_for_fork(true);
     mtp_chunk_lock_for_fork(true);
@@ -74,6 +76,7 @@ static void after_fork(void)
     mtp_chunk_lock_for_fork(false);
     if (shards_are_locked)
         mtp_shard_lock_for_fork(false);
+    mtp_lanes_lock_for_fork(false);
     mtp_registry_lock_for_fork(false);
     mtp_lock_for_fork(&start_lock, false);
 }

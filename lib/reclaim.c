@@ -22,6 +22,7 @@
  * tests/model checks this protocol, and that it needs each step. */
 #include "reclaim.h"
 
+#include "lanes.h"
 #include "os.h"
 #include "registry.h"
 
@@ -99,8 +100,8 @@ void mtp_reclaim_spares(void)
 
 void mtp_reclaim_all(void)
 {
-    if (my_cache())
-        mtp_cache_empty(my_cache());
+    empty_my_cache();
+    mtp_lanes_empty_all();
     struct ring *caches = mtp_registry_lock();
     mtp_registry_reap();
     /* An earlier fence still holds for these. */

@@ -17,7 +17,7 @@ static size_t shard_count, least_reserve;
 static uint8_t shard_of_cpu[MAX_CPUS];
 
 /* Atomic. Races among them cost a little accuracy in a heuristic. */
-static size_t grown_reserves;
+size_t mtp_grown_reserves;
 static uint64_t decayed_at;
 static _Alignas(CACHE_LINE) struct {
     uint64_t at;
@@ -68,7 +68,7 @@ static void set_reserve(struct shard *shard, size_t reserve)
     reserve = max_size(reserve, least_reserve);
     size_t change = (size_t)(reserve > least_reserve) - (shard->reserve > least_reserve);
     if (change != 0)
-        __atomic_fetch_add(&grown_reserves, change, __ATOMIC_RELAXED);
+        __atomic_fetch_add(&mtp_grown_reserves, change, __ATOMIC_RELAXED);
     shard->reserve = reserve;
 }
 
@@ -156,11 +156,6 @@ bool mtp_shard_tick(uint64_t now)
     for (size_t i = 0; i < shard_count; i++)
         decay(&mtp_shards[i], (now - last) / DECAY_PERIOD_MS > 2);
     return true;
-}
-
-bool mtp_shard_awaits_ticks(void)
-{
-    return PEEK(grown_reserves) > 0;
 }
 
 void mtp_shard_release_all(void)

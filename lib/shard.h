@@ -26,7 +26,8 @@ struct shard {
     struct tally tallies[BUCKETS]; /* by bucket number; object pools share number 0 */
 };
 
-extern struct shard mtp_shards[];
+EXTERN struct shard mtp_shards[];
+EXTERN size_t mtp_grown_reserves; /* atomic */
 
 void mtp_shard_start(void);
 /* 0 until then. */
@@ -53,7 +54,11 @@ struct span *mtp_shard_commit(struct shard *shard, bool dense);
  * whether it was. */
 bool mtp_shard_tick(uint64_t now);
 /* Whether any reserve has grown, so that memory is waiting on those ticks. */
-bool mtp_shard_awaits_ticks(void);
+static inline bool shard_awaits_ticks(void)
+{
+    return PEEK(mtp_grown_reserves) > 0;
+}
+
 /* Releases every empty span. */
 void mtp_shard_release_all(void);
 

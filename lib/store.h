@@ -3,19 +3,20 @@
 #define MTP_STORE_H
 
 #include "block.h"
+#include "lanes.h"
 
 #define LARGEST_IN_SPANS (16 * KIB)
 
 struct mtpool_objpool {
     struct mtpool_objpool_front front;
     /* What its lists are marked with. Inline code looks for the pool's address, so a pool with
-     * callbacks or a bound uses another. NULL if it never has lists. */
+     * callbacks uses another. NULL if it never has lists. */
     const void *tag;
     const struct store *store;
     mtpool_objpool_config config;
     struct request request; /* for one object */
     bool clearing;
-    size_t live; /* atomic; counted only if the pool is bounded */
+    struct lanes *lanes; /* if it is bounded, and could otherwise have lists */
 
     /* During a reset, what was live at its start: still to be destructed, and done with. */
     struct ring condemned, finished;
@@ -24,6 +25,7 @@ struct mtpool_objpool {
     struct ring objects, standby;
     size_t object_count, standby_count;
 
+    struct bound bound;
     struct bucket bucket;
     struct bin morgue; /* the bin of condemned spans */
     struct bin bins[];
@@ -52,8 +54,8 @@ struct store {
 };
 
 /* A bucket of its own, with lists in the threads' caches. */
-extern const struct store mtp_span_store;
+EXTERN const struct store mtp_span_store;
 /* The first level: for large objects, and for forced malloc. */
-extern const struct store mtp_malloc_store;
+EXTERN const struct store mtp_malloc_store;
 
 #endif

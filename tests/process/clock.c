@@ -93,7 +93,7 @@ CASE(decay, under_traffic_on_a_bounded_pool)
     under_traffic_on_a_bounded_pool(0);
 }
 
-CASE(decay, under_traffic_on_a_bounded_pool_without_lists)
+CASE(decay, under_traffic_on_a_reserved_pool)
 {
     under_traffic_on_a_bounded_pool(10);
 }

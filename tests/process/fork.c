@@ -119,6 +119,12 @@ static void allocating_hook(void)
         return;
     hooks_run++;
     chain_free(chain_new(MIB, 64));
+    /* Each hook uses the bounded pool that the last one made. */
+    static mtpool_objpool *pool;
+    if (pool)
+        mtpool_objpool_free(pool, mtpool_objpool_alloc(pool));
+    mtpool_objpool_destroy(pool);
+    CHECK((pool = mtpool_objpool_create(&(mtpool_objpool_config){.size = 32, .max = 100})));
     mtpool_trim();
 }
 

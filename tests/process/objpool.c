@@ -31,17 +31,38 @@ static void cycle_the_pool(void)
     cycle(pool, 200, 32);
 }
 
-static void hold_at_most_ten(size_t number)
+enum { RIVALS = 4, PLACES = 32 };
+
+/* A thread claims a place in this count before it allocates, and leaves it after it has freed. So
+ * the pool is often asked for its very last object, wherever that was freed. */
+static atomic_int claimed;
+
+static void take_what_is_left(size_t number)
 {
-    for (size_t i = 0; i < scaled(5000); i++)
-        cycle(pool, 10 - (i + number) % 2, 32);
+    void *objects[PLACES];
+    uint64_t random = number;
+    for (size_t round = 0; round < scaled(30000); round++) {
+        size_t held = 0;
+        for (size_t wanted = 1 + random_below(&random, PLACES); held < wanted; held++) {
+            if (claimed++ >= PLACES) {
+                claimed--;
+                break;
+            }
+            CHECK((objects[held] = mtpool_objpool_alloc(pool)));
+        }
+        for (; held > 0; claimed--)
+            mtpool_objpool_free(pool, objects[--held]);
+    }
 }
 
 CASE(objpool, an_allocation_succeeds_whenever_fewer_than_max_are_live)
 {
-    pool = new_pool(32, 0, 4 * 10);
-    on_threads(4, hold_at_most_ten);
-    CHECK_EQ(mtpool_objpool_count(pool), 0);
+    set_option(MTPOOL_OPT_SHARDS, RIVALS);
+    for (size_t initial = 0; initial <= PLACES; initial += PLACES) {
+        pool = new_pool(32, initial, PLACES);
+        on_threads(RIVALS, take_what_is_left);
+        CHECK_EQ(mtpool_objpool_count(pool), 0);
+    }
 }
 
 static void take_all(size_t number)
@@ -80,15 +101,39 @@ static void compete_for_objects(size_t number)
     }
 }
 
-CASE(objpool, max_is_exact_though_threads_cache_more_than_that)
+CASE(objpool, max_is_exact_while_threads_compete)
 {
     pool = new_pool(32, 0, SCARCE);
-    cycle(pool, SCARCE, 32);
-    CHECK_LE(SCARCE * 32, stats_now().cached_bytes);
     on_threads(4, compete_for_objects);
     CHECK_EQ(mtpool_objpool_count(pool), 0);
     take_all(0);
     CHECK_EQ(stats_now().live_bytes, SCARCE * 32);
+}
+
+CASE(objpool, free_objects_of_a_bounded_one_are_not_live_and_yield_to_the_limit)
+{
+    pool = new_pool(64, 0, 1000);
+    cycle(pool, 200, 64);
+    check_nothing_live();
+    set_option(MTPOOL_OPT_LIMIT, 64 * KIB);
+    cycle(pool, 200, 64);
+    size_t bytes;
+    chain_free(chain_until_refused(64, &bytes));
+    CHECK_EQ(bytes, 64 * KIB);
+}
+
+CASE(objpool, a_bounded_one_gives_back_a_spike_that_is_freed_in_any_order)
+{
+    enum { SPIKE = 1 << 19, ODD_STEP = 100003 };
+    static void *objects[SPIKE];
+    pool = new_pool(128, 0, SPIKE);
+    for (size_t i = 0; i < SPIKE; i++)
+        CHECK((objects[i] = mtpool_objpool_alloc(pool)));
+    for (size_t i = 0; i < SPIKE; i++)
+        mtpool_objpool_free(pool, objects[(uint64_t)i * ODD_STEP % SPIKE]);
+    CHECK_LE(stats_now().committed_bytes, 5 * MIB);
+    mtpool_trim();
+    CHECK_LE(stats_now().committed_bytes, 64 * KIB);
 }
 
 static void take_a_hundred(void)
@@ -189,6 +234,8 @@ CASE(objpool, threads_share_more_pools_than_a_cache_has_lists)
 static void use_a_pool(size_t number)
 {
     cycle(many[number], 200, 32);
+    for (int i = 0; i < 1000; i++)
+        mtpool_objpool_free(many[number], mtpool_objpool_alloc(many[number]));
     mtpool_thread_flush();
 }
 

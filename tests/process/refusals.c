@@ -269,24 +269,35 @@ CASE(refused, a_key_for_thread_exit)
     CHECK_EQ(stats_now().threads, 1);
 }
 
+static void *objects[50000];
+static mtpool_objpool *bounded;
+
+static void do_nothing(void) {}
+
+static void use_every_object(void)
+{
+    for (size_t i = 0; i < COUNT(objects); i++)
+        CHECK((objects[i] = mtpool_objpool_alloc(bounded)));
+    for (size_t i = 0; i < COUNT(objects); i++)
+        mtpool_objpool_free(bounded, objects[i]);
+}
+
 CASE(refused, everything_once_a_bounded_pool_is_made)
 {
-    static void *objects[50000];
     stand_in.seconds = 1000;
-    mtpool_objpool *pool = mtpool_objpool_create(
+    bounded = mtpool_objpool_create(
         &(mtpool_objpool_config){.size = 200, .initial = COUNT(objects), .max = COUNT(objects)});
+    struct crowd newcomer = crowd_park(1, do_nothing, use_every_object);
     const enum call calls[] = {MMAP, MUNMAP, MADVISE, MALLOC, MEMBARRIER};
     for (size_t i = 0; i < COUNT(calls); i++)
         refuse_always(calls[i]);
     for (int round = 0; round < 3; round++) {
-        for (size_t i = 0; i < COUNT(objects); i++)
-            CHECK((objects[i] = mtpool_objpool_alloc(pool)));
-        for (size_t i = 0; i < COUNT(objects); i++)
-            mtpool_objpool_free(pool, objects[i]);
+        use_every_object();
         stand_in.seconds += 10;
     }
+    crowd_wake_and_join(newcomer);
     for (size_t i = 0; i < COUNT(calls); i++)
         CHECK_EQ(calls_made(calls[i]), 0);
     refuse_nothing();
-    mtpool_objpool_destroy(pool);
+    mtpool_objpool_destroy(bounded);
 }
