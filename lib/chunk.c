@@ -2,12 +2,12 @@
  *
  * The kernel fills in the holes of a huge page that is advised as such, so:
  *
- *   a chunk with a partly committed frame is never advised huge.
+ *   a chunk with a partly committed frame is never advised huge, once any release in it has ended.
  *
  * Partial frames are used up first, so by the time a vacant frame is taken there are none, and its
  * chunk can be advised huge again. Advice goes to whole chunks, so it never splits a mapping.
  *
- * Mapping, paging in and releasing all happen outside the lock. */
+ * Mapping and releasing are errands, run outside the lock. */
 #include "chunk.h"
 
 #include "lock.h"
@@ -42,6 +42,9 @@ static struct lock lock = LOCK_INIT(RANK_CHUNK);
 static struct ring vacant = {&vacant, &vacant}, partial = {&partial, &partial};
 static size_t mapped_bytes, dense_spans;
 static size_t committed_bytes, peak_committed_bytes;
+
+/* An errand hides free memory, so whoever must see it all closes the gate and waits for them. */
+static struct gate errands = GATE_INIT;
 
 static THREAD_LOCAL size_t released_by_me;
 
@@ -90,6 +93,13 @@ static void advise(struct chunk *chunk, enum advice advice)
     chunk->advice = advice;
 }
 
+static void lock_with_no_errands(void)
+{
+    mtp_gate_close(&errands);
+    mtp_lock(&lock);
+    mtp_gate_open(&errands);
+}
+
 /* ---- Growth ---- */
 
 static bool add_frame(struct ring *frames, struct chunk *chunk, char *start)
@@ -114,13 +124,15 @@ static struct chunk *make_chunk(struct ring *frames, size_t bytes)
     struct chunk *chunk = mtp_meta_alloc(sizeof *chunk);
     if (!chunk)
         return NULL;
-    *chunk = (struct chunk){.start = mtp_pagemap_map(bytes)};
+    uintptr_t place = mtp_pagemap_book(bytes);
+    *chunk = (struct chunk){.start = mtp_os_map(bytes, FRAME_BYTES, place)};
     if (chunk->start) {
         while (chunk->bytes < bytes && add_frame(frames, chunk, chunk->start + chunk->bytes))
             chunk->bytes += FRAME_BYTES;
         mtp_os_unmap(chunk->start + chunk->bytes, bytes - chunk->bytes);
     }
     if (chunk->bytes == 0) {
+        mtp_pagemap_cancel(place, bytes);
         mtp_meta_free(chunk, sizeof *chunk);
         return NULL;
     }
@@ -138,15 +150,19 @@ static void grow(bool whole_frame)
     /* SGI's rule: twice the request, and a sixteenth of the heap. */
     size_t bytes = round_up(2 * SPAN_BYTES + mapped_bytes / 16, FRAME_BYTES);
     mtp_unlock(&lock);
+    mtp_gate_enter(&errands);
     struct ring frames = {&frames, &frames};
     struct chunk *chunk = make_chunk(&frames, bytes);
     if (!chunk && bytes > FRAME_BYTES)
         chunk = make_chunk(&frames, FRAME_BYTES);
-    if (chunk)
-        advise(chunk, whole_frame ? advice_for_whole_frames() : SMALL_PAGES);
-    mtp_lock(&lock);
-    if (!chunk)
+    if (!chunk) {
+        mtp_gate_leave(&errands);
+        lock_with_no_errands();
         return;
+    }
+    advise(chunk, whole_frame ? advice_for_whole_frames() : SMALL_PAGES);
+    mtp_lock(&lock);
+    mtp_gate_leave(&errands);
     RING_EACH (struct frame, frame, &frames)
         ring_move(&vacant, &frame->link);
     mapped_bytes += chunk->bytes;
@@ -259,6 +275,7 @@ static size_t release(struct frame *frame, uint32_t claimed)
 size_t mtp_chunk_release(struct ring *spans, size_t count)
 {
     struct ring chosen = {&chosen, &chosen};
+    mtp_gate_enter(&errands);
     choose(spans, count, &chosen);
     RING_EACH (struct span, span, &chosen) {
         mtp_span_drop_bitmap(span);
@@ -271,6 +288,7 @@ size_t mtp_chunk_release(struct ring *spans, size_t count)
         span->claim = 0;
         bytes += release(frame_of(span), claimed);
     }
+    mtp_gate_leave(&errands);
     if (bytes > 0)
         TRACE("release bytes=%zu committed=%zu", bytes, PEEK(committed_bytes));
     released_by_me += bytes;
@@ -298,7 +316,7 @@ static void remove_chunk(struct chunk *chunk)
 
 void mtp_chunk_unmap_vacant(void)
 {
-    mtp_lock(&lock);
+    lock_with_no_errands();
     for (struct ring *kept = &vacant; kept->next != &vacant;) {
         struct chunk *chunk = ((struct frame *)(void *)kept->next)->chunk;
         if (chunk->frames_in_use == 0)
@@ -319,5 +337,6 @@ void mtp_chunk_add_stats(mtpool_stats *stats)
 
 void mtp_chunk_lock_for_fork(bool take)
 {
+    mtp_gate_close_for_fork(&errands, take);
     mtp_lock_for_fork(&lock, take);
 }

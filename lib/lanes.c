@@ -69,7 +69,7 @@ void mtp_lanes_close(struct lanes *lanes)
 static void refill(struct lanes *lanes, struct lane *lane, bool *at_max)
 {
     lane->batch = lanes->shape.full_batch;
-    size_t wanted = PEEK(lanes->starving) ? 1 : lane->batch;
+    size_t wanted = PEEK(lanes->starving.held) ? 1 : lane->batch;
     size_t places = bound_take(lanes->bound, wanted, lanes->shape.lane_count);
     *at_max = places == 0;
     if (places > 0)
@@ -119,10 +119,10 @@ void *mtp_lanes_take(struct lanes *lanes, bool *at_max)
     void *object = take(lanes, at_max);
     if (likely(!*at_max))
         return object;
-    __atomic_fetch_add(&lanes->starving, 1, __ATOMIC_RELAXED);
+    mtp_latch(&lanes->starving);
     mtp_lanes_empty(lanes);
     object = take(lanes, at_max);
-    __atomic_fetch_sub(&lanes->starving, 1, __ATOMIC_RELAXED);
+    unlatch(&lanes->starving);
     return object;
 }
 
@@ -133,7 +133,7 @@ void mtp_lanes_give(struct lanes *lanes, void *object)
     if (unlikely(lane->count >= 2 * lane->batch))
         flush(lanes, lane, lane->batch);
     lane->objects[lane->count++] = object;
-    if (unlikely(PEEK(lanes->starving)))
+    if (unlikely(PEEK(lanes->starving.held)))
         flush(lanes, lane, 0);
     unlatch(&lane->latch);
 }
@@ -192,14 +192,14 @@ size_t mtp_lanes_idle_bytes(void)
 
 void mtp_lanes_lock_for_fork(bool take)
 {
+    void (*act)(struct latch * latch) = take ? mtp_latch : unlatch;
     if (take)
         mtp_lock_for_fork(&lock, true);
-    RING_EACH (struct lanes, lanes, &all)
+    RING_EACH (struct lanes, lanes, &all) {
+        act(&lanes->starving);
         EACH_LANE (lane, lanes)
-            if (take)
-                mtp_latch(&lane->latch);
-            else
-                unlatch(&lane->latch);
+            act(&lane->latch);
+    }
     if (!take)
         mtp_lock_for_fork(&lock, false);
 }

@@ -11,8 +11,8 @@
 /* Guarded by its latch, under which its objects also take and leave their places. */
 struct lane {
     struct latch latch;
-    size_t count; /* at most 2 * batch */
-    size_t batch; /* at most the full one */
+    size_t count; /* at most two full batches */
+    size_t batch; /* smaller than the full one while its objects would pin spans */
     void *objects[];
 };
 
@@ -27,9 +27,9 @@ struct lanes {
     struct bound *bound;
     struct shape shape;
     char *first;
-    /* Atomic. Threads that found no place left. While there are any, lanes only empty, so one pass
-     * over them leaves no place taken but those of live objects. */
-    size_t starving;
+    /* Held by a thread that found no place left. Lanes then only empty, so one pass over them
+     * leaves no place taken but those of live objects. */
+    struct latch starving;
 };
 
 EXTERN THREAD_LOCAL size_t mtp_my_lane;
@@ -81,7 +81,7 @@ ALWAYS_INLINE bool lanes_push(const struct lanes *lanes, void *object)
     struct lane *lane = my_lane(lanes);
     if (unlikely(*(mtpool_word *)object == free_mark(object) || !try_latch(&lane->latch)))
         return false;
-    bool pushed = lane->count < 2 * lane->batch && !PEEK(lanes->starving);
+    bool pushed = lane->count < 2 * lane->batch && !PEEK(lanes->starving.held);
     if (likely(pushed)) {
         *(mtpool_word *)object = free_mark(object);
         lane->objects[lane->count++] = object;

@@ -3,7 +3,9 @@
  * With no limit, a thread counts in a ledger of its own. With one, it counts in a shared meter
  * instead, and the ledgers stand still. So at all times, in wrapping arithmetic:
  *
- *   live + cached == the meter + the sum of all ledgers' `unmetered` */
+ *   live + cached == the meter + the sum of all ledgers' `unmetered`
+ *
+ * Objects in lanes count as cached here, though not in the statistics. */
 #ifndef MTP_LIMIT_H
 #define MTP_LIMIT_H
 

@@ -64,22 +64,64 @@ void mtp_unlock(struct lock *lock)
         pthread_mutex_unlock(&lock->mutex);
 }
 
-void mtp_latch(struct latch *latch)
-{
-    for (int tries = 0; !try_latch(latch);) {
-        if (tries < TRIES_BEFORE_SLEEP) {
-            tries++;
-            pause_cpu();
-        } else {
-            mtp_os_nap();
-        }
-    }
-}
-
 void mtp_lock_for_fork(struct lock *lock, bool take)
 {
     if (take)
         pthread_mutex_lock(&lock->mutex);
     else
         pthread_mutex_unlock(&lock->mutex);
+}
+
+/* ---- Waiting for what wakes nobody ---- */
+
+static void back_off(int *tries)
+{
+    if (*tries < TRIES_BEFORE_SLEEP) {
+        ++*tries;
+        pause_cpu();
+    } else {
+        mtp_os_nap();
+    }
+}
+
+void mtp_latch(struct latch *latch)
+{
+    for (int tries = 0; !try_latch(latch);)
+        back_off(&tries);
+}
+
+static void await_empty(const struct gate *gate)
+{
+    for (int tries = 0; __atomic_load_n(&gate->inside, __ATOMIC_ACQUIRE) > 0;)
+        back_off(&tries);
+}
+
+void mtp_gate_enter(struct gate *gate)
+{
+    mtp_lock(&gate->lock);
+    __atomic_fetch_add(&gate->inside, 1, __ATOMIC_RELAXED);
+    mtp_unlock(&gate->lock);
+}
+
+void mtp_gate_leave(struct gate *gate)
+{
+    __atomic_fetch_sub(&gate->inside, 1, __ATOMIC_RELEASE);
+}
+
+void mtp_gate_close(struct gate *gate)
+{
+    mtp_lock(&gate->lock);
+    await_empty(gate);
+}
+
+void mtp_gate_open(struct gate *gate)
+{
+    mtp_unlock(&gate->lock);
+}
+
+void mtp_gate_close_for_fork(struct gate *gate, bool close)
+{
+    mtp_lock_for_fork(&gate->lock, close);
+    if (close)
+        await_empty(gate);
 }

@@ -6,8 +6,9 @@
  *   REGISTRY  the set of caches; held for the whole of a reclaim
  *   CACHE     one thread's lists, but for its inline pop and push
  *   LANES     the set of bounded object pools
- *   (latch)   one lane of such a pool
+ *   (latches) the search for such a pool's last objects; then one of its lanes
  *   SHARD     its bins, their spans' bitmaps, and its empty spans
+ *   GATE      the start of a mapping or a release
  *   CHUNK     which spans are committed
  *   META      the allocator's own records
  *
@@ -25,7 +26,16 @@
 
 #include <pthread.h>
 
-enum rank { RANK_START, RANK_REGISTRY, RANK_CACHE, RANK_LANES, RANK_SHARD, RANK_CHUNK, RANK_META };
+enum rank {
+    RANK_START,
+    RANK_REGISTRY,
+    RANK_CACHE,
+    RANK_LANES,
+    RANK_SHARD,
+    RANK_GATE,
+    RANK_CHUNK,
+    RANK_META
+};
 
 struct lock {
     pthread_mutex_t mutex;
@@ -48,6 +58,24 @@ void mtp_unlock(struct lock *lock);
 /* Takes or drops a lock for fork. Each layer that has locks has a call of the same shape. */
 void mtp_lock_for_fork(struct lock *lock, bool take);
 
+/* Lets any number of threads in, until one closes it and waits for them to leave. Not a read-write
+ * lock, which a forked child cannot unlock. */
+struct gate {
+    struct lock lock;
+    size_t inside; /* atomic */
+};
+
+#define GATE_INIT                                                                                  \
+    {                                                                                              \
+        LOCK_INIT(RANK_GATE), 0                                                                    \
+    }
+
+void mtp_gate_enter(struct gate *gate);
+void mtp_gate_leave(struct gate *gate);
+void mtp_gate_close(struct gate *gate);
+void mtp_gate_open(struct gate *gate);
+void mtp_gate_close_for_fork(struct gate *gate, bool close);
+
 /* A lock for what is nearly always free, and has a neighbour to try when it is not. It costs a
  * third of a mutex, since it wakes nobody: those who must wait poll. */
 struct latch {
@@ -59,7 +87,7 @@ ALWAYS_INLINE bool try_latch(struct latch *latch)
     return likely(!__atomic_exchange_n(&latch->held, true, __ATOMIC_ACQUIRE)) || mtp_forking;
 }
 
-ALWAYS_INLINE void unlatch(struct latch *latch)
+static inline void unlatch(struct latch *latch)
 {
     __atomic_store_n(&latch->held, mtp_forking, __ATOMIC_RELEASE);
 }

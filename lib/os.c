@@ -136,7 +136,7 @@ void mtp_os_nap(void)
 {
     int cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    (void)KEEPING_ERRNO(nanosleep(&(struct timespec){.tv_nsec = 1}, NULL));
+    (void)KEEPING_ERRNO(nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL));
     pthread_setcancelstate(cancellation, NULL);
 }
 

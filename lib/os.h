@@ -29,7 +29,7 @@ size_t mtp_os_usable_cpus(uint16_t cpus[MAX_CPUS]);
 
 /* Cheap, and good to a few milliseconds. */
 uint64_t mtp_os_milliseconds(void);
-/* The shortest sleep, which lets a thread of any priority run. */
+/* A sleep just long enough to let a thread of any priority run. */
 void mtp_os_nap(void);
 uint64_t mtp_os_random(void);
 /* NULL in a set-uid program. */

@@ -8,25 +8,30 @@ struct span **mtp_pagemap_root[ROOT_LEAVES];
 
 static unsigned char window[MTPOOL_WINDOW_SPANS];
 static uintptr_t window_start;
-static size_t next_offset; /* atomic: where in the window the next chunk goes */
+static uintptr_t next_place; /* atomic */
 
 void mtp_pagemap_start(void)
 {
-    window_start = mtp_os_quiet_address(FRAME_BYTES) / SPAN_BYTES;
+    next_place = mtp_os_quiet_address(FRAME_BYTES);
+    window_start = next_place / SPAN_BYTES;
 }
 
-void *mtp_pagemap_map(size_t bytes)
+/* With a gap: to merge two mappings, the kernel would wait for a huge page to be cleared. */
+static size_t with_gap(size_t bytes)
 {
-    /* With a gap: to merge two mappings, the kernel would wait for a huge page to be cleared. */
-    size_t step = bytes + FRAME_BYTES;
-    size_t offset = __atomic_fetch_add(&next_offset, step, __ATOMIC_RELAXED);
-    void *start =
-        mtp_os_map(bytes, FRAME_BYTES, window_start ? window_start * SPAN_BYTES + offset : 0);
-    size_t after = offset + step;
-    if (!start) /* or a run of refusals would use the window up */
-        __atomic_compare_exchange_n(&next_offset, &after, offset, false, __ATOMIC_RELAXED,
-                                    __ATOMIC_RELAXED);
-    return start;
+    return bytes + FRAME_BYTES;
+}
+
+uintptr_t mtp_pagemap_book(size_t bytes)
+{
+    return window_start ? __atomic_fetch_add(&next_place, with_gap(bytes), __ATOMIC_RELAXED) : 0;
+}
+
+void mtp_pagemap_cancel(uintptr_t place, size_t bytes)
+{
+    uintptr_t if_last = place + with_gap(bytes);
+    __atomic_compare_exchange_n(&next_place, &if_last, place, false, __ATOMIC_RELAXED,
+                                __ATOMIC_RELAXED);
 }
 
 void mtp_pagemap_show_window(struct mtpool_front *front)

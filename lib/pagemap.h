@@ -31,8 +31,10 @@ static inline struct span *span_of(const void *address)
 }
 
 void mtp_pagemap_start(void);
-/* Pages for a chunk, in the window if the system allows; or NULL. */
-void *mtp_pagemap_map(size_t bytes);
+/* The address for a new chunk to ask for, or 0. Cancelled if the chunk is refused, or a run of
+ * refusals would use the window up. */
+uintptr_t mtp_pagemap_book(size_t bytes);
+void mtp_pagemap_cancel(uintptr_t place, size_t bytes);
 void mtp_pagemap_show_window(struct mtpool_front *front);
 /* Tells the inline free which list takes this span's blocks; 0 sends it to the library. */
 void mtp_pagemap_label(const struct span *span, size_t list);

@@ -140,7 +140,7 @@ static bool adopt(struct bin *bin, struct span *span, struct order *order)
  * where its own CPU is at work. */
 static void fill_from_elsewhere(struct bin *bin, struct order *order, bool dense)
 {
-    /* An object pool does not grow while it has any of what was reserved for it. */
+    /* An object pool does not grow while its bins have any of what was reserved for it. */
     if (bin->bucket->is_reserved) {
         borrow(bin->bucket, order, 0);
         if (order->missing < order->count)

@@ -1,6 +1,8 @@
 /* Races, made certain: another thread acts in each gap between the locks that a call takes. */
 #include "stand_in.h"
 
+#include <unistd.h>
+
 static bool interrupted;
 
 static void trim(size_t number)
@@ -62,6 +64,54 @@ CASE(interrupted, a_mapping_by_another_threads_growth)
     check_and_free(chain_new(3 * MIB, 128), 3 * MIB);
     check_and_free(others_chain, 3 * MIB);
     check_nothing_stranded();
+}
+
+static struct crowd latecomer;
+
+/* The other thread cannot end before the release does; the sleep only lets it get that far. */
+static void start_on_another_thread(void (*body)(size_t number))
+{
+    latecomer = crowd_start(1, body);
+    usleep(50000);
+}
+
+static void use_a_block(size_t number)
+{
+    (void)number;
+    chain_free(chain_new(128, 128));
+}
+
+static void run_out_on_another_thread(void)
+{
+    refuse_always(MMAP);
+    start_on_another_thread(use_a_block);
+}
+
+CASE(interrupted, a_release_by_a_request_that_needs_its_spans)
+{
+    chain_free(chain_new(256 * KIB, 128));
+    interrupt_system_call(run_out_on_another_thread);
+    mtpool_trim();
+    crowd_join(latecomer);
+}
+
+static void fork_and_check(size_t number)
+{
+    (void)number;
+    in_child(check_nothing_stranded);
+}
+
+static void fork_on_another_thread(void)
+{
+    start_on_another_thread(fork_and_check);
+}
+
+CASE(interrupted, a_release_by_a_fork)
+{
+    chain_free(chain_new(1536 * KIB, 128));
+    interrupt_system_call(fork_on_another_thread);
+    mtpool_trim();
+    crowd_join(latecomer);
 }
 
 /* The release also covers spans that were never committed, which the other thread must not get. */
