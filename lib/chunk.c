@@ -180,10 +180,16 @@ static uint32_t commit(struct frame *frame, bool whole_frame)
     return mask;
 }
 
+/* Past its first frame. But the rest of a partial one is small pages, which wait for more proof. */
+static bool heap_is_large(void)
+{
+    return ++dense_spans > FRAME_SPANS || (ring_is_empty(&partial) && committed_bytes >= FRAME_BYTES);
+}
+
 size_t mtp_chunk_commit(struct ring *spans, bool dense)
 {
     mtp_lock(&lock);
-    bool whole_frame = dense && ++dense_spans > FRAME_SPANS;
+    bool whole_frame = dense && heap_is_large();
     if (ring_is_empty(&partial) && ring_is_empty(&vacant))
         grow(whole_frame);
     struct frame *frame = ring_first(ring_is_empty(&partial) ? &vacant : &partial);

@@ -35,14 +35,18 @@ static bool is_full(const struct slab *slab, size_t bytes)
     return slab->live == (SLAB_BYTES - first_offset(bytes)) / bytes;
 }
 
-static struct slab *add_slab(struct ring *slabs)
+/* Drops the lock meanwhile. */
+static void add_slab(struct ring *slabs)
 {
-    struct slab *slab = mtp_os_map(SLAB_BYTES, SLAB_BYTES, next_address);
-    if (slab) {
-        next_address += next_address ? SLAB_BYTES : 0;
+    uintptr_t address = next_address;
+    next_address += address ? SLAB_BYTES : 0;
+    mtp_unlock(&lock);
+    struct slab *slab = mtp_os_map(SLAB_BYTES, SLAB_BYTES, address);
+    if (slab)
+        ring_init(&slab->link); /* takes the page fault */
+    mtp_lock(&lock);
+    if (slab)
         ring_append(slabs, &slab->link);
-    }
-    return slab;
 }
 
 static void *take(struct slab *slab, size_t bytes)
@@ -66,7 +70,9 @@ void *mtp_meta_alloc(size_t bytes)
 
     struct ring *slabs = &open[bytes / CACHE_LINE];
     mtp_lock(&lock);
-    struct slab *slab = ring_is_empty(slabs) ? add_slab(slabs) : ring_first(slabs);
+    if (ring_is_empty(slabs))
+        add_slab(slabs);
+    struct slab *slab = ring_first(slabs);
     void *record = slab ? take(slab, bytes) : NULL;
     mtp_unlock(&lock);
     return record;
@@ -90,11 +96,12 @@ void mtp_meta_free(void *record, size_t bytes)
     *(void **)record = slab->freed;
     slab->freed = record;
     /* The last open slab stays, so that one record that comes and goes costs no system calls. */
-    if (--slab->live == 0 && ring_first(slabs) != ring_last(slabs)) {
+    bool unused = --slab->live == 0 && ring_first(slabs) != ring_last(slabs);
+    if (unused)
         ring_remove(&slab->link);
-        mtp_os_unmap(slab, SLAB_BYTES);
-    }
     mtp_unlock(&lock);
+    if (unused)
+        mtp_os_unmap(slab, SLAB_BYTES);
 }
 
 void mtp_meta_lock_for_fork(bool take)

@@ -5,7 +5,8 @@
 /* A block is a stray if it leaves this few others out of its span, in a bin of this many spans. */
 #define STRAY_MOST_OUT 32
 #define STRAY_LEAST_SPANS 16
-/* The most of a span that is paged in by faults. */
+/* A span is paged in by faults until more than both of these are out of it. */
+#define SPARSE_BLOCKS 64
 #define SPARSE_BYTES (8 * KIB)
 
 struct bucket mtp_buckets[BUCKETS];
@@ -84,7 +85,8 @@ struct order {
 static bool is_filling(const struct bin *bin, const struct span *span)
 {
     const struct cut *cut = &bin->bucket->cut;
-    return bin->bucket->number != 0 && (cut->blocks - span->free) * cut->stride > SPARSE_BYTES;
+    size_t out = cut->blocks - span->free;
+    return bin->bucket->number != 0 && out > SPARSE_BLOCKS && out * cut->stride > SPARSE_BYTES;
 }
 
 static void fill(struct bin *bin, struct order *order)
