@@ -4,6 +4,9 @@
 
 /* Past a thousand threads, the default budget grows by this much for each. */
 #define DEFAULT_BYTES_PER_THREAD (16 * KIB)
+/* A cache grows only while this many others could still grow as large. Otherwise a few would take
+ * it all, and the next thread to run would go short until they had been found idle. */
+#define RIVALS 3
 
 /* Atomic. */
 static _Alignas(CACHE_LINE) struct {
@@ -23,15 +26,23 @@ void mtp_budget_set_threads(size_t count)
     POKE(all.threads, count);
 }
 
+/* The part of the budget that a wish must leave to other threads. */
+static size_t to_leave(size_t budget, size_t used, enum wish wish)
+{
+    if (wish == TO_OPEN)
+        return 0;
+    size_t threads = PEEK(all.threads);
+    size_t modest = min_size(max_size(threads * MODEST_CACHE_BYTES, budget / 8), budget / 4 * 3);
+    return modest + (wish == TO_GROW ? used * min_size(excess(threads, 1), RIVALS) : 0);
+}
+
 bool mtp_budget_cover(struct allowance *allowance, size_t used, enum wish wish)
 {
     size_t more = excess(used, allowance->granted);
     if (more == 0)
         return true;
     size_t budget = mtp_budget_bytes();
-    if (wish == TO_GROW)
-        budget -=
-            min_size(max_size(PEEK(all.threads) * MODEST_CACHE_BYTES, budget / 8), budget / 4 * 3);
+    budget = excess(budget, to_leave(budget, used, wish));
     size_t total = PEEK(all.granted);
     do {
         if (more > excess(budget, total)) {

@@ -13,7 +13,11 @@
 /* So many refusals within one tick of the clock show a thread that is busy and going short. */
 #define INSISTENT_REFUSALS 64
 
-enum wish { TO_GROW, TO_OPEN };
+enum wish {
+    TO_OPEN, /* at a modest batch */
+    TO_OBEY, /* a batch that the user has set */
+    TO_GROW, /* with demand */
+};
 
 /* One cache's part, guarded by its lock.
  *

@@ -213,8 +213,8 @@ static bool fit(struct cache *cache, size_t number, size_t count, enum miss miss
 
     for (; batch != present; batch = max_size(batch / 2, present)) {
         size_t used = others + price(list, batch);
-        if (mtp_budget_cover(&cache->allowance, used, batch > MODEST_BATCH ? TO_GROW : TO_OPEN) &&
-            make_room(list, 2 * batch, count)) {
+        enum wish wish = batch <= MODEST_BATCH ? TO_OPEN : list->fixed ? TO_OBEY : TO_GROW;
+        if (mtp_budget_cover(&cache->allowance, used, wish) && make_room(list, 2 * batch, count)) {
             cache->allowance.used = used;
             list->batch = (uint16_t)batch;
             list->open = true;

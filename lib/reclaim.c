@@ -60,13 +60,8 @@ static void act_on_each(struct ring *caches, enum cache_state state,
         act_if(cache, state, act);
 }
 
-void mtp_reclaim_idle(uint64_t now, bool insistent)
+static void pass_over_idle(struct ring *caches, uint64_t now, bool insistent)
 {
-    static uint64_t last_pass_at[2]; /* one pass of each kind in a tick of the clock */
-    struct ring *caches = PEEK(last_pass_at[insistent]) < now ? mtp_registry_try_lock() : NULL;
-    if (!caches)
-        return;
-    POKE(last_pass_at[insistent], now);
     mtp_registry_empty_spares();
 
     /* Among very many threads, taking modest caches for every wish would only churn them. */
@@ -87,6 +82,22 @@ void mtp_reclaim_idle(uint64_t now, bool insistent)
     }
     if (found > 0 && mtp_os_fence_threads())
         act_on_each(caches, CACHE_CLOSED, mtp_cache_seize);
+}
+
+void mtp_reclaim_idle(uint64_t now, bool insistent)
+{
+    static uint64_t last_pass_at[2]; /* one pass of each kind in a tick of the clock */
+    if (PEEK(last_pass_at[insistent]) >= now)
+        return;
+    /* If nobody waited for a holder that was preempted, it would queue behind every busy thread,
+     * and they would all go short meanwhile. */
+    struct ring *caches = insistent ? mtp_registry_lock() : mtp_registry_try_lock();
+    if (!caches)
+        return;
+    if (last_pass_at[insistent] < now) {
+        POKE(last_pass_at[insistent], now);
+        pass_over_idle(caches, now, insistent);
+    }
     mtp_registry_unlock();
 }
 

@@ -103,6 +103,22 @@ CASE(reclaim, idle_threads_do_not_starve_a_busy_one_of_budget)
     crowd_wake_and_join(crowd);
 }
 
+static void use_one_block(void)
+{
+    chain_free(chain_new(64, 64));
+}
+
+CASE(reclaim, a_busy_thread_leaves_budget_for_the_next_to_wake)
+{
+    set_option(MTPOOL_OPT_CACHE_BYTES, 2 * MIB);
+    struct crowd crowd = crowd_park(4, use_one_block, NULL);
+    for (int round = 0; round < 50; round++)
+        for (size_t size = 16; size <= 128; size += 16)
+            chain_free(chain_new(2000 * size, size));
+    CHECK_LE(stats_now().cached_bytes, 2 * MIB / 4);
+    crowd_wake_and_join(crowd);
+}
+
 CASE(reclaim, idle_threads_do_not_hold_the_limit_against_a_busy_one)
 {
     set_option(MTPOOL_OPT_LIMIT, 2 * MIB);
