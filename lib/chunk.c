@@ -183,7 +183,8 @@ static uint32_t commit(struct frame *frame, bool whole_frame)
 /* Past its first frame. But the rest of a partial one is small pages, which wait for more proof. */
 static bool heap_is_large(void)
 {
-    return ++dense_spans > FRAME_SPANS || (ring_is_empty(&partial) && committed_bytes >= FRAME_BYTES);
+    return ++dense_spans > FRAME_SPANS ||
+           (ring_is_empty(&partial) && committed_bytes >= FRAME_BYTES);
 }
 
 size_t mtp_chunk_commit(struct ring *spans, bool dense)

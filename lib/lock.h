@@ -7,6 +7,7 @@
  *   CACHE     one thread's lists, but for its inline pop and push
  *   LANES     the set of bounded object pools
  *   (latches) the search for such a pool's last objects; then one of its lanes
+ *   SUPPLY    the right to commit more spans for a shard
  *   SHARD     its bins, their spans' bitmaps, and its empty spans
  *   GATE      the start of a mapping or a release
  *   CHUNK     which spans are committed
@@ -31,6 +32,7 @@ enum rank {
     RANK_REGISTRY,
     RANK_CACHE,
     RANK_LANES,
+    RANK_SUPPLY,
     RANK_SHARD,
     RANK_GATE,
     RANK_CHUNK,

@@ -6,8 +6,9 @@
 
 #define SLAB_BYTES (64 * KIB)
 #define LARGEST_IN_SLAB (8 * KIB)
+#define MOST_SLABS_AHEAD 16
 
-/* The head of an aligned mapping that holds records of one size. */
+/* The head of an aligned stretch that holds records of one size. */
 struct slab {
     struct ring link; /* in `open` while it has room */
     void *freed;      /* linked through their first words */
@@ -17,6 +18,11 @@ struct slab {
 static struct lock lock = LOCK_INIT(RANK_META);
 static struct ring open[LARGEST_IN_SLAB / CACHE_LINE + 1];
 static uintptr_t next_address; /* slabs that touch are one mapping to the kernel */
+static size_t slab_count;
+static struct {
+    char *start;
+    size_t count;
+} ahead; /* slabs that are mapped, and not yet touched */
 
 void mtp_meta_start(void)
 {
@@ -35,18 +41,31 @@ static bool is_full(const struct slab *slab, size_t bytes)
     return slab->live == (SLAB_BYTES - first_offset(bytes)) / bytes;
 }
 
-/* Drops the lock meanwhile. */
-static void add_slab(struct ring *slabs)
+/* Several at a time, since each mapping stalls every thread that is paging memory in. */
+static void map_ahead(void)
 {
-    uintptr_t address = next_address;
-    next_address += address ? SLAB_BYTES : 0;
-    mtp_unlock(&lock);
-    struct slab *slab = mtp_os_map(SLAB_BYTES, SLAB_BYTES, address);
-    if (slab)
-        ring_init(&slab->link); /* takes the page fault */
-    mtp_lock(&lock);
-    if (slab)
-        ring_append(slabs, &slab->link);
+    size_t count = min_size(slab_count / 2 + 1, MOST_SLABS_AHEAD);
+    ahead.start = mtp_os_map(count * SLAB_BYTES, SLAB_BYTES, next_address);
+    if (!ahead.start && count > 1) {
+        count = 1;
+        ahead.start = mtp_os_map(SLAB_BYTES, SLAB_BYTES, next_address);
+    }
+    ahead.count = ahead.start ? count : 0;
+    next_address += next_address ? ahead.count * SLAB_BYTES : 0;
+}
+
+static struct slab *add_slab(struct ring *slabs)
+{
+    if (ahead.count == 0)
+        map_ahead();
+    if (ahead.count == 0)
+        return NULL;
+    struct slab *slab = (void *)ahead.start;
+    ahead.start += SLAB_BYTES;
+    ahead.count--;
+    slab_count++;
+    ring_append(slabs, &slab->link);
+    return slab;
 }
 
 static void *take(struct slab *slab, size_t bytes)
@@ -70,9 +89,7 @@ void *mtp_meta_alloc(size_t bytes)
 
     struct ring *slabs = &open[bytes / CACHE_LINE];
     mtp_lock(&lock);
-    if (ring_is_empty(slabs))
-        add_slab(slabs);
-    struct slab *slab = ring_first(slabs);
+    struct slab *slab = ring_is_empty(slabs) ? add_slab(slabs) : ring_first(slabs);
     void *record = slab ? take(slab, bytes) : NULL;
     mtp_unlock(&lock);
     return record;
@@ -97,8 +114,10 @@ void mtp_meta_free(void *record, size_t bytes)
     slab->freed = record;
     /* The last open slab stays, so that one record that comes and goes costs no system calls. */
     bool unused = --slab->live == 0 && ring_first(slabs) != ring_last(slabs);
-    if (unused)
+    if (unused) {
         ring_remove(&slab->link);
+        slab_count--;
+    }
     mtp_unlock(&lock);
     if (unused)
         mtp_os_unmap(slab, SLAB_BYTES);

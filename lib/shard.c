@@ -30,7 +30,9 @@ void mtp_shard_start(void)
     least_reserve = min_size(max_size(LEAST_RESERVE_BYTES / SPAN_BYTES / count, 4), SLACK);
     decayed_at = mtp_os_milliseconds();
     for (size_t i = 0; i < count; i++) {
-        mtp_shards[i] = (struct shard){.lock = LOCK_INIT(RANK_SHARD), .reserve = least_reserve};
+        mtp_shards[i] = (struct shard){.lock = LOCK_INIT(RANK_SHARD),
+                                       .reserve = least_reserve,
+                                       .supply = LOCK_INIT(RANK_SUPPLY)};
         ring_init(&mtp_shards[i].empty);
     }
 
@@ -212,7 +214,7 @@ struct span *mtp_shard_reuse(struct shard *shard)
     return span;
 }
 
-struct span *mtp_shard_commit(struct shard *shard, bool dense)
+static struct span *commit(struct shard *shard, bool dense)
 {
     struct ring spans = {&spans, &spans};
     size_t count = mtp_chunk_commit(&spans, dense);
@@ -221,8 +223,21 @@ struct span *mtp_shard_commit(struct shard *shard, bool dense)
     return stock(shard, &spans, regretted);
 }
 
+/* One thread at a time. If one is held up in the kernel, the others on its CPU would otherwise each
+ * page in a frame of their own, most of which would be surplus. */
+struct span *mtp_shard_commit(struct shard *shard, bool dense)
+{
+    struct span *span = mtp_lock(&shard->supply) ? mtp_shard_reuse(shard) : NULL;
+    if (!span)
+        span = commit(shard, dense);
+    mtp_unlock(&shard->supply);
+    return span;
+}
+
 void mtp_shard_lock_for_fork(bool take)
 {
+    for (size_t i = 0; i < shard_count; i++)
+        mtp_lock_for_fork(&mtp_shards[i].supply, take);
     for (size_t i = 0; i < shard_count; i++)
         mtp_lock_for_fork(&mtp_shards[i].lock, take);
 }

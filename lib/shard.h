@@ -23,6 +23,7 @@ struct shard {
     size_t reserve;      /* empty spans that it may keep */
     size_t fewest, most; /* of empty_count, since the reserve last decayed */
     size_t lock_waits;
+    struct lock supply;            /* not guarded by the lock, but taken before it */
     struct tally tallies[BUCKETS]; /* by bucket number; object pools share number 0 */
 };
 

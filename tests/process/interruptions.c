@@ -34,7 +34,7 @@ CASE(interrupted, an_object_pools_count_by_a_trim)
     mtpool_objpool_destroy(pool);
 }
 
-/* ---- No shared lock is held for a mapping or a release, or these would hang ---- */
+/* ---- No global lock is held for a mapping or a release, or these would hang ---- */
 
 static struct link *others_chain;
 
@@ -58,9 +58,20 @@ static void check_and_free(struct link *chain, size_t bytes)
     chain_free(chain);
 }
 
-CASE(interrupted, a_mapping_by_another_threads_growth)
+static void allocate_on_an_even_cpu(void)
 {
-    interrupt_system_call(allocate_on_another_thread);
+    refuse(GETCPU, 0, 0);
+    stand_in.cpu_step = 2;
+    allocate_on_another_thread();
+}
+
+CASE(interrupted, a_mapping_by_another_shards_growth)
+{
+    /* A refusal reads as an odd CPU. */
+    refuse_always(GETAFFINITY);
+    refuse_always(GETCPU);
+    set_option(MTPOOL_OPT_SHARDS, 2);
+    interrupt_system_call(allocate_on_an_even_cpu);
     check_and_free(chain_new(3 * MIB, 128), 3 * MIB);
     check_and_free(others_chain, 3 * MIB);
     check_nothing_stranded();

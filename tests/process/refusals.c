@@ -159,7 +159,7 @@ CASE(refused, a_cache_for_a_new_thread_that_frees)
         parcels[i] = chain_new(100 * 64, 64);
     refuse_always(MMAP);
     struct crowd crowd = crowd_park(COUNT(parcels), free_a_parcel, churn);
-    CHECK_LE(stats_now().threads, COUNT(parcels) / 2);
+    CHECK_LE(stats_now().threads, COUNT(parcels) * 3 / 4);
     check_nothing_live();
     refuse_nothing();
     crowd_wake_and_join(crowd);
