@@ -14,6 +14,7 @@ enum { RANKS = RANK_META + 1, TALLIES = 64, GLIBC_ROBUST_KIND = 16 };
 
 static const char *const rank_names[RANKS] = {
     [RANK_START] = "start", [RANK_REGISTRY] = "registry", [RANK_CACHE] = "cache",
+    [RANK_LANES] = "lanes", [RANK_SUPPLY] = "supply",     [RANK_GATE] = "gate",
     [RANK_SHARD] = "shard", [RANK_CHUNK] = "chunk",       [RANK_META] = "meta",
 };
 

@@ -7,7 +7,7 @@ from runner import MTPOOL, Bench, Plot, Results, Table, figure, merged
 from .speed import WORKLOADS
 
 # There is one of each of these, however many cores there are. A cache's lock is its thread's own.
-GLOBAL_LOCKS = ["registry", "chunk", "meta"]
+GLOBAL_LOCKS = ["registry", "gate", "chunk", "meta"]
 CORES = [64, 128]
 
 
