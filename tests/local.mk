@@ -62,7 +62,8 @@ check-cases: case-programs
 
 # `make fuzz` needs clang and its libFuzzer. An input that fails is saved in the build directory.
 FUZZ_SECONDS = 5
-FUZZED = $(srcdir)/tests/fuzz/settings.c $(srcdir)/lib/settings.c $(srcdir)/lib/parse.c \
+FUZZED_PARSER = $(srcdir)/lib/parse.c
+FUZZED = $(srcdir)/tests/fuzz/settings.c $(srcdir)/lib/settings.c $(FUZZED_PARSER) \
 	$(srcdir)/lib/report.c $(srcdir)/lib/os.c
 EXTRA_DIST += tests/fuzz/settings.c tests/fuzz/settings.dict
 CLEANFILES += fuzz-settings
