@@ -146,8 +146,8 @@ MTPOOL_INLINE struct mtpool_list *mtpool_inline_list_for(struct mtpool_front *fr
     return mtpool_inline_list_at(front, rounded * (sizeof(struct mtpool_list) / 8));
 }
 
-/* For x86-64, compilers prefetch only to read, unless they are told of a newer processor. The
- * oldest ignore this instruction. */
+/* For x86-64, compilers prefetch only to read, unless they are told of a newer processor. Any made
+ * since 2006 accepts this instruction. */
 MTPOOL_INLINE void mtpool_inline_prefetch_to_write(const void *address)
 {
 #ifdef __x86_64__
@@ -157,11 +157,9 @@ MTPOOL_INLINE void mtpool_inline_prefetch_to_write(const void *address)
 #endif
 }
 
-/* Leaves the block's mark to the caller.
- *
- * Blocks of many sizes stream through as many spans at once: more than the processor follows by
+/* Blocks of many sizes stream through as many spans at once: more than the processor follows by
  * itself. So where the size is not a constant, a pop or a push prefetches for the next. */
-MTPOOL_INLINE bool mtpool_inline_take(struct mtpool_list *list, void **block, bool prefetch)
+MTPOOL_INLINE bool mtpool_inline_pop(struct mtpool_list *list, void **block, bool prefetch)
 {
     void *next = MTPOOL_LOAD(list->next);
     uintptr_t top = MTPOOL_LOAD(list->top) - sizeof(void *);
@@ -177,15 +175,9 @@ MTPOOL_INLINE bool mtpool_inline_take(struct mtpool_list *list, void **block, bo
         mtpool_inline_prefetch_to_write(after);
     if (!next)
         __builtin_unreachable();
+    /* Volatile: to a compiler, a constructor overwrites even the bytes that it never touches. */
+    *MTPOOL_CAST(volatile mtpool_word *, next) = 0;
     *block = next;
-    return true;
-}
-
-MTPOOL_INLINE bool mtpool_inline_pop(struct mtpool_list *list, void **block, bool prefetch)
-{
-    if (!mtpool_inline_take(list, block, prefetch))
-        return false;
-    *MTPOOL_CAST(mtpool_word *, *block) = 0;
     return true;
 }
 
@@ -193,6 +185,7 @@ MTPOOL_INLINE bool mtpool_inline_pop(struct mtpool_list *list, void **block, boo
 MTPOOL_INLINE bool mtpool_inline_push(const struct mtpool_front *front, struct mtpool_list *list,
                                       void *block, bool prefetch)
 {
+    __atomic_signal_fence(__ATOMIC_SEQ_CST); /* the word is read anew, even after a destructor */
     uintptr_t top = MTPOOL_LOAD(list->top);
     uint64_t mark = front->key ^ MTPOOL_BITS(uintptr_t, block);
     if (MTPOOL_UNLIKELY(top >= MTPOOL_LOAD(list->limit)))
@@ -266,44 +259,20 @@ MTPOOL_INLINE size_t mtpool_inline_aligned_bytes(size_t alignment, size_t size)
 
 #if MTPOOL_HAS_INLINE
 
-MTPOOL_INLINE void *mtpool_inline_ask_library(size_t alignment, size_t size)
-{
-    return __builtin_constant_p(alignment) && alignment == 1
-               ? mtpool_alloc_slow(size)
-               : mtpool_aligned_alloc(alignment, size);
-}
-
-/* `bytes` is the size, made up to the alignment. */
-MTPOOL_INLINE void *mtpool_inline_serve(size_t alignment, size_t size, size_t bytes)
-{
-    struct mtpool_front *front = mtpool_inline_front();
-    void *block = MTPOOL_NULL;
-    if (!__builtin_constant_p(bytes) || size < sizeof(mtpool_word) || bytes > MTPOOL_SMALL_BYTES)
-        return mtpool_inline_pop_size(front, bytes, &block)
-                   ? block
-                   : mtpool_inline_ask_library(alignment, size);
-
-    /* The mark is cleared where both ways meet, so that the compiler drops the store if the
-     * program's first write covers it. The library's block keeps its word, for checking tools. */
-    uint64_t word = 0;
-    if (!mtpool_inline_take(mtpool_inline_list_for(front, bytes), &block, false)) {
-        block = mtpool_inline_ask_library(alignment, size);
-        if (!block)
-            return block;
-        word = *MTPOOL_CAST(mtpool_word *, block);
-    }
-    *MTPOOL_CAST(mtpool_word *, block) = word;
-    return block;
-}
-
 MTPOOL_INLINE void *mtpool_inline_alloc(size_t size)
 {
-    return mtpool_inline_serve(1, size, size);
+    void *block = MTPOOL_NULL;
+    return mtpool_inline_pop_size(mtpool_inline_front(), size, &block) ? block
+                                                                       : mtpool_alloc_slow(size);
 }
 
 MTPOOL_INLINE void *mtpool_inline_aligned_alloc(size_t alignment, size_t size)
 {
-    return mtpool_inline_serve(alignment, size, mtpool_inline_aligned_bytes(alignment, size));
+    void *block = MTPOOL_NULL;
+    size_t bytes = mtpool_inline_aligned_bytes(alignment, size);
+    return mtpool_inline_pop_size(mtpool_inline_front(), bytes, &block)
+               ? block
+               : mtpool_aligned_alloc(alignment, size);
 }
 
 /* Only a size that the compiler knows is cleared better here than in the library. */

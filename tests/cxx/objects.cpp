@@ -234,3 +234,31 @@ CASE(small_object_is_placed)
     CHECK(static_cast<void *>(new (place) plain) == place);
     CHECK((new (place) plain[2])[1].value == 3);
 }
+
+namespace
+{
+
+// To gcc, a constructor makes every earlier store to its object dead, even where it writes nothing.
+struct late_starter : mtpool::small_object {
+    char untouched[24];
+    int written = 1;
+    late_starter() {} // NOLINT(modernize-use-equals-default): that would clear it
+};
+
+} // namespace
+
+CASE(a_constructor_that_skips_the_first_word_leaves_no_free_mark)
+{
+    mtpool::object_pool<late_starter> pool;
+    for (int round = 0; round < 3; round++) {
+        void *place = mtpool_alloc(sizeof(late_starter));
+        CHECK(place);
+        late_starter *volatile placed = ::new (place) late_starter;
+        late_starter *volatile made = new late_starter;
+        late_starter *volatile pooled = pool.construct();
+        CHECK(placed->written + made->written + pooled->written == 3);
+        mtpool_free(placed);
+        delete made;
+        pool.destroy(pooled);
+    }
+}
