@@ -46,7 +46,8 @@ bool mtp_budget_cover(struct allowance *allowance, size_t used, enum wish wish)
     size_t total = PEEK(all.granted);
     do {
         if (more > excess(budget, total)) {
-            allowance->refusals += wish == TO_OPEN ? INSISTENT_REFUSALS : 1;
+            if (used <= budget) /* or no reclaim could help */
+                allowance->refusals += wish == TO_OPEN ? INSISTENT_REFUSALS : 1;
             return false;
         }
     } while (!__atomic_compare_exchange_n(&all.granted, &total, total + more, true,

@@ -43,7 +43,7 @@ static struct ring vacant = {&vacant, &vacant}, partial = {&partial, &partial};
 static size_t mapped_bytes, dense_spans;
 static size_t committed_bytes, peak_committed_bytes;
 
-/* An errand hides free memory, so whoever must see it all closes the gate and waits for them. */
+/* An errand hides free memory for a long time, so fork and a failing request wait for them. */
 static struct gate errands = GATE_INIT;
 
 static THREAD_LOCAL size_t released_by_me;

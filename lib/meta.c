@@ -123,6 +123,15 @@ void mtp_meta_free(void *record, size_t bytes)
         mtp_os_unmap(slab, SLAB_BYTES);
 }
 
+void mtp_meta_unmap_unused(void)
+{
+    mtp_lock(&lock);
+    mtp_os_unmap(ahead.start, ahead.count * SLAB_BYTES);
+    next_address -= next_address ? ahead.count * SLAB_BYTES : 0;
+    ahead.count = 0;
+    mtp_unlock(&lock);
+}
+
 void mtp_meta_lock_for_fork(bool take)
 {
     mtp_lock_for_fork(&lock, take);

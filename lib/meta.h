@@ -12,6 +12,8 @@ void mtp_meta_start(void);
 /* Aligned to a cache line and not cleared; or NULL. */
 void *mtp_meta_alloc(size_t bytes);
 void mtp_meta_free(void *record, size_t bytes);
+/* For the sake of the address space. */
+void mtp_meta_unmap_unused(void);
 void mtp_meta_lock_for_fork(bool take);
 
 #endif

@@ -1,6 +1,7 @@
 #include "oom.h"
 
 #include "chunk.h"
+#include "meta.h"
 #include "reclaim.h"
 #include "registry.h"
 
@@ -53,6 +54,7 @@ static void *scavenge(void *(*attempt)(void *request), void *request, size_t siz
         return NULL; /* the limit counts no free pages, so giving them up would not help */
     mtp_shard_release_all();
     mtp_chunk_unmap_vacant();
+    mtp_meta_unmap_unused();
     return attempt(request);
 }
 
