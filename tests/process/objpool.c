@@ -1,6 +1,7 @@
 /* Object pools across threads and fork, and what they cost. */
 #include "work.h"
 
+#include <stdlib.h>
 #include <sys/resource.h>
 
 static mtpool_objpool *pool;
@@ -125,12 +126,14 @@ CASE(objpool, free_objects_of_a_bounded_one_are_not_live_and_yield_to_the_limit)
 CASE(objpool, a_bounded_one_gives_back_a_spike_that_is_freed_in_any_order)
 {
     enum { SPIKE = 1 << 19, ODD_STEP = 100003 };
-    static void *objects[SPIKE];
+    void **objects = (void **)calloc(SPIKE, sizeof *objects);
+    CHECK(objects);
     pool = new_pool(128, 0, SPIKE);
     for (size_t i = 0; i < SPIKE; i++)
         CHECK((objects[i] = mtpool_objpool_alloc(pool)));
     for (size_t i = 0; i < SPIKE; i++)
         mtpool_objpool_free(pool, objects[(uint64_t)i * ODD_STEP % SPIKE]);
+    free((void *)objects);
     CHECK_LE(stats_now().committed_bytes, 5 * MIB);
     mtpool_trim();
     CHECK_LE(stats_now().committed_bytes, 64 * KIB);
