@@ -185,7 +185,6 @@ MTPOOL_INLINE bool mtpool_inline_pop(struct mtpool_list *list, void **block, boo
 MTPOOL_INLINE bool mtpool_inline_push(const struct mtpool_front *front, struct mtpool_list *list,
                                       void *block, bool prefetch)
 {
-    __atomic_signal_fence(__ATOMIC_SEQ_CST); /* the word is read anew, even after a destructor */
     uintptr_t top = MTPOOL_LOAD(list->top);
     uint64_t mark = front->key ^ MTPOOL_BITS(uintptr_t, block);
     if (MTPOOL_UNLIKELY(top >= MTPOOL_LOAD(list->limit)))
