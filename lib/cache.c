@@ -1,6 +1,5 @@
 #include "cache.h"
 
-#include "meta.h"
 #include "os.h"
 
 /* How far ahead of a stream of neighbouring blocks a push prefetches. */

@@ -3,6 +3,7 @@
 #define MTP_CACHE_H
 
 #include "budget.h"
+#include "meta.h"
 #include "pool.h"
 
 /* What the library keeps about a list, beside its part of the front. An open list holds up to two
@@ -29,21 +30,24 @@ enum cache_state {
 
 /* The lock guards all but the owner's inline pop and push, and the ledger. */
 struct cache {
-    struct ring link; /* in the registry, under its lock */
+    _Alignas(META_PAGE) struct ring link; /* in the registry, under its lock */
     struct ledger ledger;
-    struct mtpool_front front;
     struct lock lock;
     struct allowance allowance;
     uint64_t active_at;     /* when the owner last took the lock; a reclaim peeks at it */
     enum cache_state state; /* a reclaim peeks at this too */
     uint64_t watched_at;
     unsigned unlisted_calls;
-    struct list lists[MTPOOL_LISTS];
 
     /* The registry's. */
     pthread_mutex_t alive;
     uint64_t joined_at;
     size_t last_shard;
+
+    /* A processor confuses loads with stores at the same offset in another page. So this lies past
+     * the first blocks of a span, and short of where a thread's stack begins. */
+    _Alignas(META_PAGE / 4) struct mtpool_front front;
+    struct list lists[MTPOOL_LISTS];
 };
 
 EXTERN uint64_t mtp_key;
