@@ -16,19 +16,14 @@ static struct shape shape_for(size_t object_size, size_t max)
 {
     size_t batch = min_size(mtp_batch_first(object_size, true), max);
     size_t count = min_size(min_size(mtp_shard_count(), MOST_LANES), max / LEAST_OBJECTS_PER_LANE);
-    while (count & (count - 1))
+    while (!is_power_of_two(count))
         count++;
     return (struct shape){
-        .lane_count = max_size(count, 1),
+        .lane_count = count,
         .lane_bytes = round_up(sizeof(struct lane) + 2 * batch * sizeof(void *), LANE_ALIGNMENT),
         .full_batch = batch,
     };
 }
-
-#define EACH_LANE(each, lanes)                                                                     \
-    for (struct lane * (each) = lane_at(lanes, 0);                                                 \
-         (each) != lane_at(lanes, (lanes)->shape.lane_count);                                      \
-         (each) = (void *)((char *)(each) + (lanes)->shape.lane_bytes))
 
 size_t mtp_lanes_bytes(size_t object_size, size_t max)
 {
@@ -45,7 +40,8 @@ struct lanes *mtp_lanes_open(void *memory, struct bucket *bucket, struct bound *
         .shape = shape_for(bucket->size, bound->max),
         .first = (char *)round_up((uintptr_t)(lanes + 1), LANE_ALIGNMENT),
     };
-    EACH_LANE (lane, lanes) {
+    for (size_t i = 0; i < lanes->shape.lane_count; i++) {
+        struct lane *lane = lane_at(lanes, i);
         /* A pool made in another fork handler is held like the rest. */
         *lane = (struct lane){.latch = {mtp_forking}, .batch = lanes->shape.full_batch};
         if (bucket->is_reserved)
@@ -140,7 +136,8 @@ void mtp_lanes_give(struct lanes *lanes, void *object)
 
 void mtp_lanes_empty(struct lanes *lanes)
 {
-    EACH_LANE (lane, lanes) {
+    for (size_t i = 0; i < lanes->shape.lane_count; i++) {
+        struct lane *lane = lane_at(lanes, i);
         mtp_latch(&lane->latch);
         flush(lanes, lane, 0);
         unlatch(&lane->latch);
@@ -150,7 +147,8 @@ void mtp_lanes_empty(struct lanes *lanes)
 static size_t idle_objects(struct lanes *lanes)
 {
     size_t count = 0;
-    EACH_LANE (lane, lanes) {
+    for (size_t i = 0; i < lanes->shape.lane_count; i++) {
+        struct lane *lane = lane_at(lanes, i);
         mtp_latch(&lane->latch);
         count += lane->count;
         unlatch(&lane->latch);
@@ -192,13 +190,13 @@ size_t mtp_lanes_idle_bytes(void)
 
 void mtp_lanes_lock_for_fork(bool take)
 {
-    void (*act)(struct latch * latch) = take ? mtp_latch : unlatch;
+    void (*act)(struct latch *) = take ? mtp_latch : unlatch;
     if (take)
         mtp_lock_for_fork(&lock, true);
     RING_EACH (struct lanes, lanes, &all) {
         act(&lanes->starving);
-        EACH_LANE (lane, lanes)
-            act(&lane->latch);
+        for (size_t i = 0; i < lanes->shape.lane_count; i++)
+            act(&lane_at(lanes, i)->latch);
     }
     if (!take)
         mtp_lock_for_fork(&lock, false);

@@ -78,8 +78,8 @@ void mtp_gate_close(struct gate *gate);
 void mtp_gate_open(struct gate *gate);
 void mtp_gate_close_for_fork(struct gate *gate, bool close);
 
-/* A lock for what is nearly always free, and has a neighbour to try when it is not. It costs a
- * third of a mutex, since it wakes nobody: those who must wait poll. */
+/* A lock for what is nearly always free, and has a neighbour to try when it is not. It costs less
+ * than a mutex, since it wakes nobody: those who must wait poll. */
 struct latch {
     bool held;
 };

@@ -41,7 +41,9 @@ static void *attempt_create(void *argument)
     bool in_spans = size <= LARGEST_IN_SPANS && !setting(MTPOOL_OPT_FORCE_MALLOC);
     bool cached = in_spans && !setting(MTPOOL_OPT_DEBUG), has_lanes = cached && config->max != 0;
     bool inline_will_do = !config->construct && !config->destruct;
-    size_t bin_count = cached ? min_size(mtp_shard_count(), MOST_BINS) : 1;
+    /* Choosing among bins asks for the CPU, which on some targets is a system call. */
+    bool spread = cached && !(has_lanes && config->initial != 0);
+    size_t bin_count = spread ? min_size(mtp_shard_count(), MOST_BINS) : 1;
 
     mtpool_objpool *pool = beneath()->malloc(sizeof *pool + bin_count * sizeof *pool->bins +
                                              (has_lanes ? mtp_lanes_bytes(size, config->max) : 0));

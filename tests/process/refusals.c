@@ -288,7 +288,7 @@ CASE(refused, everything_once_a_bounded_pool_is_made)
     bounded = mtpool_objpool_create(
         &(mtpool_objpool_config){.size = 200, .initial = COUNT(objects), .max = COUNT(objects)});
     struct crowd newcomer = crowd_park(1, do_nothing, use_every_object);
-    const enum call calls[] = {MMAP, MUNMAP, MADVISE, MALLOC, MEMBARRIER};
+    const enum call calls[] = {MMAP, MUNMAP, MADVISE, MALLOC, MEMBARRIER, GETCPU};
     for (size_t i = 0; i < COUNT(calls); i++)
         refuse_always(calls[i]);
     for (int round = 0; round < 3; round++) {
