@@ -2,6 +2,8 @@
 
 #include "os.h"
 
+/* The parts of one record are freed together, however scattered the records are. */
+#define LONERS_MOST_TOGETHER 6
 /* A block is a stray if it leaves this few others out of its span, in a bin of this many spans. */
 #define STRAY_MOST_OUT 32
 #define STRAY_LEAST_SPANS 16
@@ -230,7 +232,7 @@ void mtp_pool_check_out(const struct bucket *bucket, const void *block)
 
 /* How a batch lay. */
 struct scatter {
-    size_t loners; /* blocks with no neighbour next in the batch */
+    size_t loners; /* blocks that came with few of their neighbours, or none */
     size_t strays; /* loners among the last of their span */
 };
 
@@ -240,6 +242,7 @@ static size_t give_to_bin(struct bin *bin, void **blocks, size_t count, struct s
     const struct cut cut = bin->bucket->cut;
     size_t kept = bin == bin->bucket->bins ? bin->bucket->spans_kept : 0;
     size_t stray_free = cut.blocks - min_size(STRAY_MOST_OUT, cut.blocks / 16);
+    size_t few = max_size(min_size(LONERS_MOST_TOGETHER, count / 2), 1);
     size_t others = 0, loners = 0, strays = 0;
     for (size_t i = 0; i < count;) {
         struct span *span = span_of(blocks[i]);
@@ -251,12 +254,15 @@ static size_t give_to_bin(struct bin *bin, void **blocks, size_t count, struct s
             ring_move(&bin->partial, &span->link);
             POKE(bin->partial_count, bin->partial_count + 1);
         }
-        if (i + 1 < count && are_neighbours(&cut, blocks[i], blocks[i + 1])) {
-            i += mtp_span_give(span, &bin->bucket->cut, blocks + i, count - i);
-        } else {
-            span_give_one(span, &cut, blocks[i++]);
-            loners++;
-            strays += span->free >= stray_free;
+        size_t given = 1;
+        if (i + 1 < count && are_neighbours(&cut, blocks[i], blocks[i + 1]))
+            given = mtp_span_give(span, &bin->bucket->cut, blocks + i, count - i);
+        else
+            span_give_one(span, &cut, blocks[i]);
+        i += given;
+        if (given <= few) {
+            loners += given;
+            strays += span->free >= stray_free ? given : 0;
         }
         if (unlikely(span->free == cut.blocks) && bin->span_count > kept)
             give_up(bin, span);

@@ -113,6 +113,19 @@ static void needs_huge_pages(void)
     skip_if(access("/sys/kernel/mm/transparent_hugepage", F_OK) != 0, "no huge pages here");
 }
 
+CASE(memory, scattered_records_of_two_blocks_do_not_pin_their_spans)
+{
+    enum { RECORDS = 1 << 19, ODD_STEP = 100003 };
+    void *(*records)[2] = calloc(RECORDS, sizeof *records);
+    CHECK(records);
+    for (size_t i = 0; i < RECORDS; i++)
+        CHECK((records[i][0] = mtpool_alloc(64)) && (records[i][1] = mtpool_alloc(64)));
+    for (size_t i = 0; i < RECORDS; i++)
+        mtpool_free_batch(64, 2, records[(uint64_t)i * ODD_STEP % RECORDS]);
+    CHECK_LE(stats_now().committed_bytes, 12 * MIB);
+    free((void *)records);
+}
+
 CASE(memory, released_parts_of_huge_pages_are_not_filled_in_again)
 {
     needs_huge_pages();
