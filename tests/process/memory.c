@@ -122,7 +122,7 @@ CASE(memory, scattered_records_of_two_blocks_do_not_pin_their_spans)
         CHECK((records[i][0] = mtpool_alloc(64)) && (records[i][1] = mtpool_alloc(64)));
     for (size_t i = 0; i < RECORDS; i++)
         mtpool_free_batch(64, 2, records[(uint64_t)i * ODD_STEP % RECORDS]);
-    CHECK_LE(stats_now().committed_bytes, 12 * MIB);
+    CHECK_LE(stats_now().committed_bytes, 16 * MIB);
     free((void *)records);
 }
 

@@ -128,6 +128,7 @@ CASE(objpool, a_bounded_one_gives_back_a_spike_that_is_freed_in_any_order)
     enum { SPIKE = 1 << 19, ODD_STEP = 100003 };
     void **objects = (void **)calloc(SPIKE, sizeof *objects);
     CHECK(objects);
+    set_option(MTPOOL_OPT_SHARDS, 1); /* each keeps a reserve */
     pool = new_pool(128, 0, SPIKE);
     for (size_t i = 0; i < SPIKE; i++)
         CHECK((objects[i] = mtpool_objpool_alloc(pool)));
@@ -302,7 +303,7 @@ static size_t faults_in_using(size_t size, size_t count)
 CASE(objpool, a_bounded_one_takes_no_page_fault)
 {
     needs_true_memory_figures();
-    faults_in_using(8, 10);
+    faults_in_using(8, 1000); /* enough for a flush */
     faults_in_using(200 * KIB, 2);
     CHECK_EQ(faults_in_using(100, 300), 0);
     CHECK_EQ(faults_in_using(100, 50000), 0);
