@@ -9,7 +9,8 @@ AM_LDFLAGS = -pthread
 # Libtool's current:revision:age, which follows the ABI and not the release number.
 ABI_VERSION = 0:0:0
 
-# Unwind tables let a C++ out-of-memory handler throw through the library.
+# Unwind tables let a C++ out-of-memory handler throw through the library. -fno-plt here, and
+# -Bsymbolic-functions below, save a jump in its calls to libc and to itself.
 LIBMTPOOL_COMPILE_FLAGS = $(AM_CFLAGS) -fvisibility=hidden -funwind-tables -fno-plt
 # nodelete: a thread may exit, and run the library's destructor, after the last dlclose.
 LIBMTPOOL_LDFLAGS = $(AM_LDFLAGS) -version-info $(ABI_VERSION) -Wl,-z,nodelete \

@@ -81,7 +81,7 @@ char *mtpool_strdup(const char *text)
 
 void *mtpool_hook_malloc(size_t size)
 {
-    /* Any size that the pool does not serve is aligned well enough. */
+    /* A large block is aligned well enough as it is. The setting is 0 until it has been read. */
     return size > max_size(setting(MTPOOL_OPT_MAX_BYTES), MTPOOL_SMALL_BYTES)
                ? mtpool_alloc_slow(size)
                : allocate(plain(size, MALLOC_ALIGNMENT), WITH_HANDLER);

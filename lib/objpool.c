@@ -11,7 +11,7 @@
 
 static bool is_bounded(const mtpool_objpool *pool)
 {
-    return pool->config.max != 0;
+    return pool->bound.max != 0;
 }
 
 static bool is_valid(const mtpool_objpool_config *config)

@@ -4,7 +4,8 @@
 
 #include "base.h"
 
-/* From some threads that have been quiet, when the budget is short. It may do nothing. */
+/* From some threads that have been quiet, when the budget is short. It may do nothing; an
+ * insistent one waits for the registry. */
 void mtp_reclaim_idle(uint64_t now, bool insistent);
 /* From the caches that exited threads left, where they might pin spans for ever. It may do nothing.
  */

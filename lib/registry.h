@@ -17,19 +17,16 @@ ALWAYS_INLINE struct mtpool_front *my_front(void)
 #endif
 }
 
-ALWAYS_INLINE struct cache *cache_of(struct mtpool_front *front)
-{
-    struct cache *cache = (struct cache *)((uintptr_t)front - offsetof(struct cache, front));
-    if (!cache)
-        __builtin_unreachable();
-    return cache;
-}
-
 /* NULL if this thread has none. */
 ALWAYS_INLINE struct cache *my_cache(void)
 {
     struct mtpool_front *front = my_front();
-    return unlikely(front == &mtp_closed_front) ? NULL : cache_of(front);
+    if (unlikely(front == &mtp_closed_front))
+        return NULL;
+    struct cache *cache = (struct cache *)((uintptr_t)front - offsetof(struct cache, front));
+    if (!cache) /* saves callers a second test */
+        __builtin_unreachable();
+    return cache;
 }
 
 static inline void empty_my_cache(void)
