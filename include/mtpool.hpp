@@ -18,8 +18,14 @@
 #include <type_traits>
 #include <utility>
 
-#if __cplusplus >= 201703L
+// libc++ has <memory_resource> only from version 16.
+#if __cplusplus >= 201703L && __has_include(<memory_resource>)
+#define MTPOOL_HAS_MEMORY_RESOURCE 1
+#include <atomic>
+#include <dlfcn.h>
 #include <memory_resource>
+#else
+#define MTPOOL_HAS_MEMORY_RESOURCE 0
 #endif
 
 namespace mtpool
@@ -101,6 +107,10 @@ inline void *allocate_nothrow(std::size_t size, std::size_t alignment) noexcept
 #endif
 }
 
+// What compilers expect of an operator new that is told no alignment, whatever the size. The frame
+// of a coroutine relies on it.
+constexpr std::size_t new_alignment = 16;
+
 } // namespace detail
 
 // ---- For containers ----
@@ -155,7 +165,7 @@ constexpr bool operator!=(const allocator<T> &, const allocator<U> &) noexcept
     return false;
 }
 
-#if __cplusplus >= 201703L
+#if MTPOOL_HAS_MEMORY_RESOURCE
 
 namespace detail
 {
@@ -178,15 +188,51 @@ class resource final : public std::pmr::memory_resource
     }
 };
 
+// A resource that is never destroyed, so that it serves static destructors. The constructor is
+// constexpr so that the vtable is that of the shared object which holds the resource, and not that
+// of the first caller, which may be unloaded.
+union lasting_resource {
+    constexpr lasting_resource() : value() {}
+    ~lasting_resource() {} // NOLINT(modernize-use-equals-default): that would delete it
+
+    resource value;
+};
+
+#if defined(__PIC__) && !defined(__PIE__)
+
+// Weak, so that nothing has to link libdl. A process without it has no plugin to unload.
+[[gnu::weakref("dladdr")]] static int weak_dladdr(const void *, Dl_info *);
+[[gnu::weakref("dlopen")]] static void *weak_dlopen(const char *, int);
+
+// Opens the shared object that holds `address` once more, and never closes it. A flag and not a
+// static's guard, under which waiting for the loader's lock could deadlock.
+inline void keep_loaded(const void *address) noexcept
+{
+    static std::atomic<const void *> kept{nullptr};
+    if (MTPOOL_LIKELY(kept.load(std::memory_order_acquire) == address))
+        return;
+    Dl_info holder;
+    if (weak_dladdr && weak_dlopen && weak_dladdr(address, &holder))
+        weak_dlopen(holder.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+    kept.store(address, std::memory_order_release);
+}
+
+#else
+
+// This code can only be part of an executable, which is never unloaded.
+inline void keep_loaded(const void *) noexcept {}
+
+#endif
+
 } // namespace detail
 
-// Visible, so that all shared objects have the same one. Never destroyed, so that it serves static
-// destructors.
+// Visible, so that shared objects have the same one wherever the loader lets them. It lasts as long
+// as the process, because a plugin's containers may outlive the plugin.
 MTPOOL_API inline std::pmr::memory_resource *memory_resource() noexcept
 {
-    alignas(detail::resource) static unsigned char storage[sizeof(detail::resource)];
-    static std::pmr::memory_resource *const instance = ::new (storage) detail::resource;
-    return instance;
+    static detail::lasting_resource instance;
+    detail::keep_loaded(&instance);
+    return &instance.value;
 }
 
 #endif
@@ -315,77 +361,82 @@ private:
 // Its heirs get their `new` and `delete` from the pool. As ever, one that is deleted through a
 // pointer to a base needs a virtual destructor there: that is how the size is known.
 //
-// gcc warns of a mismatch when it inlines only one of a pair, so it is given no choice.
+// None is forced inline, which gcc refuses in a function that is compiled for another processor.
+// None calls another, or gcc would warn of a mismatch when it inlines only one of a pair.
 struct small_object {
     // NOLINTNEXTLINE(misc-new-delete-overloads, cert-dcl54-cpp): an unsized delete would win
-    MTPOOL_INLINE void *operator new(std::size_t size) { return detail::allocate(size, 1); }
-    MTPOOL_INLINE void operator delete(void *block, std::size_t size) noexcept
+    static void *operator new(std::size_t size)
     {
-        mtpool_free_sized(block, size);
+        return detail::allocate(size, detail::new_alignment);
+    }
+    static void operator delete(void *block, std::size_t size) noexcept
+    {
+        mtpool_free_aligned_sized(block, detail::new_alignment, size);
     }
 
     // Unsized, or the compiler would put a count in front of every array, placed ones too.
-    MTPOOL_INLINE void *operator new[](std::size_t size) { return operator new(size); }
-    MTPOOL_INLINE void operator delete[](void *block) noexcept { mtpool_free(block); }
+    static void *operator new[](std::size_t size)
+    {
+        return detail::allocate(size, detail::new_alignment);
+    }
+    static void operator delete[](void *block) noexcept { mtpool_free(block); }
 
-    MTPOOL_INLINE void *operator new(std::size_t size, const std::nothrow_t &) noexcept
+    static void *operator new(std::size_t size, const std::nothrow_t &) noexcept
     {
-        return detail::allocate_nothrow(size, 1);
+        return detail::allocate_nothrow(size, detail::new_alignment);
     }
-    MTPOOL_INLINE void *operator new[](std::size_t size, const std::nothrow_t &) noexcept
+    static void *operator new[](std::size_t size, const std::nothrow_t &) noexcept
     {
-        return detail::allocate_nothrow(size, 1);
+        return detail::allocate_nothrow(size, detail::new_alignment);
     }
-    MTPOOL_INLINE void operator delete(void *block, const std::nothrow_t &) noexcept
+    static void operator delete(void *block, const std::nothrow_t &) noexcept
     {
         mtpool_free(block);
     }
-    MTPOOL_INLINE void operator delete[](void *block, const std::nothrow_t &) noexcept
+    static void operator delete[](void *block, const std::nothrow_t &) noexcept
     {
         mtpool_free(block);
     }
 
-    MTPOOL_INLINE void *operator new(std::size_t, void *place) noexcept { return place; }
-    MTPOOL_INLINE void *operator new[](std::size_t, void *place) noexcept { return place; }
-    MTPOOL_INLINE void operator delete(void *, void *) noexcept {}
-    MTPOOL_INLINE void operator delete[](void *, void *) noexcept {}
+    static void *operator new(std::size_t, void *place) noexcept { return place; }
+    static void *operator new[](std::size_t, void *place) noexcept { return place; }
+    static void operator delete(void *, void *) noexcept {}
+    static void operator delete[](void *, void *) noexcept {}
 
 #ifdef __cpp_aligned_new
-    MTPOOL_INLINE void *operator new(std::size_t size, std::align_val_t alignment)
+    static void *operator new(std::size_t size, std::align_val_t alignment)
     {
         return detail::allocate(size, static_cast<std::size_t>(alignment));
     }
-    MTPOOL_INLINE void *operator new[](std::size_t size, std::align_val_t alignment)
+    static void *operator new[](std::size_t size, std::align_val_t alignment)
     {
-        return operator new(size, alignment);
+        return detail::allocate(size, static_cast<std::size_t>(alignment));
     }
     // Unsized, because compilers look for no other when the constructor throws.
-    MTPOOL_INLINE void operator delete(void *block, std::align_val_t) noexcept
+    static void operator delete(void *block, std::align_val_t) noexcept
     {
         mtpool_free(block);
     }
-    MTPOOL_INLINE void operator delete[](void *block, std::align_val_t) noexcept
+    static void operator delete[](void *block, std::align_val_t) noexcept
     {
         mtpool_free(block);
     }
 
-    MTPOOL_INLINE void *operator new(std::size_t size, std::align_val_t alignment,
-                                     const std::nothrow_t &) noexcept
+    static void *operator new(std::size_t size, std::align_val_t alignment,
+                              const std::nothrow_t &) noexcept
     {
         return detail::allocate_nothrow(size, static_cast<std::size_t>(alignment));
     }
-    MTPOOL_INLINE void *operator new[](std::size_t size, std::align_val_t alignment,
-                                       const std::nothrow_t &tag) noexcept
+    static void *operator new[](std::size_t size, std::align_val_t alignment,
+                                const std::nothrow_t &) noexcept
     {
-        return operator new(size, alignment, tag);
+        return detail::allocate_nothrow(size, static_cast<std::size_t>(alignment));
     }
-    MTPOOL_INLINE void operator delete(void *block, std::align_val_t,
-                                       const std::nothrow_t &) noexcept
+    static void operator delete(void *block, std::align_val_t, const std::nothrow_t &) noexcept
     {
         mtpool_free(block);
     }
-    MTPOOL_INLINE void operator delete[](void *block, std::align_val_t,
-                                         const std::nothrow_t &) noexcept
+    static void operator delete[](void *block, std::align_val_t, const std::nothrow_t &) noexcept
     {
         mtpool_free(block);
     }
