@@ -1,4 +1,4 @@
-#include "check.hpp"
+#include "helpers.hpp"
 
 #include <mtpool.hpp>
 
@@ -101,7 +101,7 @@ static_assert(!(pooled<int>() != pooled<char>()), "");
 
 } // namespace
 
-CASE(allocator_serves_sequences)
+LEAKLESS_CASE(allocator, serves_sequences)
 {
     exercise<std::vector<int, pooled<int>>>(numbers());
     exercise<std::deque<int, pooled<int>>>(numbers());
@@ -109,7 +109,7 @@ CASE(allocator_serves_sequences)
     exercise<std::forward_list<int, pooled<int>>>(numbers());
 }
 
-CASE(allocator_serves_trees)
+LEAKLESS_CASE(allocator, serves_trees)
 {
     using less = std::less<int>;
     exercise<std::set<int, less, pooled<int>>>(numbers());
@@ -118,7 +118,7 @@ CASE(allocator_serves_trees)
     exercise<std::multimap<int, int, less, pooled<entry>>>(entries());
 }
 
-CASE(allocator_serves_hash_tables)
+LEAKLESS_CASE(allocator, serves_hash_tables)
 {
     using hash = std::hash<int>;
     using equal = std::equal_to<int>;
@@ -128,7 +128,7 @@ CASE(allocator_serves_hash_tables)
     exercise<std::unordered_multimap<int, int, hash, equal, pooled<entry>>>(entries());
 }
 
-CASE(allocator_serves_strings_bits_and_shared_pointers)
+LEAKLESS_CASE(allocator, serves_strings_bits_and_shared_pointers)
 {
     std::basic_string<char, std::char_traits<char>, pooled<char>> text;
     std::vector<bool, pooled<bool>> bits;
@@ -144,7 +144,7 @@ CASE(allocator_serves_strings_bits_and_shared_pointers)
     CHECK(*shared == 7 && live_bytes() > before);
 }
 
-CASE(allocator_honours_any_alignment)
+LEAKLESS_CASE(allocator, honours_any_alignment)
 {
     check_alignment<1>();
     check_alignment<16>();
@@ -153,7 +153,7 @@ CASE(allocator_honours_any_alignment)
     check_alignment<8192>();
 }
 
-CASE(allocator_takes_incomplete_types)
+LEAKLESS_CASE(allocator, takes_incomplete_types)
 {
     tree root;
     root.children.resize(2);
@@ -161,14 +161,14 @@ CASE(allocator_takes_incomplete_types)
     CHECK(tree(root).children[1].cousins.size() == 3);
 }
 
-CASE(allocator_refuses_a_count_that_overflows)
+LEAKLESS_CASE(allocator, refuses_a_count_that_overflows)
 {
     CHECK(throws<std::bad_array_new_length>(
         [] { opaque(pooled<long>().allocate(opaque(SIZE_MAX / sizeof(long) + 2))); }));
 }
 
 // The vector is made before the thread's cache is, and so may be destroyed after it.
-CASE(allocator_serves_thread_local_objects)
+LEAKLESS_CASE(allocator, serves_thread_local_objects)
 {
     struct farewell {
         std::vector<int, pooled<int>> numbers;
@@ -182,9 +182,9 @@ CASE(allocator_serves_thread_local_objects)
         }).join();
 }
 
-#if __cplusplus >= 201703L
+#if MTPOOL_HAS_MEMORY_RESOURCE
 
-CASE(resource_serves_containers)
+LEAKLESS_CASE(resource, serves_containers)
 {
     std::size_t before = live_bytes();
     std::pmr::map<int, std::pmr::string> names(mtpool::memory_resource());
@@ -195,7 +195,7 @@ CASE(resource_serves_containers)
     CHECK(*mtpool::memory_resource() != *std::pmr::new_delete_resource());
 }
 
-CASE(resource_honours_any_size_and_alignment)
+LEAKLESS_CASE(resource, honours_any_size_and_alignment)
 {
     std::pmr::memory_resource *resource = mtpool::memory_resource();
     for (std::size_t alignment = 1; alignment <= 4096; alignment *= 2)

@@ -1,5 +1,5 @@
 // Running out: mtpool's handler, then std::new_handler, then std::bad_alloc, from every door.
-#include "check.hpp"
+#include "helpers.hpp"
 
 #include <mtpool.hpp>
 
@@ -93,26 +93,26 @@ void check_order(Door door)
 
 } // namespace
 
-CASE(failure_in_the_allocator)
+LEAKLESS_CASE(failure, in_the_allocator)
 {
     mtpool::allocator<char> allocator;
     check_order([&] { allocator.deallocate(allocator.allocate(24), 24); });
     check_order([&] { allocator.deallocate(allocator.allocate(20000), 20000); });
 }
 
-CASE(failure_in_an_object_pool)
+LEAKLESS_CASE(failure, in_an_object_pool)
 {
     mtpool::object_pool<int> pool;
     check_order([&] { pool.make(); });
 }
 
-CASE(failure_in_small_object)
+LEAKLESS_CASE(failure, in_small_object)
 {
     check_order([] { delete opaque(new object<24>); });
     check_order([] { delete[] opaque(new object<24>[1000]); });
 }
 
-CASE(failure_in_nothrow_new_is_null)
+LEAKLESS_CASE(failure, in_nothrow_new_is_null)
 {
     {
         exhausted scope(decline, [] { throw std::bad_alloc(); });
@@ -127,8 +127,8 @@ CASE(failure_in_nothrow_new_is_null)
     CHECK(std::unique_ptr<object<24>>(new (std::nothrow) object<24>) && calls == "mn");
 }
 
-#if __cplusplus >= 201703L
-CASE(failure_in_the_resource)
+#if MTPOOL_HAS_MEMORY_RESOURCE
+LEAKLESS_CASE(failure, in_the_resource)
 {
     std::pmr::memory_resource *resource = mtpool::memory_resource();
     check_order([&] { resource->deallocate(resource->allocate(24), 24); });

@@ -1,5 +1,5 @@
 // object_pool and small_object.
-#include "check.hpp"
+#include "helpers.hpp"
 
 #include <mtpool.hpp>
 
@@ -7,6 +7,10 @@
 #include <atomic>
 #include <thread>
 #include <vector>
+
+#ifdef __cpp_impl_coroutine
+#include <coroutine>
+#endif
 
 namespace
 {
@@ -62,7 +66,7 @@ void check_every_new()
     CHECK(alive == 0);
 }
 
-// main checks that no block is left.
+// The case checks that no block is left.
 template <class T>
 void check_every_new_that_throws()
 {
@@ -77,7 +81,7 @@ void check_every_new_that_throws()
 
 } // namespace
 
-CASE(pool_forwards_arguments)
+LEAKLESS_CASE(pool, forwards_arguments)
 {
     using pair = std::pair<std::unique_ptr<int>, int &>;
     mtpool::object_pool<const pair> pool;
@@ -89,7 +93,7 @@ CASE(pool_forwards_arguments)
     CHECK(pool.count() == 0);
 }
 
-CASE(pool_destroys_what_still_lives)
+LEAKLESS_CASE(pool, destroys_what_still_lives)
 {
     {
         mtpool::object_pool<counted<>> pool(10);
@@ -105,7 +109,7 @@ CASE(pool_destroys_what_still_lives)
     CHECK(alive == 0);
 }
 
-CASE(pool_destroys_once_objects_that_own_each_other)
+LEAKLESS_CASE(pool, destroys_once_objects_that_own_each_other)
 {
     {
         mtpool::object_pool<owner> pool;
@@ -121,7 +125,7 @@ CASE(pool_destroys_once_objects_that_own_each_other)
     CHECK(alive == 0);
 }
 
-CASE(pool_takes_back_the_place_of_a_constructor_that_throws)
+LEAKLESS_CASE(pool, takes_back_the_place_of_a_constructor_that_throws)
 {
     mtpool::object_pool<counted<>> pool(0, 1);
     CHECK(throws<refusal>([&] { pool.construct(true); }));
@@ -130,7 +134,7 @@ CASE(pool_takes_back_the_place_of_a_constructor_that_throws)
     CHECK(alive == 0 && pool.count() == 0 && pool.make());
 }
 
-CASE(pool_stops_at_max_without_a_handler)
+LEAKLESS_CASE(pool, stops_at_max_without_a_handler)
 {
     std::set_new_handler([] { CHECK(false); });
     mtpool::object_pool<int> pool(2, 2);
@@ -143,12 +147,12 @@ CASE(pool_stops_at_max_without_a_handler)
     std::set_new_handler(nullptr);
 }
 
-CASE(pool_refuses_initial_above_max)
+LEAKLESS_CASE(pool, refuses_initial_above_max)
 {
     CHECK(throws<std::invalid_argument>([] { mtpool::object_pool<int> pool(3, 2); }));
 }
 
-CASE(pool_takes_over_aligned_and_incomplete_types)
+LEAKLESS_CASE(pool, takes_over_aligned_and_incomplete_types)
 {
     check_pool_alignment<64>();
     check_pool_alignment<4096>();
@@ -157,7 +161,7 @@ CASE(pool_takes_over_aligned_and_incomplete_types)
     CHECK(root.children.count() == 1);
 }
 
-CASE(pool_moves_with_its_objects)
+LEAKLESS_CASE(pool, moves_with_its_objects)
 {
     mtpool::object_pool<counted<>> first;
     mtpool::object_pool<counted<>> third;
@@ -170,7 +174,7 @@ CASE(pool_moves_with_its_objects)
     CHECK(alive == 0 && third.count() == 0);
 }
 
-CASE(pool_is_shared_by_threads)
+LEAKLESS_CASE(pool, is_shared_by_threads)
 {
     mtpool::object_pool<std::size_t> pool;
     std::array<std::atomic<std::size_t *>, 64> table{};
@@ -189,7 +193,7 @@ CASE(pool_is_shared_by_threads)
     CHECK(pool.count() == table.size());
 }
 
-CASE(small_object_has_every_form_of_new)
+LEAKLESS_CASE(small_object, has_every_form_of_new)
 {
     static_assert(sizeof(counted<8>) == 8, "the base takes no room");
     check_every_new<counted<8>>();
@@ -200,7 +204,74 @@ CASE(small_object_has_every_form_of_new)
 #endif
 }
 
-CASE(small_object_frees_the_block_of_a_constructor_that_throws)
+// Two blocks of each form, since one may be aligned by chance.
+LEAKLESS_CASE(small_object, aligns_every_size_to_16)
+{
+    using base = mtpool::small_object;
+    for (std::size_t size = 0; size < 300; size++) {
+        void *objects[] = {base::operator new(size), base::operator new(size),
+                           base::operator new(size, std::nothrow),
+                           base::operator new(size, std::nothrow)};
+        void *arrays[] = {base::operator new[](size), base::operator new[](size),
+                          base::operator new[](size, std::nothrow),
+                          base::operator new[](size, std::nothrow)};
+        for (void *object : objects) {
+            CHECK(is_aligned(object, 16));
+            base::operator delete(object, size);
+        }
+        for (void *array : arrays) {
+            CHECK(is_aligned(array, 16));
+            base::operator delete[](array);
+        }
+    }
+}
+
+#ifdef __cpp_impl_coroutine
+
+namespace
+{
+
+struct job {
+    struct promise_type : mtpool::small_object {
+        job get_return_object()
+        {
+            return {std::coroutine_handle<promise_type>::from_promise(*this)};
+        }
+        static std::suspend_always initial_suspend() { return {}; }
+        static std::suspend_always final_suspend() noexcept { return {}; }
+        static void return_void() {}
+        static void unhandled_exception() {}
+    };
+
+    std::coroutine_handle<> frame;
+};
+
+// The array lives in the frame, and so sets its size.
+template <std::size_t Words>
+job keep_words()
+{
+    std::size_t words[Words] = {};
+    opaque(&words);
+    co_await std::suspend_always();
+    CHECK(is_zero(words, sizeof words));
+}
+
+} // namespace
+
+LEAKLESS_CASE(small_object, holds_the_frames_of_coroutines)
+{
+    job jobs[] = {keep_words<4>(), keep_words<4>(), keep_words<5>(), keep_words<5>()};
+    for (job each : jobs) {
+        CHECK(is_aligned(each.frame.address(), 16));
+        while (!each.frame.done())
+            each.frame.resume();
+        each.frame.destroy();
+    }
+}
+
+#endif
+
+LEAKLESS_CASE(small_object, frees_the_block_of_a_constructor_that_throws)
 {
     check_every_new_that_throws<counted<8>>();
 #ifdef __cpp_aligned_new
@@ -208,7 +279,7 @@ CASE(small_object_frees_the_block_of_a_constructor_that_throws)
 #endif
 }
 
-CASE(small_object_is_deleted_at_its_own_size_through_a_base)
+LEAKLESS_CASE(small_object, is_deleted_at_its_own_size_through_a_base)
 {
     struct base : mtpool::small_object {
         virtual ~base() = default;
@@ -225,7 +296,7 @@ CASE(small_object_is_deleted_at_its_own_size_through_a_base)
     CHECK(live_bytes() >= before + sizeof(medium) + sizeof(large));
 }
 
-CASE(small_object_is_placed)
+LEAKLESS_CASE(small_object, is_placed)
 {
     struct plain : mtpool::small_object {
         int value = 3;
@@ -247,7 +318,7 @@ struct late_starter : mtpool::small_object {
 
 } // namespace
 
-CASE(a_constructor_that_skips_the_first_word_leaves_no_free_mark)
+LEAKLESS_CASE(constructor, that_skips_the_first_word_leaves_no_free_mark)
 {
     mtpool::object_pool<late_starter> pool;
     for (int round = 0; round < 3; round++) {

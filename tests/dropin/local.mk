@@ -22,7 +22,7 @@ tests_dropin_contracts_LDFLAGS = $(AM_LDFLAGS) -no-install
 tests_dropin_contracts_LDADD = libmtpool-malloc.la libmtpool.la
 
 # The C++ ones have it preloaded.
-OPERATOR_SOURCES = tests/cxx/main.cpp tests/dropin/operators.cpp
+OPERATOR_SOURCES = $(TEST_COMMON) tests/process/case.c tests/dropin/operators.cpp
 OPERATOR_FLAGS = $(AM_CXXFLAGS) -std=c++17 -fsized-deallocation
 
 tests_dropin_operators_SOURCES = $(OPERATOR_SOURCES)
@@ -36,6 +36,7 @@ tests_dropin_replaced_LDFLAGS = $(AM_LDFLAGS) -no-install
 tests_dropin_replaced_LDADD = libmtpool.la
 
 tests_dropin_plugin_la_SOURCES = $(OPERATOR_SOURCES)
+tests_dropin_plugin_la_CFLAGS = $(AM_CFLAGS)
 tests_dropin_plugin_la_CXXFLAGS = $(OPERATOR_FLAGS)
 tests_dropin_plugin_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -rpath $(libdir)
 tests_dropin_plugin_la_LIBADD = libmtpool.la

@@ -1,5 +1,5 @@
 // Every form of new and delete, in a program that runs on the drop-in.
-#include "../cxx/check.hpp"
+#include "../cxx/helpers.hpp"
 
 #include <cstdlib>
 #include <malloc.h>
@@ -45,6 +45,22 @@ bool fails(const form &each, size_t size)
     return !opaque(each.allocate(size));
 }
 
+// The case without a name runs all the others in turn. That is how they run inside a plugin.
+void run_all();
+test_case all = {"", run_all, nullptr};
+
+void run_all()
+{
+    CHECK(all.next);
+    for (const test_case *each = all.next; each; each = each->next)
+        each->run();
+}
+
+__attribute__((constructor(101))) void add_before_the_others()
+{
+    add_case(&all);
+}
+
 } // namespace
 
 #ifndef REPLACE_OPERATORS
@@ -52,7 +68,7 @@ bool fails(const form &each, size_t size)
 // A runtime that was loaded late gets its thread-local data from malloc, at the first throw.
 const bool has_thrown = throws<int>([] { throw 0; });
 
-CASE(every_form_is_served_by_the_pool)
+LEAKLESS_CASE(operators, every_form_is_served_by_the_pool)
 {
     for (const form &each : forms)
         for (size_t size = 0; size < 20000; size += 1 + size / 64) {
@@ -67,7 +83,15 @@ CASE(every_form_is_served_by_the_pool)
         }
 }
 
-CASE(new_handler_is_called_until_it_resigns)
+// A C++ runtime may round such a size up to its alignment, and so wrap it around to 0.
+LEAKLESS_CASE(operators, every_form_refuses_a_size_near_the_largest)
+{
+    for (const form &each : forms)
+        for (size_t below = 0; below <= 2 * each.alignment; below++)
+            CHECK(fails(each, opaque(SIZE_MAX - below)));
+}
+
+LEAKLESS_CASE(operators, new_handler_is_called_until_it_resigns)
 {
     for (const form &each : forms) {
         calls = 0;
@@ -79,7 +103,7 @@ CASE(new_handler_is_called_until_it_resigns)
     }
 }
 
-CASE(new_handler_may_throw)
+LEAKLESS_CASE(operators, new_handler_may_throw)
 {
     std::set_new_handler([] { throw std::bad_alloc(); });
     for (const form &each : forms)
@@ -88,7 +112,7 @@ CASE(new_handler_may_throw)
 }
 
 // At the limit nothing can be allocated, not even the exception.
-CASE(new_handler_may_make_room_under_the_limit)
+LEAKLESS_CASE(operators, new_handler_may_make_room_under_the_limit)
 {
     static void *ballast;
     CHECK(has_thrown);
@@ -156,7 +180,7 @@ void operator delete(void *block, std::align_val_t) noexcept
     free_with_header(block);
 }
 
-CASE(every_form_calls_the_replaced_ones)
+LEAKLESS_CASE(operators, every_form_calls_the_replaced_ones)
 {
     for (const form &each : forms) {
         calls = 0;

@@ -8,6 +8,10 @@
 
 #include "../support/common.h"
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 struct test_case {
     const char *name;
     void (*run)(void);
@@ -30,7 +34,7 @@ void add_case(struct test_case *added);
 #define CHECK_EQ(a, b) check_order(__FILE__, __LINE__, #a " == " #b, (a), (b), false)
 #define CHECK_LE(a, b) check_order(__FILE__, __LINE__, #a " <= " #b, (a), (b), true)
 
-_Noreturn void fail(const char *file, int line, const char *claim);
+__attribute__((noreturn)) void fail(const char *file, int line, const char *claim);
 void check_order(const char *file, int line, const char *claim, size_t a, size_t b, bool or_less);
 
 void skip_if(bool condition, const char *reason);
@@ -39,5 +43,9 @@ void skip_if(bool condition, const char *reason);
 bool is_emulated(void);
 /* `count`, or a tenth of it where everything is ten times slower. */
 size_t scaled(size_t count);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

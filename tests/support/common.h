@@ -4,6 +4,10 @@
 
 #include <mtpool.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 #define COUNT(array) (sizeof(array) / sizeof(array)[0])
@@ -44,5 +48,9 @@ size_t unknown(size_t value);
 size_t promised_alignment(size_t size);
 
 mtpool_stats stats_now(void);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif
