@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2034
-# Sourced by every step. A step runs at the top of the checkout, and writes only under $work.
+# Sourced by every step. A step runs at the top of the checkout, and writes only under $work, and
+# under $plain: a build with no options, which steps share.
 set -euo pipefail
 shopt -s inherit_errexit
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -7,6 +8,7 @@ source packaging/debian.sh
 
 top=$PWD
 work=$top/build/ci/$(basename "$0")
+plain=$top/build/ci/plain
 mkdir -p "$work"
 
 jobs=$(nproc)
@@ -18,15 +20,35 @@ fail() {
     exit 1
 }
 
-# configure OPTION...: prepares a build of the checkout in $work.
-configure() {
+generate_configure() {
     need "${build_packages[@]}"
     [[ -f configure && -f Makefile.in ]] || quietly autoreconf --install
+}
+
+# configure OPTION...: prepares a build of the checkout in $work.
+configure() {
+    generate_configure
     quietly env --chdir="$work" "$top/configure" "$@"
 }
 
 build() {
     quietly make -C "$work" "$@"
+}
+
+# build_plain TARGET...
+build_plain() {
+    mkdir -p "$plain"
+    if [[ ! -f $plain/Makefile || /var/lib/dpkg/status -nt $plain/config.status ]]; then
+        work=$plain configure
+    fi
+    work=$plain build "$@"
+}
+
+# serves_malloc COMMAND...: it passes, and the drop-in reports that it has served it.
+serves_malloc() {
+    local report
+    report=$(MTPOOL_STATS=json "$@" 2>&1) || fail "$report"$'\n'"failed: $*"
+    [[ $report =~ \"refills\":\ *[1-9] ]] || fail "not served by the drop-in: $*"
 }
 
 run_cases() {
@@ -50,9 +72,9 @@ scripts() {
         { nextfile }'
 }
 
-# configure_checked FLAGS OPTION...: a build that asserts lock ranks, and has warnings as errors.
+# configure_checked FLAGS OPTION...: asserts invariants and lock order, and has warnings as errors.
 configure_checked() {
-    configure CPPFLAGS=-DMTP_CHECK_LOCKS CFLAGS="-g ${strict[*]} $1" "${@:2}"
+    configure CPPFLAGS=-DMTP_CHECKED CFLAGS="-g ${strict[*]} $1" "${@:2}"
 }
 
 # build_canary FLAG...: .ci/canary.c on the sanitized library in $work, which must keep the pool.
