@@ -27,6 +27,15 @@ AM_CONDITIONAL([DYNAMIC_TLS], [test "$enable_dynamic_tls" = yes])
 AM_CONDITIONAL([BUILD_SHARED], [test "$enable_shared" = yes])
 AM_CONDITIONAL([BUILD_STATIC], [test "$enable_static" = yes])
 
+AC_ARG_VAR([LOWDOWN], [the Markdown translator that makes the man pages, or "no"])
+AC_CHECK_PROG([LOWDOWN], [lowdown], [lowdown], [no])
+have_man_pages=yes
+AS_IF([test "$LOWDOWN" = no && test ! -f "$srcdir/docs/mtpool.3"],
+    [have_man_pages=no
+    AC_MSG_WARN([without lowdown, the man pages are left out])])
+AM_CONDITIONAL([HAVE_LOWDOWN], [test "$LOWDOWN" != no])
+AM_CONDITIONAL([HAVE_MAN_PAGES], [test "$have_man_pages" = yes])
+
 dnl The rest is for tests and benchmarks. Nothing that is installed needs any of it.
 
 AC_CHECK_LIB([criterion], [criterion_initialize], [AC_SUBST([CRITERION_LIBS], [-lcriterion])])

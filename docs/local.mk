@@ -1,27 +1,42 @@
 # The man pages are cut from these pages as the project is built, so neither form can go stale.
 MAN_SOURCES = docs/interface.md docs/settings.md docs/stress.md
-man1_MANS = docs/mtpool-stress.1
-man3_MANS = docs/mtpool.3 docs/mtpool_alloc.3 docs/mtpool_free.3 docs/mtpool_usable_size.3 \
+COMMAND_PAGES = docs/mtpool-stress.1
+CALL_PAGES = docs/mtpool.3 docs/mtpool_alloc.3 docs/mtpool_free.3 docs/mtpool_usable_size.3 \
 	docs/MTPOOL_NEW.3 docs/mtpool_hook_malloc.3 docs/mtpool_set_oom_handler.3 docs/mtpool_trim.3 \
 	docs/mtpool_set_option.3 docs/mtpool_get_stats.3 docs/mtpool_objpool_create.3
-man7_MANS = docs/mtpool-settings.7
-MAN_PAGES = $(man1_MANS) $(man3_MANS) $(man7_MANS)
+TOPIC_PAGES = docs/mtpool-settings.7
+MAN_PAGES = $(COMMAND_PAGES) $(CALL_PAGES) $(TOPIC_PAGES)
+
+# A tarball has them ready. A clone without lowdown is installed without them.
+EXTRA_DIST += docs/man.sh $(MAN_PAGES)
+if HAVE_MAN_PAGES
+man1_MANS = $(COMMAND_PAGES)
+man3_MANS = $(CALL_PAGES)
+man7_MANS = $(TOPIC_PAGES)
+endif
 
 .PHONY: man-pages
 man-pages: $(MAN_PAGES)
 
-$(MAN_PAGES): docs/man.awk $(MAN_SOURCES)
+if HAVE_LOWDOWN
+CLEANFILES += $(MAN_PAGES)
+$(MAN_PAGES): docs/man.sh $(MAN_SOURCES) configure.ac
 	$(AM_V_GEN)$(MKDIR_P) docs && (cd $(srcdir) && \
-		$(AWK) -v page=$(@F) -v version=$(VERSION) -f docs/man.awk $(MAN_SOURCES)) >$@.new && \
+		LOWDOWN='$(LOWDOWN)' $(SHELL) docs/man.sh $(@F) $(VERSION) $(MAN_SOURCES)) >$@.new && \
 		mv $@.new $@
+else
+$(MAN_PAGES):
+	@echo 'The man pages need lowdown: install it and configure again.' >&2; exit 1
+endif
 
-# Prints "PAGE ALIAS" for each further name in the NAME of a page.
-list_man_aliases = for page in $(man3_MANS); do \
-	$(SED) -n "1,/^\.SH NAME/d; /^\\\\-/q; s/,//; s/.*/$${page\#docs/} &.3/p" $$page | $(SED) 1d; done
+# Prints "PAGE ALIAS" for each further name in the NAME of the pages that a rule depends on.
+list_man_aliases = for page in $^; do \
+	for name in $$($(SED) -n '/^\.SH NAME/{n; s/ \\- .*//; s/^[^,]*//; s/,//gp;}' $$page); do \
+		echo "$${page\#\#*/} $$name.3"; done; done
 
 install-data-local: $(man3_MANS)
-	$(MKDIR_P) '$(DESTDIR)$(man3dir)'
 	$(list_man_aliases) | while read -r page alias; do \
+		$(MKDIR_P) '$(DESTDIR)$(man3dir)' && \
 		echo ".so man3/$$page" >'$(DESTDIR)$(man3dir)'/$$alias && \
 		chmod 644 '$(DESTDIR)$(man3dir)'/$$alias || exit; done
 
@@ -31,11 +46,9 @@ uninstall-local: $(man3_MANS)
 dist_doc_DATA = $(MAN_SOURCES) docs/cxx.md docs/debugging.md docs/dropin.md docs/recipes.md \
 	docs/architecture.md docs/benchmarks.md docs/building.md \
 	docs/server.md docs/tuning.md CHANGELOG.md
-EXTRA_DIST += docs/man.awk
 
 plotsdir = $(docdir)/plots
 dist_plots_DATA = docs/plots/bursts.svg docs/plots/speed.svg docs/plots/threads.svg
-CLEANFILES += $(MAN_PAGES)
 
 # The examples, which tests/docs/ runs.
 check_PROGRAMS += docs/examples/bugs docs/examples/evicting_cache docs/examples/hello \

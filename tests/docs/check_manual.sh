@@ -9,12 +9,16 @@ calls() {
         s/^#define (MTPOOL_(NEW|DELETE)\w*)\(.*/\1/p' include/mtpool.h | grep .
 }
 
+# A build from a tarball uses the pages that came with it.
+pages=$build/docs
+[[ -f $pages/mtpool.3 ]] || pages=docs
+
 every_call_has_a_man_page() {
     local call names
     names=$(calls)
     for call in $names; do
         # shellcheck disable=SC2046
-        grep -q '^\.SH THREAD SAFETY' /dev/null $(grep -lxE "$call,?" "$build"/docs/*.3) ||
+        grep -q '^\.SH THREAD SAFETY' /dev/null $(grep -lE "^(\w+, )*$call(, \w+)* .- " "$pages"/*.3) ||
             echo "$call has no man page, or none that covers thread safety"
     done
 }
@@ -29,7 +33,13 @@ every_setting_and_statistic_has_a_row() {
 }
 
 man_pages_pass_lint() {
-    mandoc -T lint "$build"/docs/*.[137]
+    mandoc -T lint -W warning "$pages"/*.[137]
+}
+
+man_pages_show_no_markdown() {
+    local text
+    text=$(mandoc -T ascii "$pages"/*.[137] | sed 's/.\x08//g')
+    ! grep -E '`|\]\(|^ *(\||: |#+ )|<!--' <<<"$text"
 }
 
 readme_and_recipes_quote_the_examples() {
