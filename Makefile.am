@@ -7,7 +7,7 @@ AM_CXXFLAGS = -pthread -Wall -Wextra
 AM_LDFLAGS = -pthread
 
 # Libtool's current:revision:age, which follows the ABI and not the release number.
-ABI_VERSION = 0:0:0
+ABI_VERSION = 1:0:0
 
 # Unwind tables let a C++ out-of-memory handler throw through the library. -fno-plt here, and
 # -Bsymbolic-functions below, save a jump in its calls to libc and to itself.
@@ -28,7 +28,8 @@ EXTRA_LTLIBRARIES =
 dist_man_MANS =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = LICENSE quickstart lib/mtpool.map tests/model/reclaim.pml
+EXTRA_DIST = LICENSE quickstart lib/mtpool.map lib/mtpool.c lib/mtpool-malloc.c \
+	tests/model/reclaim.pml
 
 include lib/local.mk
 include lib/dropin/local.mk

@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([mtpool], [0.1.0])
+AC_INIT([mtpool], [0.2.0])
 AC_CONFIG_SRCDIR([include/mtpool.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
@@ -10,7 +10,12 @@ AC_PROG_CC
 AC_PROG_CXX
 AC_PROG_SED
 AM_PROG_AR
-LT_INIT
+dnl Position-independent, so that libmtpool.a can go into a shared object.
+LT_INIT([pic-only])
+
+dnl For the CMake version file.
+AC_COMPUTE_INT([POINTER_BYTES], [sizeof(void *)], [], [AC_MSG_FAILURE([cannot size a pointer])])
+AC_SUBST([POINTER_BYTES])
 
 dnl glibc keeps spare static TLS for libraries that dlopen loads late; musl keeps none.
 AC_ARG_ENABLE([dynamic-tls],

@@ -59,7 +59,7 @@ Test(abi, exports_are_the_listed_ones)
 Test(abi, shared_library_needs_only_libc_and_is_never_unloaded)
 {
     struct run run = inspect(LIST("readelf", "--dynamic", "--wide"), BUILT(".libs/libmtpool.so"));
-    assert_contains(run.out, "soname: [libmtpool.so.0]");
+    assert_contains(run.out, "soname: [libmtpool.so.1]");
     assert_contains(run.out, "NODELETE");
     cr_assert_eq(count_occurrences(run.out, "(NEEDED)"),
                  count_occurrences(run.out, "library: [libc.so") +
