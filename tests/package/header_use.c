@@ -1,5 +1,13 @@
-/* Expands every macro of <mtpool.h>. Compiled as each dialect of C and C++ by .ci/steps/header. */
+/* Expands every macro of <mtpool.h>, and as C++ uses every class of <mtpool.hpp>. Compiled as each
+ * dialect by .ci/steps/header. */
 #include <mtpool.h>
+
+/* gcc refuses to force a function into one that is compiled for another processor. */
+#if defined(FOR_ANOTHER_PROCESSOR) && defined(__x86_64__)
+#define TARGET __attribute__((target("arch=haswell")))
+#else
+#define TARGET
+#endif
 
 struct point {
     double x, y;
@@ -16,9 +24,9 @@ inline void programs_own_inline_function(size_t size)
     mtpool_free(mtpool_alloc(size));
 }
 
-size_t use_every_macro(mtpool_objpool *pool, size_t count);
+TARGET size_t use_every_macro(mtpool_objpool *pool, size_t count);
 
-size_t use_every_macro(mtpool_objpool *pool, size_t count)
+TARGET size_t use_every_macro(mtpool_objpool *pool, size_t count)
 {
     mtpool_stats stats;
     struct point *one = MTPOOL_NEW(struct point);
@@ -34,3 +42,27 @@ size_t use_every_macro(mtpool_objpool *pool, size_t count)
     mtpool_get_stats(&stats);
     return stats.live_bytes;
 }
+
+#ifdef __cplusplus
+#include <mtpool.hpp>
+
+template class mtpool::allocator<point>;
+template class mtpool::object_pool<point>;
+
+struct heir : mtpool::small_object {
+    point where;
+};
+
+TARGET void use_every_class(mtpool::object_pool<point> &pool, size_t count)
+{
+    mtpool::allocator<point> allocator;
+    allocator.deallocate(allocator.allocate(count), count);
+    pool.destroy(pool.construct());
+    delete new heir;
+    delete new (std::nothrow) heir;
+    delete[] new heir[count];
+#if MTPOOL_HAS_MEMORY_RESOURCE
+    mtpool::memory_resource()->deallocate(mtpool::memory_resource()->allocate(count), count);
+#endif
+}
+#endif
