@@ -5,3 +5,17 @@ endif
 endif
 
 EXTRA_DIST += tests/package/exports.txt
+
+if HAVE_CRITERION
+check_PROGRAMS += tests/package/manual_0_1 tests/package/manual_0_1_cxx
+endif
+tests_suite_SOURCES += tests/package/old_source_test.c
+
+tests_package_manual_0_1_CFLAGS = $(AM_CFLAGS) -std=c99
+tests_package_manual_0_1_LDFLAGS = $(AM_LDFLAGS) -no-install
+tests_package_manual_0_1_LDADD = libmtpool.la
+
+tests_package_manual_0_1_cxx_SOURCES = tests/package/manual_0_1_cxx.cpp
+tests_package_manual_0_1_cxx_CXXFLAGS = $(AM_CXXFLAGS) -std=c++17
+tests_package_manual_0_1_cxx_LDFLAGS = $(AM_LDFLAGS) -no-install
+tests_package_manual_0_1_cxx_LDADD = libmtpool.la
