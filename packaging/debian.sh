@@ -49,3 +49,4 @@ need() {
     quietly as_root env DEBIAN_FRONTEND=noninteractive \
         apt-get --yes install --no-install-recommends "${missing[@]}"
 }
+test_packages+=(libtcmalloc-minimal4 clang libclang-rt-dev)

@@ -8,11 +8,13 @@ endif
 
 tests_suite_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/tests \
 	-DTOP_BUILDDIR='"$(abs_top_builddir)"' -DTOP_SRCDIR='"$(abs_top_srcdir)"' \
-	-DTEST_COMPILER='"$(CC) $(ABI_CPPFLAGS) $(CFLAGS) $(LDFLAGS)"'
+	-DTEST_COMPILER='"$(CC) $(ABI_CPPFLAGS) $(CFLAGS) $(LDFLAGS)"' \
+	-DTEST_ABI_FLAGS='"$(ABI_CPPFLAGS)"'
 tests_suite_LDFLAGS = $(AM_LDFLAGS) -no-install
 tests_suite_LDADD = libmtpool.la $(CRITERION_LIBS)
 tests_suite_SOURCES = tests/support/run.c tests/support/run.h tests/support/run_test.c
 tests_suite_SOURCES += tests/support/cases.c tests/support/cases.h $(TEST_COMMON) \
+	tests/support/scratch.c tests/support/scratch.h \
 	tests/process/process_test.c tests/unit/unit.h \
 	tests/unit/blocks.c tests/unit/environment.c tests/unit/giving_back.c tests/unit/misuse.c \
 	tests/unit/linking.c \
@@ -20,7 +22,10 @@ tests_suite_SOURCES += tests/support/cases.c tests/support/cases.h $(TEST_COMMON
 	tests/unit/running_out.c tests/unit/settings.c tests/unit/statistics.c tests/unit/typed.c
 EXTRA_DIST += tests/unit/read_prometheus.py tests/subjects/buggy.c tests/subjects/early.c \
 	tests/subjects/forking.c tests/subjects/plugin.c tests/subjects/plugin_host.c \
-	tests/subjects/preinit.c
+	tests/subjects/preinit.c tests/subjects/fragile_malloc.c tests/subjects/hooked.c \
+	tests/subjects/hooked.h tests/subjects/hooked_host.c tests/subjects/old_dlsym.c \
+	tests/subjects/outputs.c tests/subjects/pinned.c tests/subjects/racing.c \
+	tests/subjects/threaded.c tests/subjects/wrapping.c
 
 TEST_COMMON = tests/support/common.c tests/support/common.h
 
@@ -28,7 +33,8 @@ TEST_COMMON = tests/support/common.c tests/support/common.h
 CASE_RUNNER = $(TEST_COMMON) tests/process/case.c tests/process/case.h tests/process/door.h \
 	tests/process/work.c tests/process/work.h
 DOOR_CASES = tests/process/exit.c tests/process/fork.c tests/process/memory.c \
-	tests/process/reclaim.c tests/process/threads.c
+	tests/process/reclaim.c tests/process/threads.c tests/process/correct.c \
+	tests/process/fork_hooks.h tests/process/fork_waits.c
 
 CASE_TARGETS = tests/process/cases$(EXEEXT) tests/process/stand-in$(EXEEXT)
 check_PROGRAMS += tests/process/cases tests/process/stand-in
@@ -44,7 +50,7 @@ tests_process_stand_in_LDFLAGS = $(AM_LDFLAGS) -static \
 	-Wl,--wrap=mmap,--wrap=munmap,--wrap=madvise,--wrap=sysconf,--wrap=getauxval,--wrap=syscall \
 	-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign,--wrap=free \
 	-Wl,--wrap=sched_getcpu,--wrap=sched_getaffinity,--wrap=clock_gettime \
-	-Wl,--wrap=pthread_mutex_unlock
+	-Wl,--wrap=mremap,--wrap=pthread_create,--wrap=nanosleep,--wrap=clock_nanosleep
 tests_process_stand_in_LDADD = libmtpool.la
 
 # Programs that the suite watches from outside.

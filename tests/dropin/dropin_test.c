@@ -1,11 +1,10 @@
 /* The drop-in, linked and preloaded. A sanitizer's own malloc leaves no place for it. */
 #include "support/cases.h"
 #include "support/common.h"
+#include "support/scratch.h"
 
 #include <stdio.h>
 
-#define DROP_IN TOP_BUILDDIR "/.libs/libmtpool-malloc.so"
-#define PRELOAD "LD_PRELOAD=" DROP_IN
 #define CONTRACTS BUILT("tests/dropin/contracts")
 #define OPERATORS BUILT("tests/dropin/operators")
 

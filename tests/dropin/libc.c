@@ -6,9 +6,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* Ends a case that has deadlocked. */
-#define PATIENCE_SECONDS 30
-
 /* ---- Thread exit ---- */
 
 static pthread_barrier_t all_started;
@@ -29,7 +26,7 @@ static size_t threads_alive(void)
 CASE(detached_threads, end_on_reused_stacks)
 {
     enum { AT_ONCE = 20 };
-    alarm(PATIENCE_SECONDS);
+    end_if_stuck();
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
@@ -42,7 +39,7 @@ CASE(detached_threads, end_on_reused_stacks)
         for (int i = 0; i < AT_ONCE; i++)
             CHECK(pthread_create(&thread, &attributes, allocate_nothing, NULL) == 0);
         while (threads_alive() > others)
-            usleep(1000);
+            let_others_run();
         CHECK_EQ(stats_now().threads, 1);
     }
     pthread_attr_destroy(&attributes);
@@ -62,18 +59,18 @@ static void allocate_much(void)
     chain_free(chain_new(MIB, 64));
 }
 
-/* The pause lets fork get as far as it can, which is to the lock that the caller holds. */
+/* The wait lets fork get as far as it can, which is to the lock that the caller holds. */
 static void allocate_during_fork(void)
 {
     sem_post(&lock_is_held);
     sem_wait(&fork_has_begun);
-    usleep(50000);
+    wait_until_blocked(getpid());
     allocate_much();
 }
 
 static void fork_beside(void (*holder)(size_t number))
 {
-    alarm(PATIENCE_SECONDS);
+    end_if_stuck();
     sem_init(&lock_is_held, 0, 0);
     sem_init(&fork_has_begun, 0, 0);
     CHECK(pthread_atfork(announce_fork, NULL, NULL) == 0);
@@ -137,4 +134,33 @@ static void allocate_in_stdio(size_t number)
 CASE(fork, while_a_thread_allocates_under_the_locks_of_stdio)
 {
     fork_beside(allocate_in_stdio);
+}
+
+static void run_a_command(size_t number)
+{
+    (void)number;
+    FILE *command = popen("exit 0", "r"); /* NOLINT(cert-env33-c): popen is what is tested */
+    CHECK(command && pclose(command) == 0);
+}
+
+/* A new thread has no cached block, so its popen needs the pool. */
+static void run_a_command_on_a_new_thread(size_t number)
+{
+    on_threads(1 + number % 2, run_a_command);
+}
+
+/* From glibc 2.39, fork takes popen's lock after the handlers, and popen allocates under it once
+ * for each pipe that is open. */
+CASE(fork, while_threads_allocate_under_the_lock_of_popen)
+{
+    end_if_stuck();
+    FILE *open_pipes[10];
+    for (size_t i = 0; i < COUNT(open_pipes); i++)
+        CHECK((open_pipes[i] = popen("exit 0", "r"))); /* NOLINT(cert-env33-c) */
+    struct crowd crowd = crowd_repeat(3, run_a_command_on_a_new_thread);
+    for (size_t i = 0; i < scaled(150); i++)
+        in_child(churn);
+    crowd_stop(crowd);
+    for (size_t i = 0; i < COUNT(open_pipes); i++)
+        pclose(open_pipes[i]);
 }

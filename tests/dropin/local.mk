@@ -3,7 +3,7 @@ if BUILD_SHARED
 check_PROGRAMS += tests/dropin/cases tests/dropin/contracts tests/dropin/operators \
 	tests/dropin/replaced
 check_LTLIBRARIES += tests/dropin/plugin.la
-tests_suite_SOURCES += tests/dropin/dropin_test.c
+tests_suite_SOURCES += tests/dropin/dropin_test.c tests/dropin/neighbours_test.c
 endif
 endif
 
@@ -15,7 +15,8 @@ tests_dropin_cases_CPPFLAGS = $(AM_CPPFLAGS) -DDOOR_MALLOC -fno-builtin
 tests_dropin_cases_LDFLAGS = $(AM_LDFLAGS) -no-install
 tests_dropin_cases_LDADD = libmtpool-malloc.la libmtpool.la
 
-tests_dropin_contracts_SOURCES = $(CASE_RUNNER) tests/dropin/contracts.c tests/dropin/loading.c
+tests_dropin_contracts_SOURCES = $(CASE_RUNNER) tests/dropin/contracts.c tests/dropin/loading.c \
+	tests/dropin/aliases.c
 tests_dropin_contracts_CPPFLAGS = $(AM_CPPFLAGS) -fno-builtin \
 	-DPLUGIN='"$(abs_top_builddir)/tests/dropin/.libs/plugin.so"'
 tests_dropin_contracts_LDFLAGS = $(AM_LDFLAGS) -no-install

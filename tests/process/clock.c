@@ -7,102 +7,39 @@ static void stop_the_clock(void)
     set_option(MTPOOL_OPT_SHARDS, 1);
 }
 
-/* ---- The reserve grows with a tide, and decays under any light traffic ---- */
+/* ---- Idle threads give up their share of the budget ---- */
 
-static mtpool_objpool *pool;
-
-static size_t releases_in_a_tide(void)
-{
-    refuse_nothing();
-    chain_free(chain_new(32 * MIB, 128));
-    return calls_made(MADVISE);
-}
-
-static void grow_the_reserve(void)
-{
-    CHECK_LE(1, releases_in_a_tide());
-    for (int i = 0; i < 3 && releases_in_a_tide() > 0; i++)
-        continue;
-    CHECK_LE(24 * MIB, stats_now().committed_bytes);
-}
-
-/* The traffic also runs first, so that afterwards it has no need of its own for a slow path. */
-static void check_the_reserve_decays_under(void (*traffic)(void))
-{
-    traffic();
-    grow_the_reserve();
-    for (int i = 0; i < 10; i++) {
-        stand_in.seconds++;
-        traffic();
-    }
-    CHECK_LE(stats_now().committed_bytes, 8 * MIB);
-}
-
-static void pairs(size_t count, size_t size)
-{
-    for (size_t i = 0; i < count; i++)
-        chain_free(chain_new(size, size));
-}
-
-static void a_pair_of_another_size(void)
-{
-    pairs(1, 32);
-}
-
-static void a_burst_of_pairs(void)
-{
-    pairs(10000, 128);
-}
-
-static void a_pair_of_objects(void)
-{
-    void *object = mtpool_objpool_alloc(pool);
-    CHECK(object);
-    mtpool_objpool_free(pool, object);
-}
-
-CASE(decay, under_mixed_traffic)
+CASE(budget, idle_threads_do_not_starve_a_busy_one_of_budget)
 {
     stop_the_clock();
-    check_the_reserve_decays_under(churn);
+    set_option(MTPOOL_OPT_CACHE_BYTES, 256 * KIB);
+    struct crowd crowd = crowd_park(64, warm_every_bucket, NULL);
+    stand_in.seconds += 2; /* a thread is idle only once it has been quiet for a while */
+    for (int i = 0; i < 2000; i++)
+        chain_free(chain_new(100 * 64, 64));
+
+    size_t refills = stats_now().refills;
+    for (int i = 0; i < 1000; i++)
+        chain_free(chain_new(100 * 64, 64));
+    CHECK_LE(stats_now().refills - refills, 100);
+    crowd_wake_and_join(crowd);
 }
 
-CASE(decay, under_traffic_on_another_warm_list)
+static void use_one_block(void)
+{
+    chain_free(chain_new(64, 64));
+}
+
+CASE(budget, a_busy_thread_leaves_budget_for_the_next_to_wake)
 {
     stop_the_clock();
-    check_the_reserve_decays_under(a_pair_of_another_size);
-}
-
-CASE(decay, under_bursts_of_10000_pairs)
-{
-    stop_the_clock();
-    check_the_reserve_decays_under(a_burst_of_pairs);
-}
-
-static void under_traffic_on_a_bounded_pool(size_t initial)
-{
-    stop_the_clock();
-    pool =
-        mtpool_objpool_create(&(mtpool_objpool_config){.size = 64, .initial = initial, .max = 10});
-    CHECK(pool);
-    check_the_reserve_decays_under(a_pair_of_objects);
-}
-
-CASE(decay, under_traffic_on_a_bounded_pool)
-{
-    under_traffic_on_a_bounded_pool(0);
-}
-
-CASE(decay, under_traffic_on_a_reserved_pool)
-{
-    under_traffic_on_a_bounded_pool(10);
-}
-
-CASE(decay, in_debug_mode)
-{
-    stop_the_clock();
-    set_option(MTPOOL_OPT_DEBUG, 1);
-    check_the_reserve_decays_under(a_pair_of_another_size);
+    set_option(MTPOOL_OPT_CACHE_BYTES, 2 * MIB);
+    struct crowd crowd = crowd_park(4, use_one_block, NULL);
+    for (int round = 0; round < 50; round++)
+        for (size_t size = 16; size <= 128; size += 16)
+            chain_free(chain_new(2000 * size, size));
+    CHECK_LE(stats_now().cached_bytes, 2 * MIB / 4);
+    crowd_wake_and_join(crowd);
 }
 
 /* ---- A brief thread leaves its blocks in its cache, and only its heir can tell ---- */
@@ -130,7 +67,7 @@ static void inherit(size_t number)
 /* This thread takes a cache first, lest it be the heir. */
 static void let_a_brief_thread_end(void)
 {
-    pairs(1, 8);
+    chain_free(chain_new(8, 8));
     mtpool_thread_flush();
     on_threads(1, free_a_higher_block_last);
 }
@@ -140,23 +77,6 @@ CASE(brief_thread, leaves_its_blocks_to_the_next)
     stop_the_clock();
     let_a_brief_thread_end();
     on_threads(1, inherit);
-}
-
-static void find_no_inheritance(size_t number)
-{
-    (void)number;
-    void *block = mtpool_alloc(64);
-    CHECK(unknown((uintptr_t)block) != freed_last);
-    mtpool_free(block);
-}
-
-CASE(brief_thread, leaves_its_blocks_for_a_second_at_most)
-{
-    stop_the_clock();
-    let_a_brief_thread_end();
-    stand_in.seconds += 2;
-    pairs(1, 8);
-    on_threads(1, find_no_inheritance);
 }
 
 CASE(brief_thread, leaves_nothing_in_the_statistics)

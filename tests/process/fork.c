@@ -1,4 +1,5 @@
 /* Parent and child both go on allocating, whatever the other threads were in the middle of. */
+#include "fork_hooks.h"
 #include "work.h"
 
 static void churn_on_thread(size_t number)
@@ -133,17 +134,7 @@ static void add_allocating_hooks(void)
     CHECK(pthread_atfork(allocating_hook, allocating_hook, allocating_hook) == 0);
 }
 
-/* Ahead of every constructor, so these hooks run while the library's own hold all its locks. musl
- * does not run this array, and there the library is linked in, after this priority. */
-#ifdef __GLIBC__
-__attribute__((section(".preinit_array"),
-               used)) static void (*const add_early)(void) = add_allocating_hooks;
-#else
-__attribute__((constructor(101))) static void add_early(void)
-{
-    add_allocating_hooks();
-}
-#endif
+RUN_BEFORE_THE_LIBRARY(add_allocating_hooks)
 
 CASE(fork, other_atfork_hooks_allocate_before_and_after_ours)
 {
@@ -170,4 +161,20 @@ CASE(fork, an_atfork_hook_makes_a_threads_first_call)
     on_threads(1, fork_from_thread);
     CHECK_EQ(hooks_run, 2);
     check_nothing_stranded();
+}
+
+static void trim(size_t number)
+{
+    (void)number;
+    mtpool_trim();
+}
+
+CASE(fork, the_child_loses_no_span_that_was_being_released)
+{
+    struct crowd trimmer = crowd_repeat(1, trim);
+    for (size_t i = 0; i < scaled(100); i++) {
+        chain_free(chain_new(512 * KIB, 128));
+        in_child(check_nothing_stranded);
+    }
+    crowd_stop(trimmer);
 }

@@ -1,38 +1,5 @@
-/* Races, made certain: another thread acts in each gap between the locks that a call takes. */
+/* Races, made certain: another thread acts while a call is about to map or release pages. */
 #include "stand_in.h"
-
-#include <unistd.h>
-
-static bool interrupted;
-
-static void trim(size_t number)
-{
-    (void)number;
-    mtpool_trim();
-}
-
-static void trim_on_another_thread(void)
-{
-    on_threads(1, trim);
-    interrupted = true;
-}
-
-CASE(interrupted, an_object_pools_count_by_a_trim)
-{
-    mtpool_objpool *pool = mtpool_objpool_create(&(mtpool_objpool_config){.size = 32});
-    for (int i = 0; i < 10; i++)
-        CHECK(mtpool_objpool_alloc(pool));
-    size_t gap = 0;
-    do {
-        mtpool_objpool_free(pool, mtpool_objpool_alloc(pool));
-        interrupted = false;
-        interrupt_after(++gap, trim_on_another_thread);
-        CHECK_EQ(mtpool_objpool_count(pool), 10);
-        interrupt_after(0, NULL);
-    } while (interrupted);
-    CHECK_LE(3, gap);
-    mtpool_objpool_destroy(pool);
-}
 
 /* ---- No global lock is held for a mapping or a release, or these would hang ---- */
 
@@ -79,11 +46,39 @@ CASE(interrupted, a_mapping_by_another_shards_growth)
 
 static struct crowd latecomer;
 
-/* The other thread cannot end before the release does; the sleep only lets it get that far. */
+static void (*latecomers_body)(size_t number);
+static _Atomic pid_t latecomers_id;
+
+static void come_late(size_t number)
+{
+    latecomers_id = thread_id();
+    latecomers_body(number);
+}
+
+/* The other thread may have to wait for the release, so this lets it get only as far as it can. */
 static void start_on_another_thread(void (*body)(size_t number))
 {
-    latecomer = crowd_start(1, body);
-    usleep(50000);
+    end_if_stuck();
+    latecomers_body = body;
+    latecomer = crowd_start(1, come_late);
+    while (!latecomers_id)
+        let_others_run();
+    wait_until_blocked(latecomers_id);
+}
+
+/* A live block keeps a trim from unmapping the chunk, so that it releases the pages instead. */
+static struct link *anchor;
+
+static void leave_free_pages(size_t bytes)
+{
+    anchor = chain_new(16, 16);
+    chain_free(chain_new(bytes, 128));
+}
+
+static void check_only_the_anchor_is_left(void)
+{
+    chain_free(anchor);
+    check_nothing_stranded();
 }
 
 static void use_a_block(size_t number)
@@ -100,16 +95,17 @@ static void run_out_on_another_thread(void)
 
 CASE(interrupted, a_release_by_a_request_that_needs_its_spans)
 {
-    chain_free(chain_new(256 * KIB, 128));
+    leave_free_pages(256 * KIB);
     interrupt_system_call(run_out_on_another_thread);
     mtpool_trim();
+    CHECK(latecomer.members);
     crowd_join(latecomer);
 }
 
 static void fork_and_check(size_t number)
 {
     (void)number;
-    in_child(check_nothing_stranded);
+    in_child(check_only_the_anchor_is_left);
 }
 
 static void fork_on_another_thread(void)
@@ -119,18 +115,38 @@ static void fork_on_another_thread(void)
 
 CASE(interrupted, a_release_by_a_fork)
 {
-    chain_free(chain_new(1536 * KIB, 128));
+    leave_free_pages(1536 * KIB);
     interrupt_system_call(fork_on_another_thread);
     mtpool_trim();
+    CHECK(latecomer.members);
     crowd_join(latecomer);
 }
 
 /* The release also covers spans that were never committed, which the other thread must not get. */
 CASE(interrupted, a_release_by_another_threads_growth)
 {
-    chain_free(chain_new(256 * KIB, 128));
+    leave_free_pages(256 * KIB);
     interrupt_system_call(allocate_on_another_thread);
     CHECK_LE(256 * KIB, mtpool_trim());
     check_and_free(others_chain, 3 * MIB);
-    check_nothing_stranded();
+    check_only_the_anchor_is_left();
+}
+
+static void trim(size_t number)
+{
+    (void)number;
+    mtpool_trim();
+}
+
+/* Free spans are always somewhere on their way to the system, and there are no others to be had. */
+CASE(interrupted, requests_by_releases_at_any_moment)
+{
+    leave_free_pages(MIB);
+    refuse_always(MMAP);
+    struct crowd trimmer = crowd_repeat(1, trim);
+    for (size_t i = 0; i < scaled(300); i++)
+        chain_free(chain_new(512 * KIB, 128));
+    crowd_stop(trimmer);
+    refuse_nothing();
+    check_only_the_anchor_is_left();
 }

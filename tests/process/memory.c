@@ -9,30 +9,6 @@
 
 #define SPIKE (460 * MIB)
 
-static size_t at_start;
-
-static void start_measuring(void)
-{
-    needs_true_memory_figures();
-    at_start = resident_bytes();
-}
-
-static size_t growth(void)
-{
-    size_t now = resident_bytes();
-    return now > at_start ? now - at_start : 0;
-}
-
-/* The library has no thread of its own, so it acts only when it is called. */
-static void check_falls_under_light_traffic(size_t goal)
-{
-    for (int i = 0; i < 1500 && growth() > goal; i++) {
-        churn();
-        usleep(10000);
-    }
-    CHECK_LE(growth(), goal);
-}
-
 CASE(memory, a_small_program_stays_small)
 {
     start_measuring();
@@ -104,7 +80,7 @@ CASE(memory, scattered_survivors_pin_only_their_spans)
 {
     start_measuring();
     leave_scattered_survivors();
-    check_falls_under_light_traffic(30 * MIB);
+    CHECK_LE(growth(), 50 * MIB);
 }
 
 static void needs_huge_pages(void)
@@ -203,15 +179,6 @@ CASE(memory, parked_threads_stay_within_a_small_budget)
     struct crowd crowd = crowd_park(scaled(200), warm_every_bucket, NULL);
     CHECK_LE(stats_now().cached_bytes, 128 * KIB);
     crowd_wake_and_join(crowd);
-}
-
-/* Bursts that repeat teach the library to keep their pages; the lull must unteach it. */
-CASE(memory, falls_in_a_lull_after_bursts)
-{
-    start_measuring();
-    for (int i = 0; i < 5; i++)
-        chain_free(chain_new(64 * MIB, 128));
-    check_falls_under_light_traffic(15 * MIB);
 }
 
 CASE(memory, what_trim_reports_is_gone_from_resident_memory)

@@ -2,7 +2,6 @@
 #include "work.h"
 
 #include <stdlib.h>
-#include <sys/resource.h>
 
 static mtpool_objpool *pool;
 
@@ -187,6 +186,24 @@ CASE(objpool, a_reset_takes_back_what_idle_threads_cached)
     check_no_stale_object(reset);
 }
 
+static void trim(size_t number)
+{
+    (void)number;
+    mtpool_trim();
+}
+
+CASE(objpool, its_count_is_exact_while_another_thread_trims)
+{
+    pool = new_pool(32, 0, 0);
+    take_a_hundred();
+    struct crowd trimmer = crowd_repeat(1, trim);
+    for (size_t i = 0; i < scaled(10000); i++) {
+        mtpool_objpool_free(pool, mtpool_objpool_alloc(pool));
+        CHECK_EQ(mtpool_objpool_count(pool), 100);
+    }
+    crowd_stop(trimmer);
+}
+
 static pthread_barrier_t done_with_pool;
 
 static void cycle_and_exit(size_t number)
@@ -275,13 +292,6 @@ CASE(objpool, ten_thousand_small_ones_take_under_8_kib_each)
             fill(mtpool_objpool_alloc(pool), 32, 1);
     }
     CHECK_LE(resident_bytes() - before, 10000 * 8 * KIB);
-}
-
-static size_t page_faults(void)
-{
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    return (size_t)(usage.ru_minflt + usage.ru_majflt);
 }
 
 static size_t faults_in_using(size_t size, size_t count)

@@ -2,18 +2,18 @@
  * churn's contents or as a double free; a lost one keeps its span committed. */
 #include "work.h"
 
-#include <unistd.h>
+#include <sched.h>
 
 static atomic_size_t running;
 
-/* The pauses vary, so that the owner wakes at every stage of a reclaim. */
+/* The pauses come at random, so that the owner wakes at every stage of a reclaim. */
 static void doze_and_wake(size_t number)
 {
     uint64_t random = number;
     for (size_t i = 0; i < scaled(1000); i++) {
         churn();
         if (random_below(&random, 4) == 0)
-            usleep((unsigned)random_below(&random, 100));
+            sched_yield();
     }
     running--;
 }
@@ -86,37 +86,6 @@ CASE(reclaim, trim_empties_the_caches_of_idle_threads)
     check_nothing_stranded();
     crowd_wake_and_join(crowd);
     check_nothing_stranded();
-}
-
-CASE(reclaim, idle_threads_do_not_starve_a_busy_one_of_budget)
-{
-    set_option(MTPOOL_OPT_CACHE_BYTES, 256 * KIB);
-    struct crowd crowd = crowd_park(64, warm_every_bucket, NULL);
-    usleep(50000); /* a thread is idle only once it has been quiet for a while */
-    for (int i = 0; i < 2000; i++)
-        chain_free(chain_new(100 * 64, 64));
-
-    size_t refills = stats_now().refills;
-    for (int i = 0; i < 1000; i++)
-        chain_free(chain_new(100 * 64, 64));
-    CHECK_LE(stats_now().refills - refills, 100);
-    crowd_wake_and_join(crowd);
-}
-
-static void use_one_block(void)
-{
-    chain_free(chain_new(64, 64));
-}
-
-CASE(reclaim, a_busy_thread_leaves_budget_for_the_next_to_wake)
-{
-    set_option(MTPOOL_OPT_CACHE_BYTES, 2 * MIB);
-    struct crowd crowd = crowd_park(4, use_one_block, NULL);
-    for (int round = 0; round < 50; round++)
-        for (size_t size = 16; size <= 128; size += 16)
-            chain_free(chain_new(2000 * size, size));
-    CHECK_LE(stats_now().cached_bytes, 2 * MIB / 4);
-    crowd_wake_and_join(crowd);
 }
 
 CASE(reclaim, idle_threads_do_not_hold_the_limit_against_a_busy_one)

@@ -42,7 +42,7 @@ void refuse_always(enum call call)
 
 void refuse_nothing(void)
 {
-    for (enum call call = MMAP; call < CALLS; call++)
+    for (enum call call = THREAD; call < CALLS; call++)
         refuse(call, 0, 0);
 }
 
@@ -117,6 +117,22 @@ WRAP(void *, mmap, (void *hint, size_t bytes, int protection, int flags, int fil
     return start + before;
 }
 
+WRAP(void *, mremap, (void *start, size_t old_bytes, size_t bytes, int flags, ...))
+{
+    va_list list;
+    va_start(list, flags);
+    void *target = flags & MREMAP_FIXED ? va_arg(list, void *) : NULL;
+    va_end(list);
+    CHECK(is_page_boundary(start));
+    /* The real kernel might move it off a boundary of the pretended pages. */
+    if (stand_in.page_bytes && !target)
+        flags &= ~MREMAP_MAYMOVE;
+    if (bytes > old_bytes &&
+        (refuses(MMAP) || (stand_in.largest_mapping && bytes > stand_in.largest_mapping)))
+        return MAP_FAILED;
+    return __real_mremap(start, whole_pages(old_bytes), whole_pages(bytes), flags, target);
+}
+
 WRAP(int, madvise, (void *start, size_t bytes, int advice))
 {
     run_event_if(advice == MADV_DONTNEED);
@@ -169,36 +185,54 @@ WRAP(void, free, (void *block))
 
 /* ---- Threads and time ---- */
 
-static _Thread_local struct {
-    size_t unlocks_left;
-    void (*event)(void);
-} interruption;
-
-void interrupt_after(size_t unlocks, void (*event)(void))
+WRAP(int, pthread_create,
+     (pthread_t * thread, const pthread_attr_t *attributes, void *(*body)(void *), void *argument))
 {
-    interruption.unlocks_left = unlocks;
-    interruption.event = event;
+    return refuses(THREAD) ? EAGAIN : __real_pthread_create(thread, attributes, body, argument);
 }
 
-WRAP(UNINSTRUMENTED int, pthread_mutex_unlock, (pthread_mutex_t * mutex))
+/* The kernel's numbers, which not every libc's headers have. */
+enum { WAIT = 0, WAIT_BITSET = 9, PRIVATE = 128, COMMAND_MASK = 127 };
+enum { SHORT_WAIT_NANOSECONDS = 200000 };
+
+static bool is_clock_stopped(void)
 {
-    int result = __real_pthread_mutex_unlock(mutex);
-    if (interruption.unlocks_left > 0 && --interruption.unlocks_left == 0)
-        interruption.event();
-    return result;
+    return atomic_load_explicit(&stand_in.seconds, memory_order_relaxed) != 0;
 }
 
-/* The library makes no system call of more than three arguments this way. */
-WRAP(long, syscall, (long number, ...))
+/* It reads six arguments however many there are, as the real one does. */
+WRAP(__attribute__((no_sanitize("address"))) long, syscall, (long number, ...))
 {
     if ((number == SYS_membarrier && refuses(MEMBARRIER)) ||
         (number == SYS_getrandom && refuses(GETRANDOM)))
         return -1;
+    long word[6];
     va_list list;
     va_start(list, number);
-    long first = va_arg(list, long), second = va_arg(list, long), third = va_arg(list, long);
+    for (size_t i = 0; i < COUNT(word); i++)
+        word[i] = va_arg(list, long);
     va_end(list);
-    return __real_syscall(number, first, second, third);
+
+    long command = word[1] & COMMAND_MASK;
+    if (number == SYS_futex && (command == WAIT || command == WAIT_BITSET) && word[3] &&
+        is_clock_stopped())
+        return __real_syscall(number, word[0], WAIT | (word[1] & PRIVATE), word[2],
+                              (long[]){0, SHORT_WAIT_NANOSECONDS});
+    return __real_syscall(number, word[0], word[1], word[2], word[3], word[4], word[5]);
+}
+
+WRAP(int, nanosleep, (const struct timespec *length, struct timespec *left))
+{
+    const struct timespec brief = {.tv_nsec = SHORT_WAIT_NANOSECONDS};
+    return __real_nanosleep(is_clock_stopped() ? &brief : length, left);
+}
+
+WRAP(int, clock_nanosleep,
+     (clockid_t clock, int flags, const struct timespec *until, struct timespec *left))
+{
+    const struct timespec brief = {.tv_nsec = SHORT_WAIT_NANOSECONDS};
+    return is_clock_stopped() ? __real_clock_nanosleep(clock, 0, &brief, left)
+                              : __real_clock_nanosleep(clock, flags, until, left);
 }
 
 WRAP(int, sched_getcpu, (void))

@@ -5,7 +5,19 @@
 
 #include "work.h"
 
-enum call { MMAP, MADVISE, MALLOC, MEMBARRIER, GETRANDOM, GETCPU, GETAFFINITY, MUNMAP, CALLS };
+/* MMAP includes an mremap that grows, and THREAD is pthread_create. */
+enum call {
+    THREAD,
+    MMAP,
+    MADVISE,
+    MALLOC,
+    MEMBARRIER,
+    GETRANDOM,
+    GETCPU,
+    GETAFFINITY,
+    MUNMAP,
+    CALLS
+};
 
 /* Of the calls made from now on, the first `allowed` succeed, and then `refused` fail. */
 void refuse(enum call call, size_t allowed, size_t refused);
@@ -14,8 +26,6 @@ void refuse_nothing(void);
 /* Since the last of the above for this call. */
 size_t calls_made(enum call call);
 
-/* Runs `event` straight after this thread's `unlocks`-th unlock of a mutex from now; 0 is never. */
-void interrupt_after(size_t unlocks, void (*event)(void));
 /* Runs `event` straight before this thread next maps a chunk or releases pages. */
 void interrupt_system_call(void (*event)(void));
 
@@ -32,7 +42,7 @@ extern struct stand_in {
     size_t largest_mapping;
     /* Recorded, not set. */
     atomic_uintptr_t highest_hint;
-    /* The clock stands still at this time, if not 0. */
+    /* The clock stands still at this time, if not 0, and every timed wait ends almost at once. */
     atomic_uint seconds;
 } stand_in;
 

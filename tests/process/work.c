@@ -2,9 +2,16 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#ifdef MTP_CHECKED
+void mtpool_check_heap(void); /* NOLINT(readability-redundant-declaration) */
+#endif
 
 /* ---- Loads ---- */
 
@@ -192,6 +199,40 @@ void in_child(void (*body)(void))
     CHECK_EQ((size_t)status, 0);
 }
 
+void end_if_stuck(void)
+{
+    alarm(60);
+}
+
+void let_others_run(void)
+{
+    usleep(500);
+}
+
+pid_t thread_id(void)
+{
+    return (pid_t)syscall(SYS_gettid);
+}
+
+/* No stdio streams, whose locks the other thread may hold. */
+static bool is_blocked(pid_t thread)
+{
+    char path[64], text[512] = "";
+    snprintf(path, sizeof path, "/proc/self/task/%d/stat", (int)thread);
+    int file = open(path, O_RDONLY);
+    if (file < 0)
+        return true;
+    ssize_t length = read(file, text, sizeof text - 1);
+    close(file);
+    return length <= 0 || strstr(text, ") S ");
+}
+
+void wait_until_blocked(pid_t thread)
+{
+    while (!is_blocked(thread))
+        let_others_run();
+}
+
 /* ---- Measurements ---- */
 
 void set_option(mtpool_option option, size_t value)
@@ -199,6 +240,19 @@ void set_option(mtpool_option option, size_t value)
     int error = mtpool_set_option(option, value);
     skip_if(DOOR_SLACK && error == EBUSY, "the C library has allocated already");
     CHECK(error == 0);
+}
+
+void serve_every_size(void)
+{
+    if (mtpool_get_option(MTPOOL_OPT_MAX_BYTES) != SIZE_MAX)
+        set_option(MTPOOL_OPT_MAX_BYTES, SIZE_MAX);
+}
+
+void check_heap(void)
+{
+#ifdef MTP_CHECKED
+    mtpool_check_heap();
+#endif
 }
 
 void check_nothing_live(void)
@@ -209,7 +263,9 @@ void check_nothing_live(void)
 void check_nothing_stranded(void)
 {
     check_nothing_live();
+    check_heap();
     mtpool_trim();
+    check_heap();
     CHECK_EQ(stats_now().cached_bytes, 0);
     CHECK_LE(stats_now().committed_bytes, 16 * DOOR_SLACK);
 }
@@ -241,4 +297,25 @@ size_t resident_bytes(void)
 size_t mapped_bytes(void)
 {
     return number_in_file("/proc/self/status", "VmSize:") * KIB;
+}
+
+size_t page_faults(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return (size_t)(usage.ru_minflt + usage.ru_majflt);
+}
+
+static size_t at_start;
+
+void start_measuring(void)
+{
+    needs_true_memory_figures();
+    at_start = resident_bytes();
+}
+
+size_t growth(void)
+{
+    size_t now = resident_bytes();
+    return now > at_start ? now - at_start : 0;
 }

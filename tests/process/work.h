@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/types.h>
 
 /* ---- Loads ---- */
 
@@ -49,9 +50,21 @@ void crowd_stop(struct crowd crowd);
 /* Forks, and checks that the child gets through `body` and ends by _exit. */
 void in_child(void (*body)(void));
 
+/* Ends the case with SIGALRM if it has deadlocked. */
+void end_if_stuck(void);
+/* A pause for a loop that polls. Nothing may depend on its length. */
+void let_others_run(void);
+pid_t thread_id(void);
+/* Returns once the kernel says that the thread is blocked or gone. */
+void wait_until_blocked(pid_t thread);
+
 /* ---- Measurements ---- */
 
 void set_option(mtpool_option option, size_t value);
+/* MTPOOL_MAX_BYTES=all, which the drop-in has already. */
+void serve_every_size(void);
+/* In a checking build, validates the whole heap. No other thread may be allocating. */
+void check_heap(void);
 void check_nothing_live(void);
 /* The same, and that a trim leaves nothing cached and next to nothing committed. */
 void check_nothing_stranded(void);
@@ -62,5 +75,9 @@ void needs_true_memory_figures(void);
 size_t number_in_file(const char *path, const char *label);
 size_t resident_bytes(void);
 size_t mapped_bytes(void);
+size_t page_faults(void);
+/* Skips as needs_true_memory_figures does. growth() is the rise in resident bytes since. */
+void start_measuring(void);
+size_t growth(void);
 
 #endif

@@ -2,52 +2,15 @@
  * fully static, or as a plugin. */
 #include "unit.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
+#include "support/scratch.h"
 
-#define SHARED "-L.libs -lmtpool -Wl,-rpath,\"$PWD/.libs\""
-
-static char folder[] = "/tmp/mtpool-test-XXXXXX";
-
-static void enter_scratch_folder(void)
-{
-    cr_assert(mkdtemp(folder) && chdir(folder) == 0);
-}
-
-static void remove_scratch_folder(void)
-{
-    struct run run = RUN(.argv = LIST("rm", "-r", folder));
-    run_free(&run);
-}
-
-TestSuite(loading, .init = enter_scratch_folder, .fini = remove_scratch_folder);
-TestSuite(checking_tools, .init = enter_scratch_folder, .fini = remove_scratch_folder);
-
-/* Builds subjects/NAME.c into ./NAME, with the build's compiler and flags. */
-static void build(const char *name, const char *flags)
-{
-    char script[1024];
-    snprintf(script, sizeof script,
-             "cd \"$1\" && " TEST_COMPILER
-             " -pthread -I\"$2/include\" \"$2/tests/subjects/%s.c\" %s"
-             " -o %s/%s",
-             name, flags, folder, name);
-    struct run run = RUN(.argv = LIST("sh", "-c", script, "sh", TOP_BUILDDIR, TOP_SRCDIR));
-    assert_exit(&run, 0);
-    run_free(&run);
-}
-
-static void needs_a_plain(const char *library)
-{
-    if (SANITIZED || access(library, F_OK) != 0)
-        cr_skip_test("this build has no %s without a sanitizer", library);
-}
+SCRATCH_SUITE(loading);
+SCRATCH_SUITE(checking_tools);
 
 TEST(loading, a_plugin_is_loaded_late_and_unloaded_while_its_threads_live)
 {
     needs_a_plain(BUILT(".libs/libmtpool.so"));
-    build("plugin", "-shared -fPIC " SHARED);
+    build("plugin", "-shared -fPIC " LINK_SHARED);
     build("plugin_host", "-ldl");
     struct run run = RUN(.argv = LIST("./plugin_host", "./plugin"));
     assert_exit(&run, 0);
@@ -68,11 +31,33 @@ TEST(loading, a_static_program_allocates_from_a_constructor_before_ours)
 TEST(loading, settings_are_seen_before_the_c_librarys_constructor)
 {
     needs_a_plain(BUILT(".libs/libmtpool.so"));
-    build("preinit", SHARED);
+    build("preinit", LINK_SHARED);
     struct run run =
         RUN(.argv = LIST("./preinit", "some", "arguments"), .env = LIST("MTPOOL_BATCH=9"));
     assert_exit(&run, 0);
     cr_assert_str_eq(run.out, "batch=9\n");
+    run_free(&run);
+}
+
+TEST(loading, fork_is_safe_beside_a_librarys_handlers_in_either_link_order)
+{
+    needs_a_plain(BUILT(".libs/libmtpool.so"));
+    build("hooked", "-shared -fPIC");
+    const char *orders[] = {LINK_SHARED " \"$SCRATCH/hooked\"", "\"$SCRATCH/hooked\" " LINK_SHARED};
+    for (size_t i = 0; i < COUNT(orders); i++) {
+        build("hooked_host", orders[i]);
+        struct run run = RUN(.argv = LIST("./hooked_host"));
+        assert_exit(&run, 0);
+        run_free(&run);
+    }
+}
+
+TEST(loading, a_pinned_first_thread_does_not_leave_one_shard)
+{
+    needs_a_plain(BUILT(".libs/libmtpool.so"));
+    build("pinned", LINK_SHARED);
+    struct run run = RUN(.argv = LIST("./pinned"));
+    assert_exit(&run, 0);
     run_free(&run);
 }
 
@@ -93,7 +78,7 @@ static void assert_verdict(struct run run, const char *report)
 TEST(checking_tools, asan_reports_a_users_bugs_and_nothing_else)
 {
     needs_a_plain(BUILT(".libs/libmtpool.so"));
-    build("buggy", "-fsanitize=address " SHARED);
+    build("buggy", "-fsanitize=address " LINK_SHARED);
     assert_verdict(UNDER_ASAN("none", NULL), NULL);
     assert_verdict(UNDER_ASAN("use-after-free", NULL), "heap-use-after-free");
     assert_verdict(UNDER_ASAN("overflow", NULL), "heap-buffer-overflow");
@@ -107,7 +92,7 @@ TEST(checking_tools, asan_reports_a_users_bugs_and_nothing_else)
 TEST(checking_tools, tsan_lets_a_users_program_fork_among_70_threads)
 {
     needs_a_plain(BUILT(".libs/libmtpool.so"));
-    build("forking", "-fsanitize=thread " SHARED);
+    build("forking", "-fsanitize=thread " LINK_SHARED);
     assert_verdict(RUN(.argv = LIST("./forking")), NULL);
     assert_verdict(RUN(.argv = LIST("./forking"), .env = LIST("MTPOOL_SHARDS=100")), NULL);
 }
@@ -118,9 +103,38 @@ TEST(checking_tools, tsan_lets_a_users_program_fork_among_70_threads)
 TEST(checking_tools, valgrind_reports_a_users_bugs_and_nothing_else)
 {
     needs_a_plain(BUILT(".libs/libmtpool.so"));
-    build("buggy", SHARED);
+    build("buggy", LINK_SHARED);
     assert_verdict(UNDER_VALGRIND("none"), NULL);
     assert_verdict(UNDER_VALGRIND("use-after-free"), "inside a block of size 20 free'd");
     assert_verdict(UNDER_VALGRIND("overflow"), "0 bytes after a block of size 20");
     assert_verdict(UNDER_VALGRIND("leak"), "definitely lost");
+}
+
+TEST(checking_tools, msan_reports_a_users_bug_and_nothing_else)
+{
+    needs_a_plain(BUILT(".libs/libmtpool.so"));
+    needs_program("clang");
+    build_with("clang " TEST_ABI_FLAGS, "outputs", "-O1 -fsanitize=memory " LINK_SHARED);
+    /* Older runtimes cannot start where addresses are very random. */
+    assert_verdict(RUN(.argv = LIST("setarch", "-R", "./outputs")), NULL);
+    assert_verdict(RUN(.argv = LIST("setarch", "-R", "./outputs", "unset"),
+                       .env = LIST("MSAN_OPTIONS=exitcode=1")),
+                   "use-of-uninitialized-value");
+}
+
+TEST(checking_tools, helgrind_sees_no_thread_exit_with_a_lock)
+{
+    needs_a_plain(BUILT(".libs/libmtpool.so"));
+    build("threaded", LINK_SHARED);
+    struct run run = RUN(.argv = LIST("valgrind", "-q", "--tool=helgrind", "./threaded"));
+    assert_exit(&run, 0);
+    assert_lacks(run.err, "still holds");
+    run_free(&run);
+}
+
+TEST(checking_tools, helgrind_is_silent_about_a_correct_program)
+{
+    needs_a_plain(BUILT(".libs/libmtpool.so"));
+    build("threaded", LINK_SHARED);
+    assert_verdict(RUN(.argv = LIST("valgrind", "-q", "--tool=helgrind", "./threaded")), NULL);
 }

@@ -1,0 +1,20 @@
+/* Registers fork handlers ahead of the library's, so that they run while it is set for the fork. */
+#ifndef TESTS_FORK_HOOKS_H
+#define TESTS_FORK_HOOKS_H
+
+#include <stdlib.h> /* for __GLIBC__ */
+
+/* glibc runs this array before every constructor. musl does not run it, and there the library is
+ * linked in, after this priority. */
+#ifdef __GLIBC__
+#define RUN_BEFORE_THE_LIBRARY(function)                                                           \
+    __attribute__((section(".preinit_array"), used)) static void (*const early)(void) = function;
+#else
+#define RUN_BEFORE_THE_LIBRARY(function)                                                           \
+    __attribute__((constructor(101))) static void early(void)                                      \
+    {                                                                                              \
+        function();                                                                                \
+    }
+#endif
+
+#endif
