@@ -17,7 +17,7 @@ tests_suite_SOURCES += tests/support/cases.c tests/support/cases.h $(TEST_COMMON
 	tests/support/scratch.c tests/support/scratch.h \
 	tests/process/process_test.c tests/unit/unit.h \
 	tests/unit/blocks.c tests/unit/environment.c tests/unit/giving_back.c tests/unit/misuse.c \
-	tests/unit/linking.c \
+	tests/unit/linking.c tests/unit/every_size.c \
 	tests/unit/objpool.c tests/unit/parser.c lib/parse.c tests/unit/realloc.c \
 	tests/unit/running_out.c tests/unit/settings.c tests/unit/statistics.c tests/unit/typed.c
 EXTRA_DIST += tests/unit/read_prometheus.py tests/subjects/buggy.c tests/subjects/early.c \
@@ -34,18 +34,20 @@ CASE_RUNNER = $(TEST_COMMON) tests/process/case.c tests/process/case.h tests/pro
 	tests/process/work.c tests/process/work.h
 DOOR_CASES = tests/process/exit.c tests/process/fork.c tests/process/memory.c \
 	tests/process/reclaim.c tests/process/threads.c tests/process/correct.c \
-	tests/process/fork_hooks.h tests/process/fork_waits.c
+	tests/process/fork_hooks.h tests/process/fork_waits.c tests/process/buffers.c \
+	tests/process/retain.c tests/process/survivors.c tests/process/unmapping.c \
+	tests/process/compact.c
 
 CASE_TARGETS = tests/process/cases$(EXEEXT) tests/process/stand-in$(EXEEXT)
 check_PROGRAMS += tests/process/cases tests/process/stand-in
 tests_process_cases_SOURCES = $(CASE_RUNNER) $(DOOR_CASES) tests/process/fiber.c \
-	tests/process/handler.c tests/process/model.c tests/process/objpool.c
+	tests/process/handler.c tests/process/model.c tests/process/objpool.c tests/process/sandbox.c
 tests_process_cases_LDFLAGS = $(AM_LDFLAGS) -no-install
 tests_process_cases_LDADD = libmtpool.la
 
 tests_process_stand_in_SOURCES = $(CASE_RUNNER) tests/process/stand_in.c tests/process/stand_in.h \
 	tests/process/clock.c tests/process/interruptions.c tests/process/machines.c \
-	tests/process/refusals.c
+	tests/process/refusals.c tests/process/background.c tests/process/cliffs.c
 tests_process_stand_in_LDFLAGS = $(AM_LDFLAGS) -static \
 	-Wl,--wrap=mmap,--wrap=munmap,--wrap=madvise,--wrap=sysconf,--wrap=getauxval,--wrap=syscall \
 	-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign,--wrap=free \

@@ -27,7 +27,7 @@ CASE(aliases, of_glibc_share_the_heap_with_malloc)
         CHECK(is_zero(blocks[1], size) && is_aligned(blocks[3], 256));
         CHECK(is_aligned(blocks[4], page) && is_aligned(blocks[5], page));
         for (size_t i = 0; i < COUNT(blocks); i++) {
-            CHECK(mtpool_owns(blocks[i]));
+            CHECK(mtpool_owns(blocks[i]) || getenv("MTPOOL_MAX_BYTES"));
             CHECK_LE(size, malloc_usable_size(blocks[i]));
             free(blocks[i]);
         }

@@ -15,7 +15,7 @@ void free_sized(void *block, size_t size);
 void free_aligned_sized(void *block, size_t alignment, size_t size);
 void cfree(void *block);
 
-/* Every small size, then steps that land in every bucket and on the first level. */
+/* Every small size, then steps that land in every bucket and in the first runs. */
 #define EACH_SIZE(size) for (size_t size = 0; (size) < 300 * KIB; (size) += 1 + (size) / 64)
 
 #define CHECK_FAILS(call, error) (errno = 0, CHECK(!(call) && errno == (error)))
@@ -31,7 +31,7 @@ static void check_and_free(void *block, size_t alignment, size_t size)
 CASE(malloc, is_the_pool_up_to_max_bytes)
 {
     size_t most = mtpool_get_option(MTPOOL_OPT_MAX_BYTES);
-    CHECK(most > 128);
+    CHECK(most == SIZE_MAX || getenv("MTPOOL_MAX_BYTES"));
     EACH_SIZE (size) {
         void *block = malloc(size);
         CHECK_EQ(mtpool_owns(block), size <= most);
@@ -99,7 +99,8 @@ CASE(realloc, keeps_every_usable_byte)
 /* The way to tell the fortified functions of the slack, which must then not move the block. */
 CASE(realloc, to_the_usable_size_stays_in_place)
 {
-    for (size_t size = 1; size <= mtpool_get_option(MTPOOL_OPT_MAX_BYTES); size++) {
+    for (size_t size = 1; size <= mtpool_get_option(MTPOOL_OPT_MAX_BYTES) && size < 2 * MIB;
+         size += 1 + size / 64) {
         char *block = malloc(size);
         size_t usable = malloc_usable_size(block);
         uintptr_t address = (uintptr_t)block;

@@ -11,6 +11,7 @@
 TestSuite(dropin, .disabled = SANITIZED);
 
 TEST_CASES(dropin, contracts, CONTRACTS, "", NULL)
+TEST_CASES(dropin, contracts_with_a_first_level, CONTRACTS, "", LIST("MTPOOL_MAX_BYTES=3000"))
 TEST_CASES(dropin, process, BUILT("tests/dropin/cases"), "", NULL)
 
 static void assert_passes(const char *const *argv, const char *const *env)
@@ -62,8 +63,10 @@ Test(dropin, needs_no_cxx_runtime)
 
 Test(dropin, starts_under_every_setting)
 {
-    const char *settings[] = {"MTPOOL_FORCE_MALLOC=1", "MTPOOL_DEBUG=1",  "MTPOOL_TRACE=1",
-                              "MTPOOL_MAX_BYTES=128",  "MTPOOL_LIMIT=1G", "MTPOOL_BATCH=nonsense"};
+    const char *settings[] = {"MTPOOL_FORCE_MALLOC=1", "MTPOOL_DEBUG=1",    "MTPOOL_TRACE=1",
+                              "MTPOOL_MAX_BYTES=128",  "MTPOOL_LIMIT=1G",   "MTPOOL_BATCH=nonsense",
+                              "MTPOOL_BACKGROUND=1",   "MTPOOL_PROFILE=64", "MTPOOL_RETAIN=0",
+                              "MTPOOL_SYSCALLS=basic"};
     for (size_t i = 0; i < COUNT(settings); i++) {
         struct run run = RUN(.argv = LIST("sort"), .input = "b\na\n",
                              .env = LIST(PRELOAD, "LC_ALL=C.UTF-8", settings[i]));

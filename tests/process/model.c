@@ -34,13 +34,27 @@ static const mtpool_objpool_config configs[POOLS] = {
 };
 static mtpool_objpool *pools[POOLS];
 
+/* If not 0, some sizes and alignments go up to this. */
+static size_t largest;
+
 static size_t below(struct worker *worker, size_t bound)
 {
     return random_below(&worker->random, bound);
 }
 
+/* Each doubling is two thirds as likely as the last. */
+static size_t random_scale(struct worker *worker)
+{
+    size_t scale = 2 * KIB;
+    while (scale < largest && below(worker, 3))
+        scale *= 2;
+    return scale;
+}
+
 static size_t random_size(struct worker *worker)
 {
+    if (largest && below(worker, 8) == 0)
+        return below(worker, random_scale(worker));
     const size_t bounds[] = {17, 65, 129, 129, 129, 129, 300, 2000};
     return below(worker, bounds[below(worker, COUNT(bounds))]);
 }
@@ -49,7 +63,7 @@ static void adopt(struct worker *worker, struct entry *entry, size_t alignment)
 {
     CHECK(is_aligned(entry->block, alignment));
     entry->contents = random_next(&worker->random);
-    fill(entry->block, entry->size, entry->contents);
+    stamp(entry->block, entry->size, entry->contents);
 }
 
 static bool was_refused(const struct entry *entry)
@@ -68,10 +82,12 @@ static void allocate(struct worker *worker, struct entry *entry)
     switch (kind) {
     case 0:
         entry->block = mtpool_calloc(1, entry->size);
-        CHECK(!entry->block || is_zero(entry->block, entry->size));
+        CHECK(!entry->block || is_zero_where_stamped(entry->block, entry->size));
         break;
     case 1:
-        alignment = entry->alignment = (size_t)1 << below(worker, 10);
+        alignment = largest && below(worker, 8) == 0 ? random_scale(worker)
+                                                     : (size_t)1 << below(worker, 10);
+        entry->alignment = alignment;
         entry->block = mtpool_aligned_alloc(alignment, entry->size);
         break;
     case 2:
@@ -101,8 +117,8 @@ static void resize(struct worker *worker, struct entry *entry)
         CHECK(resized.size > entry->size);
         return;
     }
-    CHECK(holds(resized.block, resized.size < entry->size ? resized.size : entry->size,
-                entry->contents));
+    CHECK(has_stamp(resized.block, resized.size < entry->size ? resized.size : entry->size,
+                    entry->contents));
     *entry = resized;
     adopt(worker, entry, promised_alignment(entry->size));
 }
@@ -111,7 +127,7 @@ static void release(struct worker *worker, struct entry *entry)
 {
     if (!entry->block)
         return;
-    CHECK(holds(entry->block, entry->size, entry->contents));
+    CHECK(has_stamp(entry->block, entry->size, entry->contents));
     if (entry->pool)
         mtpool_objpool_free(entry->pool, entry->block);
     else if (below(worker, 2))
@@ -179,6 +195,9 @@ static void disturb(struct worker *worker)
         set_option(MTPOOL_OPT_LIMIT, below(worker, 3) ? 0 : below(worker, MIB));
         break;
     case 6:
+        set_option(MTPOOL_OPT_RETAIN, below(worker, 2) ? SIZE_MAX : below(worker, 4 * MIB));
+        break;
+    case 7:
         pool_for_a_request(worker);
         break;
     default:
@@ -200,6 +219,8 @@ static void work(size_t number)
             allocate(worker, entry);
         else if (choice < 35 && !entry->pool)
             resize(worker, entry);
+        else if (choice < 40 && !entry->pool && !entry->alignment)
+            entry->block = mtpool_compact(entry->block);
         else
             release(worker, entry);
     }
@@ -213,6 +234,27 @@ static struct entry *entry_number(size_t i)
         return &table[i].entry;
     i -= COUNT(table);
     return i / SLOTS < MOST_WORKERS ? &workers[i / SLOTS].slots[i % SLOTS] : NULL;
+}
+
+static int by_address(const void *a, const void *b)
+{
+    uintptr_t first = (uintptr_t)((const struct entry *)a)->block;
+    uintptr_t second = (uintptr_t)((const struct entry *)b)->block;
+    return (first > second) - (first < second);
+}
+
+/* Stamps are too sparse to show every overlap of large blocks. */
+static void check_blocks_are_apart(void)
+{
+    static struct entry sorted[COUNT(table) + MOST_WORKERS * SLOTS];
+    size_t count = 0;
+    const struct entry *entry;
+    for (size_t i = 0; (entry = entry_number(i)); i++)
+        if (entry->block)
+            sorted[count++] = *entry;
+    qsort(sorted, count, sizeof *sorted, by_address);
+    for (size_t i = 1; i < count; i++)
+        CHECK_LE((uintptr_t)sorted[i - 1].block + sorted[i - 1].size, (uintptr_t)sorted[i].block);
 }
 
 /* What malloc adds, for debug mode and for objects, is not the model's to know. */
@@ -234,9 +276,13 @@ static void check_statistics(void)
     CHECK_LE(objects[2], BOUND);
 
     mtpool_stats stats = stats_now();
-    CHECK_EQ(stats.live_bytes - stats.first_level_bytes, in_pool);
+    /* The largest objects are blocks, which round up if the pool serves their size. */
+    size_t rounding = largest ? objects[POOLS - 1] * configs[POOLS - 1].size / 2 : 0;
+    CHECK_LE(in_pool, stats.live_bytes - stats.first_level_bytes);
+    CHECK_LE(stats.live_bytes - stats.first_level_bytes, in_pool + rounding);
     CHECK_LE(from_malloc, stats.first_level_bytes);
     CHECK_LE(stats.cached_bytes, mtpool_get_option(MTPOOL_OPT_CACHE_BYTES));
+    CHECK_LE(in_pool + stats.retained_bytes, stats.committed_bytes);
     CHECK_LE(in_pool + stats.cached_bytes, stats.committed_bytes);
     CHECK_LE(stats.committed_bytes, stats.peak_committed_bytes);
 }
@@ -266,6 +312,8 @@ static void run_seed(uint64_t seed, size_t threads)
         struct crowd others = crowd_start(threads - 1, work);
         work(threads - 1);
         crowd_join(others);
+        check_heap();
+        check_blocks_are_apart();
         check_statistics();
     }
 
@@ -285,7 +333,7 @@ static void run_model(size_t threads)
     const char *chosen = getenv("MODEL_SEED");
     if (chosen)
         run_seed(strtoull(chosen, NULL, 10), threads);
-    for (size_t seed = 1; !chosen && seed <= scaled(24 / threads); seed++)
+    for (size_t seed = 1; !chosen && seed <= scaled((largest ? 6 : 24) / threads); seed++)
         run_seed(seed, threads);
 }
 
@@ -307,3 +355,29 @@ MODEL_WITH(with_many_shards, MTPOOL_OPT_SHARDS, 37)
 MODEL_WITH(with_more_buckets, MTPOOL_OPT_MAX_BYTES, 1024)
 MODEL_WITH(in_debug_mode, MTPOOL_OPT_DEBUG, 1)
 MODEL_WITH(on_malloc, MTPOOL_OPT_FORCE_MALLOC, 1)
+
+#define MODEL_UP_TO(title, max_bytes, most, debug)                                                 \
+    static void set_up_##title(void)                                                               \
+    {                                                                                              \
+        set_option(MTPOOL_OPT_MAX_BYTES, max_bytes);                                               \
+        set_option(MTPOOL_OPT_DEBUG, debug);                                                       \
+        largest = most;                                                                            \
+    }                                                                                              \
+    CASE(model, one_thread_##title)                                                                \
+    {                                                                                              \
+        set_up_##title();                                                                          \
+        run_model(1);                                                                              \
+    }                                                                                              \
+    CASE(model, many_threads_##title)                                                              \
+    {                                                                                              \
+        set_up_##title();                                                                          \
+        run_model(MOST_WORKERS);                                                                   \
+    }
+
+/* A 32-bit address space has no room for many of the largest. */
+#define TENS_OF_MIB (sizeof(void *) == 8 ? 64 * MIB : 4 * MIB)
+
+MODEL_UP_TO(for_every_size, SIZE_MAX, TENS_OF_MIB, 0)
+MODEL_UP_TO(for_every_size_in_debug_mode, SIZE_MAX, MIB, 1)
+MODEL_UP_TO(up_to_3000, 3000, MIB, 0)
+MODEL_UP_TO(up_to_1m, MIB, 4 * MIB, 0)

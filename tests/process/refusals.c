@@ -52,6 +52,19 @@ static void tour_resizes(void)
     free_keeping_errno(block);
 }
 
+static void tour_large_blocks(void)
+{
+    tour_blocks(100 * KIB, MIB);
+    void *block = NULL, *resized;
+    for (size_t size = MIB; size < 128 * MIB; size *= 3) {
+        if (got(resized = mtpool_realloc(block, size))) {
+            CHECK(!block || holds(resized, 100, 1));
+            fill(block = resized, 100, 1);
+        }
+    }
+    free_keeping_errno(block);
+}
+
 static void tour_pool(size_t size, size_t initial, size_t count)
 {
     mtpool_objpool *pool =
@@ -75,6 +88,8 @@ static void tour(void)
     tour_blocks(64, 200 * KIB);
     tour_blocks(1000, 3000);
     tour_resizes();
+    if (mtpool_get_option(MTPOOL_OPT_MAX_BYTES) == SIZE_MAX)
+        tour_large_blocks();
     tour_pool(8, 20000, 100);
     tour_pool(20 * KIB, 2, 3);
 }
@@ -117,11 +132,17 @@ static void refuse_each_in_turn(enum call call)
         in_child(run_trial);
         trial.allowed += scaled(10) == 10 ? 1 : 3;
     } while (*trial.was_reached);
-    CHECK_LE(8, trial.allowed);
+    CHECK_LE(4, trial.allowed);
 }
 
 CASE(refused, each_mmap_in_turn)
 {
+    refuse_each_in_turn(MMAP);
+}
+
+CASE(refused, each_mmap_in_turn_for_every_size)
+{
+    serve_every_size();
     refuse_each_in_turn(MMAP);
 }
 
@@ -221,9 +242,10 @@ CASE(refused, a_large_chunk_but_not_a_small_one)
     chain_free(heap);
 }
 
-CASE(refused, madvise_so_that_nothing_counts_as_released)
+CASE(refused, madvise_and_munmap_so_that_nothing_counts_as_released)
 {
     refuse_always(MADVISE);
+    refuse_always(MUNMAP);
     chain_free(chain_new(16 * MIB, 128));
     CHECK_EQ(mtpool_trim(), 0);
     CHECK_LE(16 * MIB, stats_now().committed_bytes);

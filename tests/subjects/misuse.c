@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 
 static char *announce(void *address)
@@ -317,4 +318,72 @@ MISUSE(scribble_on_free_blocks)
     chain_free(chain_new(MIB, 32));
     mtpool_free(first);
     check_nothing_stranded();
+}
+
+/* ---- Blocks of the size in MISUSED_BYTES, with MTPOOL_MAX_BYTES=all ---- */
+
+static size_t misused_bytes(void)
+{
+    const char *bytes = getenv("MISUSED_BYTES");
+    return bytes ? strtoul(bytes, NULL, 10) : 1000;
+}
+
+/* A live neighbour holds the pages. */
+static char *any_block(void)
+{
+    CHECK(mtpool_alloc(misused_bytes()));
+    return mtpool_alloc(misused_bytes());
+}
+
+static char *any_freed_block(void)
+{
+    char *block = announce(any_block());
+    mtpool_free(block);
+    return block;
+}
+
+MISUSE(any_double_free)
+{
+    mtpool_free(any_freed_block());
+}
+
+MISUSE(any_double_free_on_another_thread)
+{
+    freed_here = any_freed_block();
+    on_threads(1, free_again);
+}
+
+MISUSE(any_realloc_after_free)
+{
+    CHECK(mtpool_realloc(any_freed_block(), 2 * misused_bytes()));
+}
+
+MISUSE(any_pointer_near_the_start)
+{
+    mtpool_free(announce(any_block() + 16));
+}
+
+MISUSE(any_pointer_to_the_middle)
+{
+    mtpool_free(announce(any_block() + misused_bytes() / 32 * 16));
+}
+
+MISUSE(any_size_too_small)
+{
+    free_with_size(misused_bytes(), 64);
+}
+
+MISUSE(any_size_too_large)
+{
+    free_with_size(misused_bytes(), 2 * misused_bytes());
+}
+
+MISUSE(any_size_for_a_small_block)
+{
+    free_with_size(64, misused_bytes());
+}
+
+MISUSE(any_write_past_the_end)
+{
+    overflow(misused_bytes());
 }

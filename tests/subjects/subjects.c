@@ -16,10 +16,17 @@ static size_t first_refill(size_t size)
 
 static void print_settings(void)
 {
-    const char *const names[] = {"batch",     "cache_bytes",  "limit", "max_bytes", "shards",
-                                 "hugepages", "force_malloc", "debug", "trace",     "stats"};
-    for (size_t option = 0; option < COUNT(names); option++)
-        printf(" %s=%zu", names[option], mtpool_get_option((mtpool_option)option));
+    const char *const names[] = {"batch",    "cache_bytes", "limit",         "max_bytes",
+                                 "shards",   "hugepages",   "force_malloc",  "debug",
+                                 "trace",    "stats",       "retain",        "background",
+                                 "syscalls", "profile",     "report_seconds"};
+    for (size_t option = 0; option < COUNT(names); option++) {
+        size_t value = mtpool_get_option((mtpool_option)option);
+        if (value == SIZE_MAX)
+            printf(" %s=SIZE_MAX", names[option]);
+        else
+            printf(" %s=%zu", names[option], value);
+    }
     const size_t sizes[] = {32, 64, 256};
     for (size_t i = 0; i < COUNT(sizes); i++)
         printf(" refill_%zu=%zu", sizes[i], first_refill(sizes[i]));

@@ -37,6 +37,33 @@ bool is_zero(const void *block, size_t size)
     return true;
 }
 
+static size_t next_stamped(size_t offset)
+{
+    return offset + 1 + (offset < 2 * KIB ? 0 : offset / 4);
+}
+
+void stamp(void *block, size_t size, uint64_t seed)
+{
+    for (size_t i = 0; i < size; i = next_stamped(i))
+        ((unsigned char *)block)[i] = pattern(seed, i);
+}
+
+bool has_stamp(const void *block, size_t size, uint64_t seed)
+{
+    for (size_t i = 0; i < size; i = next_stamped(i))
+        if (((const unsigned char *)block)[i] != pattern(seed, i))
+            return false;
+    return true;
+}
+
+bool is_zero_where_stamped(const void *block, size_t size)
+{
+    for (size_t i = 0; i < size; i = next_stamped(i))
+        if (((const volatile unsigned char *)block)[i] != 0)
+            return false;
+    return true;
+}
+
 size_t unknown(size_t value)
 {
     volatile size_t hidden = value;

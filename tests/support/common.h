@@ -39,6 +39,11 @@ static inline size_t random_below(uint64_t *state, size_t bound)
 void fill(void *block, size_t size, uint64_t seed);
 bool holds(const void *block, size_t size, uint64_t seed);
 bool is_zero(const void *block, size_t size);
+/* As fill and holds, but past 2 KiB only at ever fewer places, so that any size is quick. The
+ * places do not depend on the size. */
+void stamp(void *block, size_t size, uint64_t seed);
+bool has_stamp(const void *block, size_t size, uint64_t seed);
+bool is_zero_where_stamped(const void *block, size_t size);
 
 /* These two hide the value from the compiler, which would otherwise trust malloc's attributes. */
 bool is_aligned(const void *block, size_t alignment);

@@ -55,6 +55,18 @@ TEST(environment, sets_every_option)
                  {"MTPOOL_STATS=off", "stats=0"});
 }
 
+TEST(environment, sets_what_is_served_kept_and_observed)
+{
+    ASSERT_TAKEN({"MTPOOL_MAX_BYTES=all", "max_bytes=SIZE_MAX"},
+                 {"MTPOOL_MAX_BYTES=1M", "max_bytes=1048576"},
+                 {"MTPOOL_RETAIN=auto", "retain=SIZE_MAX"}, {"MTPOOL_RETAIN=0", "retain=0"},
+                 {"MTPOOL_RETAIN=4M", "retain=4194304"}, {"MTPOOL_BACKGROUND=on", "background=1"},
+                 {"MTPOOL_SYSCALLS=basic", "syscalls=1"}, {"MTPOOL_SYSCALLS=all", "syscalls=0"},
+                 {"MTPOOL_PROFILE=on", "profile=524288"}, {"MTPOOL_PROFILE=64k", "profile=65536"},
+                 {"MTPOOL_PROFILE=off", "profile=0"},
+                 {"MTPOOL_REPORT_SECONDS=60", "report_seconds=60"});
+}
+
 TEST(environment, takes_sizes_as_people_type_them)
 {
     ASSERT_TAKEN({"MTPOOL_LIMIT=64k", "limit=65536"}, {"MTPOOL_LIMIT=64KB", "limit=65536"},
@@ -102,7 +114,12 @@ TEST(environment, a_bad_value_gets_a_line_with_what_is_accepted_and_what_is_used
     assert_reported("MTPOOL_LIMIT=99999999999999999999", LIST("a size", "using none"));
     assert_reported("MTPOOL_LIMIT=1,5G", LIST("a size", "using none"));
     assert_reported("MTPOOL_LIMIT=on", LIST("a size", "using none"));
-    assert_reported("MTPOOL_MAX_BYTES=1M", LIST("128 to 8192", "using 128"));
+    assert_reported("MTPOOL_MAX_BYTES=64", LIST("all", "using 128"));
+    assert_reported("MTPOOL_RETAIN=lots", LIST("a size", "using auto"));
+    assert_reported("MTPOOL_BACKGROUND=maybe", LIST("on or off", "using off"));
+    assert_reported("MTPOOL_SYSCALLS=few", LIST("basic", "using all"));
+    assert_reported("MTPOOL_PROFILE=often", LIST("using off"));
+    assert_reported("MTPOOL_REPORT_SECONDS=-1", LIST("using "));
     assert_reported("MTPOOL_SHARDS=0", LIST("1 to 256", "using "));
     assert_reported("MTPOOL_HUGEPAGES=maybe", LIST("on or off", "using on"));
     assert_reported("MTPOOL_STATS=xml", LIST("json", "using off"));

@@ -16,6 +16,12 @@ TEST(loading, a_plugin_is_loaded_late_and_unloaded_while_its_threads_live)
     assert_exit(&run, 0);
     cr_assert_str_eq(run.out, "111");
     run_free(&run);
+
+    run = RUN(.argv = LIST("./plugin_host", "./plugin"), .env = LIST("MTPOOL_BACKGROUND=on"));
+    assert_exit(&run, 0);
+    cr_assert_str_eq(run.out, "111");
+    cr_assert_str_empty(run.err);
+    run_free(&run);
 }
 
 TEST(loading, a_static_program_allocates_from_a_constructor_before_ours)

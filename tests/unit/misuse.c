@@ -7,9 +7,8 @@
 
 enum moment { AT_THE_CALL, BY_THE_END };
 
-static void assert_caught(const char *name, const char *mode, const char *fault, enum moment moment)
+static void assert_stopped(struct run run, const char *fault, enum moment moment)
 {
-    struct run run = RUN_SUBJECT(name, mode);
     cr_assert_eq(run.signal, SIGABRT, "status %d, signal %d\n%s", run.status, run.signal, run.err);
     char line[128];
     snprintf(line, sizeof line, "mtpool: %s: %.*s\n", fault, (int)strcspn(run.out, "\n"), run.out);
@@ -17,6 +16,11 @@ static void assert_caught(const char *name, const char *mode, const char *fault,
     if (moment == AT_THE_CALL)
         assert_lacks(run.out, "returned");
     run_free(&run);
+}
+
+static void assert_caught(const char *name, const char *mode, const char *fault, enum moment moment)
+{
+    assert_stopped(RUN_SUBJECT(name, mode), fault, moment);
 }
 
 #define CAUGHT_IN_DEBUG_MODE(name, fault, moment)                                                  \
@@ -71,6 +75,44 @@ CAUGHT_IN_DEBUG_MODE(write_past_the_end_of_an_object, "write past the end", AT_T
 CAUGHT_IN_DEBUG_MODE(write_past_the_end_of_a_large_block, "write past the end", AT_THE_CALL)
 CAUGHT_IN_DEBUG_MODE(write_after_free, "write after free", BY_THE_END)
 CAUGHT_IN_DEBUG_MODE(write_after_free_of_a_large_block, "write after free", BY_THE_END)
+
+static void assert_caught_at_size(const char *name, size_t size, const char *mode,
+                                  const char *fault, enum moment moment)
+{
+    char bytes[64];
+    snprintf(bytes, sizeof bytes, "MISUSED_BYTES=%zu", size);
+    assert_stopped(RUN_SUBJECT(name, "MTPOOL_MAX_BYTES=all", bytes, mode), fault, moment);
+}
+
+#define CAUGHT_AT_SIZE(kind, size, name, fault, moment)                                            \
+    TEST(misuse, name##_of_##kind)                                                                 \
+    {                                                                                              \
+        assert_caught_at_size("misuse/" #name, size, NULL, fault, moment);                         \
+        assert_caught_at_size("misuse/" #name, size, "MTPOOL_DEBUG=1", fault, AT_THE_CALL);        \
+    }
+
+#define CAUGHT_AT_EVERY_SIZE(name, fault, moment)                                                  \
+    CAUGHT_AT_SIZE(a_string, 1000, name, fault, moment)                                            \
+    CAUGHT_AT_SIZE(a_buffer, 100 * KIB, name, fault, moment)                                       \
+    CAUGHT_AT_SIZE(a_run, MIB, name, fault, moment)                                                \
+    CAUGHT_AT_SIZE(a_mapping, 33 * MIB, name, fault, moment)
+
+CAUGHT_AT_EVERY_SIZE(any_double_free, "double free", AT_THE_CALL)
+CAUGHT_AT_EVERY_SIZE(any_double_free_on_another_thread, "double free", AT_THE_CALL)
+CAUGHT_AT_EVERY_SIZE(any_realloc_after_free, "double free", AT_THE_CALL)
+CAUGHT_AT_EVERY_SIZE(any_pointer_near_the_start, MIDDLE, BY_THE_END)
+CAUGHT_AT_EVERY_SIZE(any_pointer_to_the_middle, MIDDLE, BY_THE_END)
+CAUGHT_AT_EVERY_SIZE(any_size_too_small, "wrong size", BY_THE_END)
+CAUGHT_AT_EVERY_SIZE(any_size_too_large, "wrong size", BY_THE_END)
+CAUGHT_AT_EVERY_SIZE(any_size_for_a_small_block, "wrong size", BY_THE_END)
+
+TEST(misuse_in_debug_mode, a_write_past_the_end_of_any_size)
+{
+    const size_t sizes[] = {1000, 4 * KIB, 100 * KIB, MIB, 33 * MIB};
+    for (size_t i = 0; i < COUNT(sizes); i++)
+        assert_caught_at_size("misuse/any_write_past_the_end", sizes[i], "MTPOOL_DEBUG=1",
+                              "write past the end", AT_THE_CALL);
+}
 
 TEST(misuse, stray_writes_cannot_corrupt_the_lists)
 {

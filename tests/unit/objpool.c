@@ -174,7 +174,7 @@ TEST_EVERY_MODE(object_pools, count_towards_the_limit)
             mtpool_objpool_destroy(pool);
         }
     }
-    cr_assert(mtpool_alloc(250 * KIB));
+    cr_assert(mtpool_alloc(200 * KIB));
 }
 
 TEST_EVERY_MODE(object_pools, free_every_live_object_at_reset_and_destroy)

@@ -20,11 +20,12 @@ TEST(settings, have_the_defaults_of_the_manual)
     cpu_set_t usable;
     cr_assert_eq(sched_getaffinity(0, sizeof usable, &usable), 0);
     size_t cpus = (size_t)CPU_COUNT(&usable);
-    const size_t defaults[MTPOOL_OPT_STATS + 1] = {
+    const size_t defaults[MTPOOL_OPT_REPORT_SECONDS + 1] = {
         [MTPOOL_OPT_CACHE_BYTES] = 16 * MIB,
         [MTPOOL_OPT_MAX_BYTES] = 128,
         [MTPOOL_OPT_SHARDS] = cpus < 256 ? cpus : 256,
         [MTPOOL_OPT_HUGEPAGES] = 1,
+        [MTPOOL_OPT_RETAIN] = SIZE_MAX,
     };
     for (size_t option = 0; option < COUNT(defaults); option++)
         assert_size(mtpool_get_option((mtpool_option)option), defaults[option]);
@@ -36,10 +37,11 @@ TEST(settings, refuse_a_value_out_of_range_and_keep_the_old_one)
         mtpool_option option;
         size_t value;
     } bad[] = {
-        {MTPOOL_OPT_BATCH, 4097},     {MTPOOL_OPT_MAX_BYTES, 127}, {MTPOOL_OPT_MAX_BYTES, 8193},
-        {MTPOOL_OPT_SHARDS, 0},       {MTPOOL_OPT_SHARDS, 257},    {MTPOOL_OPT_HUGEPAGES, 2},
-        {MTPOOL_OPT_FORCE_MALLOC, 2}, {MTPOOL_OPT_DEBUG, 2},       {MTPOOL_OPT_TRACE, 2},
-        {MTPOOL_OPT_STATS, 4},        {(mtpool_option)99, 0},      {(mtpool_option)-1, 0},
+        {MTPOOL_OPT_BATCH, 4097},  {MTPOOL_OPT_MAX_BYTES, 127},  {MTPOOL_OPT_BACKGROUND, 2},
+        {MTPOOL_OPT_SYSCALLS, 2},  {MTPOOL_OPT_SHARDS, 0},       {MTPOOL_OPT_SHARDS, 257},
+        {MTPOOL_OPT_HUGEPAGES, 2}, {MTPOOL_OPT_FORCE_MALLOC, 2}, {MTPOOL_OPT_DEBUG, 2},
+        {MTPOOL_OPT_TRACE, 2},     {MTPOOL_OPT_STATS, 4},        {(mtpool_option)99, 0},
+        {(mtpool_option)-1, 0},
     };
     for (size_t i = 0; i < COUNT(bad); i++) {
         size_t before = mtpool_get_option(bad[i].option);
@@ -60,6 +62,7 @@ static void assert_fixed_by_allocating(size_t size)
     cr_assert_eq(mtpool_set_option(MTPOOL_OPT_MAX_BYTES, 1024), EBUSY);
     cr_assert_eq(mtpool_set_option(MTPOOL_OPT_FORCE_MALLOC, 1), EBUSY);
     cr_assert_eq(mtpool_set_option(MTPOOL_OPT_DEBUG, 1), EBUSY);
+    cr_assert_eq(mtpool_set_option(MTPOOL_OPT_SYSCALLS, 1), EBUSY);
     assert_size(mtpool_get_option(MTPOOL_OPT_SHARDS), 5);
 }
 
@@ -76,9 +79,9 @@ TEST(settings, some_are_fixed_by_the_first_large_block)
 TEST(settings, the_others_change_at_any_time)
 {
     mtpool_free(mtpool_alloc(8));
-    const mtpool_option options[] = {MTPOOL_OPT_BATCH, MTPOOL_OPT_CACHE_BYTES,
-                                     MTPOOL_OPT_LIMIT, MTPOOL_OPT_HUGEPAGES,
-                                     MTPOOL_OPT_TRACE, MTPOOL_OPT_STATS};
+    const mtpool_option options[] = {MTPOOL_OPT_BATCH,     MTPOOL_OPT_CACHE_BYTES, MTPOOL_OPT_LIMIT,
+                                     MTPOOL_OPT_HUGEPAGES, MTPOOL_OPT_TRACE,       MTPOOL_OPT_STATS,
+                                     MTPOOL_OPT_RETAIN,    MTPOOL_OPT_PROFILE};
     for (size_t i = 0; i < COUNT(options); i++) {
         for (size_t value = 2; value-- > 0;) {
             set_option(options[i], value);
@@ -175,13 +178,15 @@ TEST(budget, outranks_a_fixed_batch)
     assert_cache_within(20 * KIB);
 }
 
-static void assert_pool_serves_up_to(size_t largest)
+static void assert_pool_serves_up_to(size_t asked)
 {
+    size_t largest = mtpool_get_option(MTPOOL_OPT_MAX_BYTES);
+    cr_assert(largest >= asked && largest <= asked + asked / 4 + 64, "%zu", largest);
     for (size_t size = 129; size <= largest + 1; size = mtpool_good_size(size) + 1) {
         assert_size(allocate_up_to(50, size, blocks), 50);
         cr_assert_eq(mtpool_owns(blocks[0]), size <= largest, "size %zu", size);
         size_t usable = mtpool_usable_size(blocks[0]);
-        cr_assert(usable <= size + size / 8 + 8, "%zu for %zu", usable, size);
+        cr_assert(usable <= size + size / 4 + 64, "%zu for %zu", usable, size);
         assert_apart(50, blocks, size, 16);
         mtpool_free_sized(blocks[0], size);
         mtpool_free_sized(blocks[1], usable);
@@ -191,13 +196,13 @@ static void assert_pool_serves_up_to(size_t largest)
     assert_nothing_live();
 }
 
-TEST(max_bytes, adds_eight_buckets_per_doubling)
+TEST(max_bytes, adds_four_buckets_per_doubling)
 {
     set_option(MTPOOL_OPT_MAX_BYTES, 8192);
     size_t buckets = 0;
-    for (size_t size = 1; size <= 8192; size++)
-        buckets += mtpool_good_size(size) == size;
-    assert_size(buckets, 16 + 6 * 8);
+    for (size_t size = 1; size <= 8192; size = mtpool_good_size(size) + 1)
+        buckets++;
+    assert_size(buckets, 16 + 6 * 4);
     assert_pool_serves_up_to(8192);
 }
 
@@ -217,7 +222,7 @@ TEST(max_bytes, holds_in_debug_mode)
 
 TEST(max_bytes, lets_the_pool_serve_larger_alignments)
 {
-    set_option(MTPOOL_OPT_MAX_BYTES, 8192);
+    set_option(MTPOOL_OPT_MAX_BYTES, SIZE_MAX);
     for (size_t alignment = 16; alignment <= 8192; alignment *= 2) {
         for (size_t size = 1; size <= 8192; size += 61) {
             void *first = mtpool_aligned_alloc(alignment, size);

@@ -161,6 +161,21 @@ TEST(reports, as_json_have_every_field_under_its_name)
               expected);
 }
 
+TEST(reports, have_the_retained_bytes)
+{
+    void *blocks[5000];
+    set_option(MTPOOL_OPT_RETAIN, 16 * MIB);
+    free_each(allocate_up_to(COUNT(blocks), 128, blocks), blocks);
+    mtpool_thread_flush();
+    mtpool_stats stats = stats_now();
+    cr_assert(stats.retained_bytes > 0 && stats.retained_bytes <= stats.committed_bytes);
+    char expected[32];
+    snprintf(expected, sizeof expected, "%zu", stats.retained_bytes);
+    assert_jq(report(MTPOOL_FORMAT_JSON), ".retained_bytes", expected);
+    assert_contains(report(MTPOOL_FORMAT_PROMETHEUS), "mtpool_retained_bytes ");
+    assert_contains(report(MTPOOL_FORMAT_TEXT), "retained");
+}
+
 TEST(reports, as_json_break_the_totals_down_by_bucket)
 {
     do_some_work();

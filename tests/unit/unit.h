@@ -10,7 +10,7 @@
 
 #define TEST(suite, name) Test(suite, name, .timeout = 120)
 
-/* For a promise that also holds in debug mode and under forced malloc: three tests. */
+/* For a promise that also holds in debug mode, under forced malloc and past 128 bytes. */
 #define TEST_EVERY_MODE(suite, name)                                                               \
     static void suite##_##name##_body(void);                                                       \
     TEST(suite, name)                                                                              \
@@ -19,6 +19,8 @@
     }                                                                                              \
     TEST_WITH(MTPOOL_OPT_DEBUG, suite, name##_in_debug_mode, suite##_##name##_body)                \
     TEST_WITH(MTPOOL_OPT_FORCE_MALLOC, suite, name##_on_malloc, suite##_##name##_body)             \
+    TEST_UP_TO(SIZE_MAX, suite, name##_for_every_size, suite##_##name##_body)                      \
+    TEST_UP_TO(3000, suite, name##_up_to_3000, suite##_##name##_body)                              \
     static void suite##_##name##_body(void)
 
 #define TEST_WITH(option, suite, name, body)                                                       \
@@ -28,6 +30,13 @@
         body();                                                                                    \
         if ((option) == MTPOOL_OPT_DEBUG)                                                          \
             close(STDERR_FILENO); /* the list of leaks at exit is not for the log */               \
+    }
+
+#define TEST_UP_TO(max_bytes, suite, name, body)                                                   \
+    TEST(suite, name)                                                                              \
+    {                                                                                              \
+        set_option(MTPOOL_OPT_MAX_BYTES, max_bytes);                                               \
+        body();                                                                                    \
     }
 
 #define assert_size(actual, expected) assert_size_at(__LINE__, #actual, (actual), (expected))

@@ -1,0 +1,154 @@
+/* Whenever a call returns, the free pages that are kept are within a bound. No time passes in any
+ * of these, and nothing is called afterwards. */
+#include "work.h"
+
+#define SPIKE (SANITIZED || is_emulated() ? 48 * MIB : 96 * MIB)
+
+/* Partly used spans, and the library's own records. */
+#define SLACK (8 * MIB)
+
+static void check_within_the_bound(void)
+{
+    mtpool_stats stats = stats_now();
+    size_t in_use = stats.live_bytes + stats.cached_bytes, bound = 32 * MIB + in_use / 2;
+    CHECK_LE(stats.retained_bytes, bound);
+    CHECK_LE(stats.retained_bytes, stats.committed_bytes);
+    CHECK_LE(stats.committed_bytes, in_use + in_use / 8 + bound + SLACK);
+}
+
+static struct link *spike;
+
+static void make_spike(size_t size)
+{
+    spike = chain_new(SPIKE, size);
+    for (struct link *link = spike; link; link = link->next)
+        for (size_t offset = sizeof *link; offset < size; offset += 4 * KIB)
+            ((volatile char *)link)[offset] = 1;
+}
+
+static void free_spike(void)
+{
+    chain_free(spike);
+}
+
+/* The first spike goes back at once. It is the later ones that a growing reserve would keep. */
+static void check_spikes_go_back(size_t size)
+{
+    start_measuring();
+    for (int i = 0; i < 3; i++) {
+        make_spike(size);
+        free_spike();
+        CHECK_LE(growth(), 32 * MIB + SLACK);
+    }
+    check_within_the_bound();
+}
+
+CASE(bound, holds_after_repeated_spikes)
+{
+    check_spikes_go_back(128);
+}
+
+CASE(bound, holds_after_spikes_of_buffers)
+{
+    serve_every_size();
+    check_spikes_go_back(20 * KIB);
+}
+
+CASE(bound, holds_after_spikes_of_runs)
+{
+    serve_every_size();
+    check_spikes_go_back(MIB);
+}
+
+CASE(bound, holds_while_the_thread_that_freed_is_idle)
+{
+    start_measuring();
+    for (int i = 0; i < 3; i++) {
+        make_spike(128);
+        struct crowd freer = crowd_park(1, free_spike, NULL);
+        CHECK_LE(growth(), 32 * MIB + SLACK);
+        crowd_wake_and_join(freer);
+    }
+}
+
+static void check_at_every_stage(void)
+{
+    for (int round = 0; round < 2; round++) {
+        struct link *parts[24];
+        for (size_t i = 0; i < COUNT(parts); i++)
+            parts[i] = chain_new(SPIKE / COUNT(parts), 128);
+        for (size_t i = 0; i < COUNT(parts); i++) {
+            chain_free(parts[i * 7 % COUNT(parts)]);
+            check_within_the_bound();
+        }
+    }
+}
+
+CASE(bound, holds_at_every_stage_of_a_fall)
+{
+    check_at_every_stage();
+}
+
+CASE(bound, is_for_all_shards_together)
+{
+    set_option(MTPOOL_OPT_SHARDS, 64);
+    check_at_every_stage();
+}
+
+CASE(bound, falls_when_one_huge_block_is_freed)
+{
+    serve_every_size();
+    void *huge = door_alloc(256 * MIB);
+    CHECK(huge);
+    for (int i = 0; i < 3; i++)
+        chain_free(chain_new(SPIKE, 64 * KIB));
+    door_free(huge);
+    check_within_the_bound();
+}
+
+CASE(bound, holds_for_object_pools)
+{
+    for (size_t max = 0; max <= SPIKE; max += SPIKE) {
+        mtpool_objpool *pool =
+            mtpool_objpool_create(&(mtpool_objpool_config){.size = KIB, .max = max});
+        for (int round = 0; round < 2; round++) {
+            for (size_t i = 0; i < SPIKE / KIB; i++)
+                CHECK(mtpool_objpool_alloc(pool));
+            (round ? mtpool_objpool_destroy : mtpool_objpool_reset)(pool);
+            check_within_the_bound();
+        }
+    }
+}
+
+/* ---- MTPOOL_RETAIN ---- */
+
+CASE(retain, a_small_value_is_kept_to)
+{
+    for (size_t most = 0; most <= 8 * MIB; most += 4 * MIB) {
+        set_option(MTPOOL_OPT_RETAIN, most);
+        for (int i = 0; i < 3; i++)
+            chain_free(chain_new(16 * MIB, 128));
+        CHECK_LE(stats_now().retained_bytes, most);
+        CHECK_LE(stats_now().committed_bytes, most + 4 * MIB);
+    }
+}
+
+CASE(retain, a_large_value_keeps_a_spike_until_it_is_lowered)
+{
+    set_option(MTPOOL_OPT_RETAIN, 256 * MIB);
+    chain_free(chain_new(48 * MIB, 128));
+    CHECK_LE(44 * MIB, stats_now().retained_bytes);
+    set_option(MTPOOL_OPT_RETAIN, SIZE_MAX);
+    CHECK_LE(stats_now().retained_bytes, 33 * MIB);
+    set_option(MTPOOL_OPT_RETAIN, MIB);
+    CHECK_LE(stats_now().retained_bytes, MIB);
+}
+
+CASE(retain, does_not_hold_against_a_trim)
+{
+    set_option(MTPOOL_OPT_RETAIN, 256 * MIB);
+    chain_free(chain_new(8 * MIB, 128));
+    size_t retained = stats_now().retained_bytes;
+    CHECK_LE(retained, mtpool_trim());
+    CHECK_EQ(stats_now().retained_bytes, 0);
+}
