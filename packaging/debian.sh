@@ -50,3 +50,4 @@ need() {
         apt-get --yes install --no-install-recommends "${missing[@]}"
 }
 test_packages+=(libtcmalloc-minimal4 clang libclang-rt-dev)
+test_packages+=(golang-go google-perftools)

@@ -17,7 +17,7 @@ tests_suite_SOURCES += tests/support/cases.c tests/support/cases.h $(TEST_COMMON
 	tests/support/scratch.c tests/support/scratch.h \
 	tests/process/process_test.c tests/unit/unit.h \
 	tests/unit/blocks.c tests/unit/environment.c tests/unit/giving_back.c tests/unit/misuse.c \
-	tests/unit/linking.c tests/unit/every_size.c \
+	tests/unit/linking.c tests/unit/every_size.c tests/unit/pprof.c tests/unit/report_files.c \
 	tests/unit/objpool.c tests/unit/parser.c lib/parse.c tests/unit/realloc.c \
 	tests/unit/running_out.c tests/unit/settings.c tests/unit/statistics.c tests/unit/typed.c
 EXTRA_DIST += tests/unit/read_prometheus.py tests/subjects/buggy.c tests/subjects/early.c \
@@ -25,7 +25,8 @@ EXTRA_DIST += tests/unit/read_prometheus.py tests/subjects/buggy.c tests/subject
 	tests/subjects/preinit.c tests/subjects/fragile_malloc.c tests/subjects/hooked.c \
 	tests/subjects/hooked.h tests/subjects/hooked_host.c tests/subjects/old_dlsym.c \
 	tests/subjects/outputs.c tests/subjects/pinned.c tests/subjects/racing.c \
-	tests/subjects/threaded.c tests/subjects/wrapping.c
+	tests/subjects/threaded.c tests/subjects/wrapping.c tests/subjects/leaky.c \
+	tests/subjects/unwinding.c
 
 TEST_COMMON = tests/support/common.c tests/support/common.h
 
@@ -36,7 +37,7 @@ DOOR_CASES = tests/process/exit.c tests/process/fork.c tests/process/memory.c \
 	tests/process/reclaim.c tests/process/threads.c tests/process/correct.c \
 	tests/process/fork_hooks.h tests/process/fork_waits.c tests/process/buffers.c \
 	tests/process/retain.c tests/process/survivors.c tests/process/unmapping.c \
-	tests/process/compact.c
+	tests/process/compact.c tests/process/profile.c
 
 CASE_TARGETS = tests/process/cases$(EXEEXT) tests/process/stand-in$(EXEEXT)
 check_PROGRAMS += tests/process/cases tests/process/stand-in
@@ -57,7 +58,8 @@ tests_process_stand_in_LDADD = libmtpool.la
 
 # Programs that the suite watches from outside.
 check_PROGRAMS += tests/subjects/subjects
-tests_subjects_subjects_SOURCES = $(CASE_RUNNER) tests/subjects/misuse.c tests/subjects/subjects.c
+tests_subjects_subjects_SOURCES = $(CASE_RUNNER) tests/subjects/misuse.c tests/subjects/subjects.c \
+	tests/subjects/reports.c
 tests_subjects_subjects_LDFLAGS = $(AM_LDFLAGS) -no-install
 tests_subjects_subjects_LDADD = libmtpool.la
 

@@ -1,0 +1,93 @@
+/* glibc's calls for statistics count the whole heap. */
+#include "../process/case.h"
+
+#include <malloc.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
+/* A third each in small blocks, in buffers and in one huge block. */
+#define HELD (120 * MIB)
+
+static void *held[40 * MIB / KIB + 40 + 1];
+
+static void hold(void)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < 40 * MIB / KIB; i++)
+        held[count++] = malloc(KIB);
+    for (size_t i = 0; i < 40; i++)
+        held[count++] = malloc(MIB);
+    held[count] = malloc(40 * MIB);
+}
+
+static void let_go(void)
+{
+    for (size_t i = 0; i < COUNT(held); i++)
+        free(held[i]);
+}
+
+static bool is_about_what_is_held(size_t bytes)
+{
+    return bytes >= HELD && bytes <= HELD + HELD / 4;
+}
+
+/* Programs add hblkhd to either figure, since glibc counts mapped blocks apart. */
+#define CHECK_COUNTS(call)                                                                         \
+    do {                                                                                           \
+        hold();                                                                                    \
+        __typeof__(call()) info = call();                                                          \
+        CHECK(is_about_what_is_held((size_t)info.uordblks + (size_t)info.hblkhd));                 \
+        CHECK_LE((size_t)info.uordblks, (size_t)info.arena);                                       \
+        let_go();                                                                                  \
+        info = call();                                                                             \
+        CHECK_LE((size_t)info.uordblks + (size_t)info.hblkhd, MIB);                                \
+    } while (0)
+
+CASE(info, mallinfo_counts_every_size)
+{
+    CHECK_COUNTS(mallinfo);
+}
+
+#if __GLIBC_PREREQ(2, 33)
+CASE(info, mallinfo2_counts_every_size)
+{
+    CHECK_COUNTS(mallinfo2);
+}
+#endif
+
+static char text[64 * KIB];
+
+static void check_has_the_total(FILE *file)
+{
+    rewind(file);
+    text[fread(text, 1, sizeof text - 1, file)] = 0;
+    fclose(file);
+    bool found = false;
+    for (char *at = text; (at = strpbrk(at, "0123456789"));)
+        found |= is_about_what_is_held(strtoul(at, &at, 10));
+    CHECK(found);
+}
+
+CASE(info, malloc_stats_prints_the_total)
+{
+    hold();
+    FILE *file = tmpfile();
+    int saved = dup(STDERR_FILENO);
+    CHECK(file && dup2(fileno(file), STDERR_FILENO) >= 0);
+    malloc_stats();
+    dup2(saved, STDERR_FILENO);
+    check_has_the_total(file);
+}
+
+CASE(info, malloc_info_writes_the_total_as_xml)
+{
+    hold();
+    FILE *file = tmpfile();
+    CHECK(file && malloc_info(1, file) != 0 && ftell(file) == 0);
+    CHECK(malloc_info(0, file) == 0);
+    check_has_the_total(file);
+    CHECK(strstr(text, "<malloc version=") == text && strstr(text, "</malloc>"));
+}
