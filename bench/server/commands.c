@@ -3,8 +3,11 @@
 #include "memory.h"
 #include "store.h"
 
+#include <errno.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #define OUT_OF_MEMORY "-OOM the memory limit is reached\r\n"
 #define WRONG_TYPE "-WRONGTYPE the key holds another kind of value\r\n"
@@ -112,6 +115,37 @@ static void flushall(struct call *call)
     reply(call, "+OK\r\n");
 }
 
+static void compact(struct call *call)
+{
+    store_compact();
+    reply(call, "+OK\r\n");
+}
+
+/* Returns 0 or an errno value. */
+static int reply_file(struct call *call, int file)
+{
+    size_t size = (size_t)lseek(file, 0, SEEK_END);
+    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
+    if (bytes == MAP_FAILED)
+        return errno;
+    reply_bytes(call, bytes, size);
+    munmap(bytes, size);
+    return 0;
+}
+
+/* A reply starts with its length, so the profile goes to a file in memory first. */
+static void profile(struct call *call)
+{
+    int file = memfd_create("profile", MFD_CLOEXEC);
+    int error = file < 0 ? errno : memory_write_profile(file);
+    if (!error)
+        error = reply_file(call, file);
+    if (error)
+        evbuffer_add_printf(call->out, "-ERR no profile: %s\r\n", strerror(error));
+    if (file >= 0)
+        close(file);
+}
+
 /* INFO, INFO json or INFO prometheus. */
 static void info(struct call *call)
 {
@@ -142,6 +176,8 @@ static const struct command {
     {"DBSIZE", dbsize, 0, 0, NO_KEY},
     {"FLUSHALL", flushall, 0, 0, NO_KEY},
     {"INFO", info, 0, 1, NO_KEY},
+    {"PROFILE", profile, 0, 0, NO_KEY},
+    {"COMPACT", compact, 0, 0, NO_KEY},
     {0},
 };
 

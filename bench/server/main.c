@@ -1,5 +1,6 @@
 /* kv-server [PORT [THREADS]]: a key-value server on loopback that redis-cli can talk to. It shows
- * how to link mtpool (memory.h), cap it (MTPOOL_LIMIT) and scrape it (INFO prometheus).
+ * how to link mtpool (memory.h), cap it (MTPOOL_LIMIT), scrape it (INFO prometheus), profile it
+ * (PROFILE) and defragment it (COMPACT).
  *
  * The main thread accepts connections and deals them to the others, each with its event loop. */
 #include "commands.h"

@@ -144,3 +144,27 @@ void store_clear(void)
         pthread_mutex_unlock(&stripe->mutex);
     }
 }
+
+/* Any block may move, so each pointer to it is set again: `newest` is the only second one. */
+static void compact_chain(struct entry **link)
+{
+    for (; *link; link = &(*link)->next) {
+        struct entry *entry = *link = memory_compact(*link);
+        for (struct value **value = &entry->oldest; *value; value = &(*value)->newer)
+            entry->newest = *value = memory_compact(*value);
+    }
+}
+
+void store_compact(void)
+{
+    /* Free blocks in threads' caches would make sparse spans look fuller than they are. */
+    memory_trim();
+    for (struct stripe *stripe = stripes; stripe < stripes + STRIPES; stripe++) {
+        pthread_mutex_lock(&stripe->mutex);
+        stripe->chains = memory_compact(stripe->chains);
+        for (size_t i = 0; i < stripe->chain_count; i++)
+            compact_chain(&stripe->chains[i]);
+        pthread_mutex_unlock(&stripe->mutex);
+    }
+    memory_trim();
+}

@@ -40,5 +40,7 @@ void store_pop(struct place *place);
 
 size_t store_count(void);
 void store_clear(void);
+/* One defragmenting pass over all the data. Other threads wait for one stripe at most. */
+void store_compact(void);
 
 #endif

@@ -113,3 +113,45 @@ Test(server, sends_more_replies_than_it_buffers)
                    "{ printf 'GET big\\n%.0s' {1..20}; echo '*'; } | raw | grep ^x | wc -c",
                    "OK\n10000020\n");
 }
+
+Test(server, one_pass_defragments_it_after_most_keys_are_deleted)
+{
+    assert_session(ON_MTPOOL, NULL,
+                   "is_packed() { cli INFO json | jq '.committed_bytes - .retained_bytes"
+                   " <= 1.3 * (.live_bytes - .first_level_bytes)'; }\n"
+                   "keys() { awk -v doomed=\"$1\" -v form=\"$2\" 'BEGIN { srand(1);"
+                   " for (i = 0; i < 200000; i++) if ((rand() < 0.9) == doomed) printf form "
+                   "\"\\n\", i, i }'; }\n"
+                   "awk 'BEGIN { for (i = 0; i < 200000; i++) printf \"SET key%06d %090d\\n\", i, "
+                   "i }' | send_all\n"
+                   "cli LPUSH list a b c\n"
+                   "keys 1 'DEL key%06d' | send_all\n"
+                   "is_packed\n"
+                   "cli COMPACT\n"
+                   "is_packed\n"
+                   "{ keys 0 'GET key%06d'; echo '*'; } | raw | grep ^0 | cmp - <(keys 0 %090d)\n"
+                   "cli LPUSH list d\n"
+                   "cli -r 4 RPOP list",
+                   "3\nfalse\nOK\ntrue\n4\na\nb\nc\nd\n");
+}
+
+Test(server, serves_a_profile_that_names_what_holds_its_data)
+{
+    assert_session(ON_MTPOOL, "MTPOOL_PROFILE=4k",
+                   "command -v go >/dev/null || exit 77\n"
+                   "seq -f 'SET key%g value' 10000 | send_all\n"
+                   "profile=$(mktemp)\n"
+                   "cli PROFILE >\"$profile\"\n"
+                   "table=$(go tool pprof -top \"$1\" \"$profile\") || true\n"
+                   "rm \"$profile\"\n"
+                   "grep -ow store_push <<<\"$table\" | sort -u",
+                   "store_push\n");
+}
+
+Test(server, on_malloc_has_no_profile_and_nothing_to_compact)
+{
+    assert_session(
+        ON_MALLOC, NULL,
+        "cli SET key value; cli COMPACT; cli GET key; cli PROFILE | grep -o '^ERR no profile'",
+        "OK\nOK\nvalue\nERR no profile\n");
+}

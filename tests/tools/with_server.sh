@@ -28,5 +28,13 @@ raw() {
     exec {socket}>&-
 }
 
+# Sends stdin's commands in lots whose replies fit the server's buffer, and drops the replies. The
+# malformed line makes the server hang up.
+send_all() {
+    export port
+    export -f raw
+    SHELL=$BASH split -l 50000 --filter='{ cat; echo "*"; } | raw >/dev/null'
+}
+
 eval "$2"
 kill -0 "$server"
