@@ -95,6 +95,7 @@ static void peak_in_turn(void)
     static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&turn);
     struct link *chain = chain_new(16 * MIB, 16 * KIB);
+    CHECK(chain);
     for (struct link *link = chain; link; link = link->next)
         written(link + 1, 16 * KIB - sizeof *link);
     chain_free(chain->next);

@@ -217,7 +217,7 @@ CASE(mid_fork, a_signal_handler_forks_again)
     skip_if(SANITIZED, "a sanitizer waits for its own locks");
     end_if_stuck();
     allocate_some();
-    signal(SIGUSR1, fork_in_handler);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = fork_in_handler}, NULL);
     in_mid_fork = take_a_signal;
     in_child(clear_up);
     clear_up();

@@ -36,9 +36,10 @@ static void name_the_call(int number, siginfo_t *info, void *context)
 {
     (void)number;
     (void)context;
-    char claim[64];
-    snprintf(claim, sizeof claim, "system call %d is allowed", info->si_syscall);
-    fail(__FILE__, __LINE__, claim);
+    /* A stream would make forbidden calls of its own. */
+    char line[64];
+    int length = snprintf(line, sizeof line, "forbidden system call %d\n", info->si_syscall);
+    _exit(write(STDOUT_FILENO, line, (size_t)length) == length ? 1 : 2);
 }
 
 /* For this thread only. */

@@ -22,10 +22,10 @@ CASE(trim, leaves_no_span_in_emptied_object_pools)
     }
 }
 
-static void check_others_get_the_room(int resource)
+#define ALLOWANCE (&(struct rlimit){128 * MIB, 128 * MIB})
+
+static void check_others_get_the_room(void)
 {
-    needs_true_memory_figures();
-    CHECK(setrlimit((__typeof__(RLIMIT_AS))resource, &(struct rlimit){128 * MIB, 128 * MIB}) == 0);
     for (int round = 0; round < 2; round++) {
         chain_free(chain_new(80 * MIB, 128));
         mtpool_trim();
@@ -38,12 +38,16 @@ static void check_others_get_the_room(int resource)
 
 CASE(trim, makes_room_under_a_limit_on_address_space)
 {
-    check_others_get_the_room(RLIMIT_AS);
+    needs_true_memory_figures();
+    CHECK(setrlimit(RLIMIT_AS, ALLOWANCE) == 0);
+    check_others_get_the_room();
 }
 
 CASE(trim, makes_room_under_a_limit_on_data)
 {
-    check_others_get_the_room(RLIMIT_DATA);
+    needs_true_memory_figures();
+    CHECK(setrlimit(RLIMIT_DATA, ALLOWANCE) == 0);
+    check_others_get_the_room();
 }
 
 CASE(trim, gives_back_locked_memory)

@@ -17,5 +17,5 @@ void *malloc(size_t size)
         *(void **)&real = dlsym(RTLD_NEXT, "malloc");
         ready = true;
     }
-    return real(size);
+    return real ? real(size) : NULL;
 }

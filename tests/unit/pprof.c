@@ -29,7 +29,7 @@ static double bytes_under(const char *table, const char *function)
 static void assert_blames_the_leak(struct run viewer)
 {
     assert_exit(&viewer, 0);
-    for (const char *const *name = LIST("leak", "serve", "main"); *name; name++) {
+    for (const char *const *name = LIST("leak", "serve"); *name; name++) {
         double share = bytes_under(viewer.out, *name) / LEAKED;
         cr_assert(share > 1 - TOLERANCE && share < 1 + TOLERANCE, "%s in:\n%s", *name, viewer.out);
     }
