@@ -19,12 +19,12 @@ TEST(settings, have_the_defaults_of_the_manual)
 {
     cpu_set_t usable;
     cr_assert_eq(sched_getaffinity(0, sizeof usable, &usable), 0);
-    size_t cpus = (size_t)CPU_COUNT(&usable);
+    size_t cpus = (size_t)CPU_COUNT(&usable), shards = mtpool_get_option(MTPOOL_OPT_SHARDS);
+    /* Other threads may have more CPUs than this one. */
+    cr_assert(shards >= (cpus < 256 ? cpus : 256) && shards <= 256);
     const size_t defaults[MTPOOL_OPT_REPORT_SECONDS + 1] = {
-        [MTPOOL_OPT_CACHE_BYTES] = 16 * MIB,
-        [MTPOOL_OPT_MAX_BYTES] = 128,
-        [MTPOOL_OPT_SHARDS] = cpus < 256 ? cpus : 256,
-        [MTPOOL_OPT_HUGEPAGES] = 1,
+        [MTPOOL_OPT_CACHE_BYTES] = 16 * MIB, [MTPOOL_OPT_MAX_BYTES] = 128,
+        [MTPOOL_OPT_SHARDS] = shards,        [MTPOOL_OPT_HUGEPAGES] = 1,
         [MTPOOL_OPT_RETAIN] = SIZE_MAX,
     };
     for (size_t option = 0; option < COUNT(defaults); option++)
