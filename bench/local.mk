@@ -3,12 +3,13 @@
 
 WORKLOAD_SOURCES = bench/harness/door.h bench/harness/harness.h bench/harness/harness.c \
 	bench/harness/main.c bench/harness/placement.c bench/harness/spy.h \
-	bench/workloads/workloads.h bench/workloads/list.h \
+	bench/workloads/workloads.h bench/workloads/list.h bench/workloads/spread.h \
 	bench/workloads/aged.c bench/workloads/bursts.c bench/workloads/calls.c \
 	bench/workloads/churn.c bench/workloads/exchange.c bench/workloads/latency.c \
 	bench/workloads/load.c bench/workloads/pipeline.c bench/workloads/probes.c \
 	bench/workloads/request.c bench/workloads/spawn.c bench/workloads/tide.c \
-	bench/workloads/tree.c
+	bench/workloads/tree.c bench/workloads/mixed.c bench/workloads/replies.c \
+	bench/workloads/documents.c
 
 # -fno-plt spares the peers a jump in every call; -fno-builtin-* keeps every call in place.
 WORKLOAD_FLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/bench -fno-plt \
@@ -73,9 +74,7 @@ bench_via_floor_SOURCES = $(WORKLOAD_SOURCES) bench/harness/floor.h bench/harnes
 bench_via_floor_CPPFLAGS = $(WORKLOAD_FLAGS) -DDOOR_FLOOR
 
 bench_libspy_la_SOURCES = bench/harness/spy.h bench/harness/spy.c
-bench_libspy_la_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/lib
 bench_libspy_la_LDFLAGS = $(BENCH_SHARED_OBJECT)
-bench_libspy_la_LIBADD = -ldl
 
 .PHONY: bench-programs
 bench-programs: all $(BENCH_TARGETS)

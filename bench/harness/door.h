@@ -12,7 +12,8 @@
 
 #define PEER __attribute__((weak))
 
-/* door_alloc and door_free take sizes up to 128. DOOR_SYMBOL is a function of the allocator. */
+/* door_alloc, door_calloc and door_free take sizes up to 128, and their _any twins take all.
+ * DOOR_SYMBOL is a function of the allocator. */
 #if defined(DOOR_MTPOOL) || defined(DOOR_MTPOOL_UNSIZED)
 #include <mtpool.h>
 #define DOOR_SYMBOL mtpool_alloc_slow
@@ -34,6 +35,7 @@
 #elif defined(DOOR_MI) || defined(DOOR_MI_SMALL)
 PEER void *mi_malloc(size_t size);
 PEER void *mi_malloc_small(size_t size);
+PEER void *mi_zalloc(size_t size);
 PEER void *mi_zalloc_small(size_t size);
 PEER void *mi_realloc(void *block, size_t size);
 PEER void *mi_malloc_aligned(size_t size, size_t alignment);
@@ -50,6 +52,7 @@ PEER void mi_free_small(void *block);
 #define door_alloc_any(size) mi_malloc(size)
 #define door_free_any(block) mi_free(block)
 #define door_calloc(size) mi_zalloc_small(size)
+#define door_calloc_any(size) mi_zalloc(size)
 #define door_realloc(block, size) mi_realloc(block, size)
 #define door_aligned_alloc(alignment, size) mi_malloc_aligned(size, alignment)
 
@@ -85,6 +88,10 @@ PEER void tc_free_sized(void *block, size_t size);
 #define door_calloc(size) calloc(1, size)
 #define door_realloc(block, size) realloc(block, size)
 #define door_aligned_alloc(alignment, size) aligned_alloc(alignment, size)
+#endif
+
+#ifndef door_calloc_any
+#define door_calloc_any(size) door_calloc(size)
 #endif
 
 #ifndef door_owns

@@ -8,7 +8,8 @@
 
 #define INLINE static inline __attribute__((always_inline, unused))
 
-enum { MIB = 1024 * 1024, SECOND_NS = 1000000000, CACHE_LINE = 64, LARGEST_SIZE = 128 };
+enum { KIB = 1024, MIB = 1024 * KIB, PAGE = 4 * KIB, CACHE_LINE = 64 };
+enum { SECOND_NS = 1000000000, LARGEST_SIZE = 128 };
 
 /* ---- Inputs ---- */
 

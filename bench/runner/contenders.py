@@ -11,6 +11,7 @@ from .process import BenchError, Job
 
 MTPOOL = "mtpool"
 FLOOR = "floor"
+DROP_IN = "libmtpool-malloc.so"
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,20 @@ class Contender:
     def through(self, door: str, name: str, library: str = "") -> "Contender":
         return replace(self, name=name, doors=(door,), library=library or self.library)
 
+    def by_first_door(self) -> "Contender":
+        return replace(self, doors=self.doors[:1])
+
+    def as_drop_in(self) -> "Contender":
+        """A build of mtpool, preloaded into a program that calls malloc."""
+        preloaded = self.but(self.name, LD_PRELOAD=str(self.build / ".libs" / DROP_IN))
+        return preloaded.through("malloc", self.name, DROP_IN)
+
+    def taking_every_size(self) -> "Contender":
+        """The same, unless it has a MTPOOL_MAX_BYTES of its own from --compare."""
+        return replace(self, environment={"MTPOOL_MAX_BYTES": "all", **self.environment})
+
     def spied_on(self) -> "Contender":
-        """The same, with its calls of malloc and its locks counted by bench/harness/spy.c."""
+        """The same, with its calls of malloc counted by bench/harness/spy.c."""
         return self.but("spied", LD_PRELOAD=str(self.build / "bench/.libs/libspy.so"))
 
 

@@ -9,7 +9,8 @@ from collections.abc import Callable
 from .process import Sample
 
 # What the workloads that grow a large heap need, at most, in MiB.
-HEAP_MIB = {"load": 400, "tide": 300, "aged": 120}
+HEAP_MIB = {"load": 400, "tide": 300, "aged": 120, "big_mixed": 120, "slabs": 200,
+            "documents": 80}
 
 
 def after_fetching_pages(job: Callable[[], Sample], mib: float) -> Callable[[], Sample]:

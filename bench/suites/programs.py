@@ -47,10 +47,6 @@ def as_malloc(peer: Contender) -> Contender:
     return peer.but(peer.name, LD_PRELOAD=f"{shim}:{peer.environment['LD_PRELOAD']}")
 
 
-def as_drop_in(ours: Contender) -> Contender:
-    return ours.but(ours.name, LD_PRELOAD=str(ours.build / ".libs/libmtpool-malloc.so"))
-
-
 def measure(bench: Bench, title: str, programs: list[str], everyone: list[Contender]) -> Results:
     with TemporaryDirectory() as scratch:
         return bench.measure(title, {(program, each.name): Program(program, each, scratch)
@@ -65,7 +61,8 @@ def run(bench: Bench) -> Iterator[Table]:
     programs = bench.wanted(PROGRAMS)
     if not programs:
         return
-    everyone = [*map(as_drop_in, [bench.mtpool, *bench.rivals]), *map(as_malloc, bench.peers)]
+    everyone = [*(each.as_drop_in() for each in [bench.mtpool, *bench.rivals]),
+                *map(as_malloc, bench.peers)]
     names = [each.name for each in everyone]
     results = measure(bench, "programs", programs, everyone)
 

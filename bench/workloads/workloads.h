@@ -6,6 +6,7 @@
 #define EACH_WORKLOAD(X)                                                                           \
     X(request) X(churn) X(big_churn) X(tree) X(pipeline)                                           \
     X(exchange) X(spawn) X(load) X(tide) X(aged)                                                   \
+    X(mixed) X(big_mixed) X(strings) X(buffers) X(slabs) X(messages) X(replies) X(documents)       \
     X(constant_size) X(variable_size) X(calloc) X(realloc) X(aligned) X(batch) X(above_128)        \
     X(density) X(spike) X(survivors) X(phases) X(parked) X(bursts)                                 \
     X(latency)
