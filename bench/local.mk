@@ -1,15 +1,17 @@
 # The peer benchmark: one set of sources, compiled once for each door. Only `make bench-programs`
 # builds it. Other fragments add their programs to BENCH_TARGETS.
 
-WORKLOAD_SOURCES = bench/harness/door.h bench/harness/harness.h bench/harness/harness.c \
-	bench/harness/main.c bench/harness/placement.c bench/harness/spy.h \
-	bench/workloads/workloads.h bench/workloads/list.h bench/workloads/spread.h \
+HARNESS_SOURCES = bench/harness/door.h bench/harness/harness.h bench/harness/harness.c \
+	bench/harness/main.c bench/harness/spy.h bench/workloads/workloads.h
+WORKLOAD_SOURCES = $(HARNESS_SOURCES) bench/harness/held.c bench/harness/placement.c \
+	bench/workloads/list.h bench/workloads/spread.h \
 	bench/workloads/aged.c bench/workloads/bursts.c bench/workloads/calls.c \
 	bench/workloads/churn.c bench/workloads/exchange.c bench/workloads/latency.c \
 	bench/workloads/load.c bench/workloads/pipeline.c bench/workloads/probes.c \
 	bench/workloads/request.c bench/workloads/spawn.c bench/workloads/tide.c \
 	bench/workloads/tree.c bench/workloads/mixed.c bench/workloads/replies.c \
-	bench/workloads/documents.c
+	bench/workloads/documents.c bench/workloads/leftovers.c bench/workloads/crowd.c \
+	bench/workloads/real_time.c
 
 # -fno-plt spares the peers a jump in every call; -fno-builtin-* keeps every call in place.
 WORKLOAD_FLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/bench -fno-plt \
@@ -21,7 +23,8 @@ BENCH_SHARED_OBJECT = $(AM_LDFLAGS) -avoid-version -rpath $(abs_builddir)/bench
 
 WORKLOAD_TARGETS = bench/via-mtpool bench/via-mtpool-unsized bench/via-malloc bench/via-sdallocx \
 	bench/via-tc-sized bench/via-mi bench/via-mi-small bench/via-floor \
-	bench/via-mtpool-static bench/via-mtpool-plugin bench/via-mtpool-calls
+	bench/via-mtpool-static bench/via-mtpool-plugin bench/via-mtpool-calls \
+	bench/via-mtpool-features
 EXTRA_PROGRAMS += $(WORKLOAD_TARGETS)
 EXTRA_LTLIBRARIES += bench/libworkloads.la bench/libspy.la
 BENCH_TARGETS = $(WORKLOAD_TARGETS) bench/libspy.la
@@ -45,6 +48,11 @@ bench_via_mtpool_calls_SOURCES = $(WORKLOAD_SOURCES)
 bench_via_mtpool_calls_CPPFLAGS = $(WORKLOAD_FLAGS) -DDOOR_MTPOOL -DMTPOOL_NO_INLINE
 bench_via_mtpool_calls_LDFLAGS = $(WORKLOAD_LINK)
 bench_via_mtpool_calls_LDADD = libmtpool.la
+
+bench_via_mtpool_features_SOURCES = $(HARNESS_SOURCES) bench/workloads/features.c
+bench_via_mtpool_features_CPPFLAGS = $(WORKLOAD_FLAGS) -DDOOR_MTPOOL -DFEATURES_ONLY
+bench_via_mtpool_features_LDFLAGS = $(WORKLOAD_LINK)
+bench_via_mtpool_features_LDADD = libmtpool.la
 
 bench_libworkloads_la_SOURCES = $(WORKLOAD_SOURCES)
 bench_libworkloads_la_CPPFLAGS = $(WORKLOAD_FLAGS) -DDOOR_MTPOOL

@@ -9,7 +9,7 @@
 #define INLINE static inline __attribute__((always_inline, unused))
 
 enum { KIB = 1024, MIB = 1024 * KIB, PAGE = 4 * KIB, CACHE_LINE = 64 };
-enum { SECOND_NS = 1000000000, LARGEST_SIZE = 128 };
+enum { MS_NS = 1000000, SECOND_NS = 1000 * MS_NS, LARGEST_SIZE = 128 };
 
 /* ---- Inputs ---- */
 
@@ -82,6 +82,9 @@ uint32_t *shuffled_indexes(size_t count, uint64_t seed);
 double hop_ns(void);
 double resident_mib(void);
 double peak_resident_mib(void);
+/* The resident size, and the released parts of huge pages that the kernel still holds. Only root
+ * can see those; anyone else gets the resident size. */
+double held_mib(void);
 
 /* Prints one result for the runner. */
 void report(const char *name, double value);

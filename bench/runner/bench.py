@@ -1,5 +1,6 @@
 """Measures in shuffled, interleaved rounds, and sums the samples up."""
 
+import os
 import random
 import re
 import statistics
@@ -7,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -23,7 +24,9 @@ Item = TypeVar("Item")
 
 # Every process starts cold, so only the machine needs warming: its clock, and its free pages.
 WARM_UP_RUNS = 2
-RUNS_AT_ONCE = 8  # a memory probe may hold 600 MiB
+FEWEST_ROUNDS = 3
+MOST_SMOKE_THREADS = 64
+PROBE_BYTES = 700 << 20  # the most that a memory probe holds
 
 
 @dataclass
@@ -74,9 +77,15 @@ class Bench:
         self.offered.update(map(workload_of, cases))
         return [case for case in cases if not self.only or workload_of(case) in self.only]
 
+    def briefly(self) -> "Bench":
+        """The same with fewer rounds, for a table that is slow or need not be precise."""
+        return replace(self, rounds=min(self.rounds, max(FEWEST_ROUNDS, self.rounds // 2)))
+
     def jobs(self, case: str, contenders: Iterable[Contender], *, threads: int = 0,
              live: float = 1, work: float = 1) -> dict[Key, Measurement]:
         """The program in bench/workloads/ that the case names, through every contender's doors."""
+        if self.scale < 1:
+            threads = min(threads, MOST_SMOKE_THREADS)
         arguments = [f"-v{self.variant}", f"-t{threads}", f"-l{live * self.scale:g}",
                      f"-w{work * self.scale:g}", workload_of(case)]
         mib = HEAP_MIB.get(workload_of(case), 0) * live * self.scale
@@ -92,7 +101,7 @@ class Bench:
             return results
         cases = list(dict.fromkeys(key[0] for key in jobs))
         started = time.monotonic()
-        for round_number in range(self.rounds + 1):
+        for round_number in range(int(self.scale < 1), self.rounds + 1):  # smoke needs no warm-up
             stage = f"round {round_number} of {self.rounds}" if round_number else "warm-up"
             for case in shuffled(cases):
                 show_progress(f"{title}: {stage}, {case}")
@@ -112,12 +121,18 @@ class Bench:
         """One sample of each, several at a time and started that far apart: for jobs that mostly
         sleep, and time nothing."""
         show_progress(f"{title}: {len(jobs)} runs", keep=True)
-        with ThreadPoolExecutor(RUNS_AT_ONCE) as pool:
+        with ThreadPoolExecutor(probes_at_once()) as pool:
             running = {}
             for key, job in jobs.items():
                 running[key] = pool.submit(job)
                 time.sleep(gap_seconds * self.scale)
             return Results({key: [run.result()] for key, run in running.items()})
+
+
+def probes_at_once() -> int:
+    """As many as fit in two thirds of the free memory, so that the kernel reclaims nothing."""
+    free_bytes = os.sysconf("SC_AVPHYS_PAGES") * os.sysconf("SC_PAGESIZE")
+    return max(2, free_bytes * 2 // 3 // PROBE_BYTES)
 
 
 def workload_of(case: str) -> str:

@@ -3,11 +3,12 @@
 import os
 import shlex
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from subprocess import CompletedProcess
 
-from .process import BenchError, Job
+from .process import BenchError, Job, completed, with_settings
 
 MTPOOL = "mtpool"
 FLOOR = "floor"
@@ -30,6 +31,14 @@ class Contender:
     def job(self, door: str, *arguments: str) -> Job:
         program = self.build / "bench" / f"via-{door}"
         return Job([program, *arguments], self.environment, self.library)
+
+    def run_measured(self, command: Sequence[str] = (),
+                     launcher: Sequence[str | Path] = ()) -> tuple[CompletedProcess[str], float]:
+        """Runs a real program, which is `command` or one that `launcher` adds, and gives its peak
+        resident MiB too. GNU time reads that, because a child of this process inherits ours."""
+        done = completed([*launcher, "time", "--format=\\n%M", "env",
+                          *with_settings(command, self.environment)], {})
+        return done, int(done.stderr.split()[-1]) / 1024
 
     def serves(self, door: str) -> bool:
         try:

@@ -12,6 +12,8 @@ Sample = dict[str, float]
 TIMEOUT_SECONDS = 120
 # Peers run with their defaults, and so does mtpool unless a contender says otherwise.
 ALLOCATOR_VARIABLES = ("MTPOOL_", "MALLOC_", "MIMALLOC_", "TCMALLOC_", "LD_PRELOAD")
+# A setting or a library that was refused would have the default measured under its name.
+REFUSALS = ("mtpool:", "<jemalloc>:", "ERROR: ld.so:")
 
 
 class BenchError(Exception):
@@ -25,6 +27,25 @@ def clean_environment(extra: Mapping[str, str]) -> dict[str, str]:
     return {**kept, **extra}
 
 
+def with_settings(command: Sequence[str | Path], environment: Mapping[str, str]) -> list[str]:
+    """The words that a shell, or env, would take."""
+    return [*(f"{name}={value}" for name, value in environment.items()), *map(str, command)]
+
+
+def completed(command: Sequence[str | Path],
+              environment: Mapping[str, str]) -> subprocess.CompletedProcess[str]:
+    """Runs a command that must succeed."""
+    text = shlex.join(with_settings(command, environment))
+    try:
+        done = subprocess.run(command, env=clean_environment(environment), text=True,
+                              capture_output=True, timeout=TIMEOUT_SECONDS)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise BenchError(f"{text}: {error}") from error
+    if done.returncode != 0 or done.stderr.startswith(REFUSALS):
+        raise BenchError(f"{text}: exit status {done.returncode}\n{done.stderr}".rstrip())
+    return done
+
+
 @dataclass(frozen=True)
 class Job:
     """A program that prints lines of "name number", and perhaps one of "library PATH"."""
@@ -34,19 +55,10 @@ class Job:
     library: str = ""  # how the name of the file that serves its calls must start
 
     def __str__(self) -> str:
-        settings = [f"{name}={value}" for name, value in self.environment.items()]
-        return shlex.join([*settings, *map(str, self.command)])
+        return shlex.join(with_settings(self.command, self.environment))
 
     def output(self) -> str:
-        try:
-            done = subprocess.run(self.command, env=clean_environment(self.environment), text=True,
-                                  capture_output=True, timeout=TIMEOUT_SECONDS)
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise BenchError(f"{self}: {error}") from error
-        # A setting that mtpool refused would have the default measured under its name.
-        if done.returncode != 0 or done.stderr.startswith("mtpool:"):
-            raise BenchError(f"{self}: exit status {done.returncode}\n{done.stderr}".rstrip())
-        return done.stdout
+        return completed(self.command, self.environment).stdout
 
     def __call__(self) -> Sample:
         lines = dict(line.split(" ", 1) for line in self.output().splitlines())

@@ -9,14 +9,10 @@ THREADED_WORKLOADS = ["request", "churn", "exchange"]
 # The smaller live set of each, as a multiple of its usual one.
 LIVE_SETS = {"churn": 1, "big churn": 0.2, "tree": 0.3}
 WORK = 0.4
-# Workload, threads, and the scales of the live set and of the work.
-CROWDS = [("request", 1000, 1, 5), ("churn", 1000, 1, 5), ("exchange", 1000, 1, 5),
-          ("tree", 500, 0.02, 4), ("tide", 200, 0.01, 3), ("load", 256, 1, 1)]
 
 
 def run(bench: Bench) -> Iterator[Table | Plot]:
     yield from add_threads(bench)
-    yield from keep_crowds_busy(bench)
     yield from add_blocks(bench)
 
 
@@ -54,20 +50,6 @@ def add_threads(bench: Bench) -> Iterator[Table | Plot]:
         unset multiplot""", [str(threads) for threads in cases.values()],
                {each.name: [results.median(case, each.name) for case in cases]
                 for each in everyone})
-
-
-def keep_crowds_busy(bench: Bench) -> Iterator[Table]:
-    cases = {f"{workload}, {threads:,} threads": (threads, live, work)
-             for workload, threads, live, work in CROWDS if bench.wanted([workload])}
-    if not cases:
-        return
-    everyone = [bench.mtpool, *bench.peers]
-    results = bench.measure("crowds", merged(
-        bench.jobs(case, everyone, threads=threads, live=live, work=work)
-        for case, (threads, live, work) in cases.items()))
-    yield Table("crowds", "Nanoseconds per block, with many threads that each have more to do.",
-                ["workload", "mtpool", "fastest peer", "which", "mtpool's speed"],
-                [beside_fastest_peer(bench, results, case) for case in cases])
 
 
 def add_blocks(bench: Bench) -> Iterator[Table]:

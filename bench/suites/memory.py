@@ -1,9 +1,10 @@
-"""The five memory probes, and resident memory through bursts and lulls."""
+"""The memory probes, memory through bursts and lulls, and what giving it back costs."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import replace
+from pathlib import Path
 
-from runner import Bench, Contender, Plot, Table, figure, merged
+from runner import Bench, Contender, Plot, Table, figure, merged, with_spread
 
 # What each probe reports, and mtpool's goal for it.
 PROBES = {
@@ -13,6 +14,15 @@ PROBES = {
     "phases": ("peak over live, from size to size", 1.05),
     "parked": ("KiB per parked thread", 50),
 }
+DROP_IN_PROBES = {
+    "thinned buffers": ("MiB beyond live, 15 s after keeping 1 in 50", 50),
+    "thinned mixed": ("the same for 1 in 1,000, with light traffic", 50),
+    "thinned small": ("the same for 1 in 2,000", 50),
+    "idle after": ("MiB, 15 s after four bursts of 200 MiB", 40),
+    "busy after": ("the same, with steady small requests", 40),
+    "shifts": ("peak over live, between small blocks and buffers", 1.05),
+}
+CAP_SYS_ADMIN = 21
 # As in bench/workloads/bursts.c: a burst starts one second into each period.
 BURSTS_MIB = [300, 120, 400]
 PERIOD_SECONDS = 6
@@ -20,21 +30,39 @@ PERIOD_SECONDS = 6
 
 def run(bench: Bench) -> Iterator[Table | Plot]:
     # Which free is called makes no difference to memory.
-    everyone = [replace(each, doors=each.doors[:1])
-                for each in [bench.mtpool, *bench.rivals, *bench.peers]]
-    yield from probe(bench, everyone)
-    yield from follow_bursts(bench, everyone)
+    peers = [peer.by_first_door() for peer in bench.peers]
+    peers += [peer.but("jemalloc, background", MALLOC_CONF="background_thread:true")
+              for peer in peers if peer.name == "jemalloc"]
+    ours = [bench.mtpool, *bench.rivals]
+    yield from probe(bench, ours, peers)
+    yield from follow_bursts(bench, ours + peers)
+    yield from price_release(bench.briefly())
 
 
-def probe(bench: Bench, everyone: list[Contender]) -> Iterator[Table]:
-    probes = bench.wanted(PROBES)
+def what_is_counted() -> str:
+    """bench/harness/held.c needs the right to see physical pages."""
+    rights = re.findall(r"CapEff:\s*(\w+)", Path("/proc/self/status").read_text())[0]
+    try:
+        with open("/proc/kpageflags", "rb"):
+            if int(rights, 16) >> CAP_SYS_ADMIN & 1:
+                return "Memory that the kernel holds"
+    except OSError:
+        pass
+    return "Resident memory (only root can add the released parts of huge pages)"
+
+
+def probe(bench: Bench, ours: list[Contender], peers: list[Contender]) -> Iterator[Table]:
+    described = {**PROBES, **DROP_IN_PROBES}
+    probes = bench.wanted(described)
     if not probes:
         return
-    jobs = merged(bench.jobs(name, everyone) for name in probes)
+    everyone = ours + peers
+    preloaded = [each.as_drop_in() for each in ours] + peers
+    jobs = merged(bench.jobs(name, everyone if name in PROBES else preloaded) for name in probes)
     results = bench.measure_together("memory probes", jobs)
-    yield Table("memory", "Resident memory. Lower is better.",
+    yield Table("memory", f"{what_is_counted()}. Lower is better.",
                 ["probe", "goal", *(each.name for each in everyone)],
-                [[f"{name}: {PROBES[name][0]}", str(PROBES[name][1]),
+                [[f"{name}: {described[name][0]}", str(described[name][1]),
                   *(figure(results.median(name, each.name, "value")) for each in everyone)]
                  for name in probes])
 
@@ -49,15 +77,31 @@ def follow_bursts(bench: Bench, everyone: list[Contender]) -> Iterator[Table | P
 
     rows = []
     for number, mib in enumerate(BURSTS_MIB):
-        periods = [[resident for second, resident in curve.items()
+        periods = [[held for second, held in curve.items()
                     if (float(second) - 1) // PERIOD_SECONDS == number]
                    for curve in curves.values()]
         rows.append([f"peak of a {mib} MiB burst", *(figure(max(each)) for each in periods)])
         rows.append(["end of the lull after it", *(figure(each[-1]) for each in periods)])
-    yield Table("bursts", "MiB resident through bursts and lulls.", ["when", *curves], rows)
+    yield Table("bursts", f"{what_is_counted()}, in MiB, through bursts and lulls.",
+                ["when", *curves], rows)
     yield Plot("bursts", """
-        set title 'Resident memory through three bursts, with light traffic between them'
+        set title 'Memory through three bursts, with light traffic between them'
         set xlabel 'seconds'; set ylabel 'MiB'; set yrange [0:*]
         plot for [i=2:last] $data using 1:i with lines title columnhead""",
                list(curves[bench.mtpool.name]),
                {name: list(curve.values()) for name, curve in curves.items()})
+
+
+def price_release(bench: Bench) -> Iterator[Table]:
+    """Pages that were given back must be faulted in again, which is dearer in small ones."""
+    workloads = bench.wanted(["tide", "slabs"])
+    if not workloads:
+        return
+    settings = [bench.mtpool.as_drop_in().but(f"{huge}, {retain}", MTPOOL_HUGEPAGES=huge,
+                                              MTPOOL_RETAIN=retain)
+                for huge in ("on", "off") for retain in ("auto", "1G")]
+    results = bench.measure("release", merged(bench.jobs(name, settings) for name in workloads))
+    yield Table("release-cost", "Nanoseconds per block on the drop-in, at each MTPOOL_HUGEPAGES "
+                "and MTPOOL_RETAIN.", ["workload", *(each.name for each in settings)],
+                [[name, *(with_spread(results.values(name, each.name)) for each in settings)]
+                 for name in workloads])

@@ -1,5 +1,5 @@
 /* A server's day in a quarter of a minute: bursts, and lulls with light traffic. One thread samples
- * resident memory while two serve. */
+ * the memory held while two serve. */
 #include <stdio.h>
 
 #include "list.h"
@@ -8,7 +8,7 @@
 enum {
     SERVERS = 2,
     TICKS_PER_SECOND = 100,
-    TICKS_PER_SAMPLE = 10,
+    TICKS_PER_SAMPLE = 20,
     PERIOD = 6 * TICKS_PER_SECOND, /* a burst begins a second into each */
     RISE_START = TICKS_PER_SECOND,
     RISE_TICKS = TICKS_PER_SECOND / 2,
@@ -58,7 +58,7 @@ static void sample(struct worker *worker)
         char name[16];
         await_tick(worker, tick);
         snprintf(name, sizeof name, "%.1f", (double)tick / TICKS_PER_SECOND);
-        report(name, resident_mib());
+        report(name, held_mib());
     }
 }
 

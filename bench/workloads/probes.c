@@ -1,4 +1,4 @@
-/* The five memory probes. Each reports one figure, taken from the kernel's count of resident pages;
+/* The memory probes for small blocks. Each reports one figure, from what the kernel holds;
  * none asks the allocator to give anything back. */
 #include <sys/mman.h>
 
@@ -21,38 +21,38 @@ static void free_chain(size_t size, void *block)
         block = (void *)consume(block, size);
 }
 
-static void report_resident_after(size_t seconds)
+static void report_held_after(size_t seconds)
 {
     sleep_until(now_ns() + work_count(seconds * 1000) * (SECOND_NS / 1000));
-    report("value", resident_mib());
+    report("value", held_mib());
 }
 
-/* Resident bytes per byte asked for, with as many blocks of each multiple of 8. */
+/* Bytes held per byte asked for, with as many blocks of each multiple of 8. */
 void run_density(void)
 {
     size_t sets = live_count(HEAP_BYTES / (16 * 68));
     size_t asked = 0;
     void *blocks = NULL;
-    double before = resident_mib();
+    double before = held_mib();
     for (size_t set = 0; set < sets; set++) {
         for (size_t size = 8; size <= LARGEST_SIZE; size += 8) {
             blocks = chain(size, 1, blocks);
             asked += size;
         }
     }
-    report("value", (resident_mib() - before) * MIB / (double)asked);
+    report("value", (held_mib() - before) * MIB / (double)asked);
 }
 
-/* MiB resident 3 s after a spike is freed. */
+/* MiB held 3 s after a spike is freed. */
 void run_spike(void)
 {
     const struct sizes sizes = node_sizes();
     uint64_t random = options.variant;
     free_list(build_list(live_count(SPIKE_BYTES / mean_size(sizes)), &random, sizes));
-    report_resident_after(3);
+    report_held_after(3);
 }
 
-/* MiB resident 15 s after a spike is freed in random order, but for a few blocks. */
+/* MiB held 15 s after a spike is freed in random order, but for a few blocks. */
 void run_survivors(void)
 {
     const struct sizes sizes = node_sizes();
@@ -67,19 +67,19 @@ void run_survivors(void)
         free_list(nodes[order[i]]);
     munmap(order, count * sizeof *order);
     munmap(nodes, count * sizeof *nodes);
-    report_resident_after(15);
+    report_held_after(15);
 }
 
-/* Peak resident bytes over live bytes, as the whole heap moves from one size to the next. */
+/* Peak bytes held over live bytes, as the whole heap moves from one size to the next. */
 void run_phases(void)
 {
     size_t bytes = live_count(HEAP_BYTES);
-    double before = resident_mib();
+    double before = held_mib();
     double peak = 0;
     for (size_t size = 32; size <= LARGEST_SIZE; size += 32) {
         void *blocks = chain(size, bytes / size, NULL);
-        double resident = resident_mib();
-        peak = resident > peak ? resident : peak;
+        double held = held_mib();
+        peak = held > peak ? held : peak;
         free_chain(size, blocks);
     }
     report("value", (peak - before) * MIB / (double)bytes);
@@ -92,13 +92,13 @@ static void work_and_park(struct worker *worker)
         free_chain(size, chain(size, varied(PARKED_BLOCKS), NULL));
     meet();
     if (worker->index == 0)
-        report("value", (resident_mib() - *before) * 1024 / worker->threads);
+        report("value", (held_mib() - *before) * 1024 / worker->threads);
     meet();
 }
 
-/* KiB resident for each parked thread, its stack included. */
+/* KiB held for each parked thread, its stack included. */
 void run_parked(void)
 {
-    double before = resident_mib();
+    double before = held_mib();
     run_workers(thread_count((unsigned)live_count(1000)), work_and_park, &before);
 }
