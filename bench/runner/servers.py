@@ -122,7 +122,7 @@ def measure_rocksdb(contender: Contender, scale: float) -> Sample:
             f"--threads={ROCKSDB_THREADS}", f"--num={int(ROCKSDB_KEYS * scale)}",
             "--value_size=400", "--disable_wal", "--compression_type=none", "--progress_reports=0",
             f"--write_buffer_size={8 << 20}", f"--cache_size={16 << 20}"])
-    speeds = [int(speed) / 1000 for speed in re.findall(r"(\d+) ops/sec", done.stdout)]
+    speeds = [int(speed) / 1000 for speed in re.findall(r"/op (\d+) ops/sec", done.stdout)]
     if not speeds:
         raise BenchError(f"db_bench on {contender.name} reported no speed:\n{done.stderr}")
     return {"speed": harmonic_mean(speeds), "mib": mib}
