@@ -34,6 +34,12 @@ class RunnerTest(unittest.TestCase):
         self.assertEqual(Job(command, library="libc.so")(), {"ns": 2.5})
         self.assertRaisesRegex(BenchError, "served by libc", Job(command, library="libjemalloc"))
 
+    def test_a_refused_setting_or_library_stops_the_run(self) -> None:
+        for complaint in ["mtpool: unknown setting", "<jemalloc>: Invalid conf pair"]:
+            job = Job(["sh", "-c", f"echo '{complaint}' >&2"])
+            self.assertRaisesRegex(BenchError, complaint, job.output)
+        self.assertRaises(BenchError, Job(["true"], {"LD_PRELOAD": "libmissing.so"}).output)
+
     def test_a_table_replaces_only_its_own_place(self) -> None:
         table = Table("calls", "Caption.", ["call", "ns"], [["free", "1"]])
         text = "<!-- table calls -->\n{}\n<!-- end -->\n<!-- table calls-2 -->\nold\n<!-- end -->\n"

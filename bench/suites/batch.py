@@ -15,7 +15,8 @@ def run(bench: Bench) -> Iterator[Table | Plot]:
         return
     fixed = [bench.mtpool.but(str(batch), MTPOOL_BATCH=str(batch)) for batch in FIXED_BATCHES]
     everyone = [bench.mtpool, *fixed]
-    results = bench.measure("batch", merged(bench.jobs(name, everyone) for name in workloads))
+    results = bench.briefly().measure("batch", merged(bench.jobs(name, everyone, work=0.5)
+                                                      for name in workloads))
     yield Table("batch", "Nanoseconds per block at each MTPOOL_BATCH, and how many times as fast "
                 "auto is as the best fixed one.",
                 ["workload", "auto", *(each.name for each in fixed), "auto's speed"],

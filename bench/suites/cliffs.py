@@ -21,7 +21,7 @@ def run(bench: Bench) -> Iterator[Table]:
     everyone = [*(each.as_drop_in() for each in ours),
                 *(peer.by_first_door() for peer in bench.peers)]
     features = [each.through("mtpool-features", each.name) for each in ours]
-    yield from crowds(bench, everyone)
+    yield from crowds(bench.briefly(), everyone)
     yield from many_pools(bench, features)
     yield from beside_parked(bench, features)
     yield from fork_and_trim(bench.briefly(), features)

@@ -12,8 +12,8 @@ LINKED_WORKLOADS = ["request", "churn", "tree"]
 
 
 def run(bench: Bench) -> Iterator[Table | Plot]:
-    yield from compare_calls(bench)
-    yield from compare_linking(bench)
+    yield from compare_calls(bench.briefly())
+    yield from compare_linking(bench.briefly())
 
 
 def compare_calls(bench: Bench) -> Iterator[Table]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from runner import MTPOOL, Bench, Plot, Results, Table, figure, merged, ratio, with_spread
 
-THREADS = [1, 2, 8, 64, 1000]
+THREADS = [1, 2, 64, 1000]
 THREADED_WORKLOADS = ["request", "churn", "exchange"]
 # The smaller live set of each, as a multiple of its usual one.
 LIVE_SETS = {"churn": 1, "big churn": 0.2, "tree": 0.3}
@@ -12,8 +12,8 @@ WORK = 0.4
 
 
 def run(bench: Bench) -> Iterator[Table | Plot]:
-    yield from add_threads(bench)
-    yield from add_blocks(bench)
+    yield from add_threads(bench.briefly())
+    yield from add_blocks(bench.briefly())
 
 
 def beside_fastest_peer(bench: Bench, results: Results, case: str) -> list[str]:

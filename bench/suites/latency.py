@@ -13,8 +13,8 @@ def run(bench: Bench) -> Iterator[Table | Plot]:
     if not bench.wanted(["latency"]):
         return
     everyone = [bench.mtpool, *bench.rivals, *bench.peers]
-    results = bench.measure("latency", merged(bench.jobs(f"latency, {run}", everyone, work=work)
-                                              for run, work in RUNS.items()))
+    results = bench.briefly().measure("latency", merged(
+        bench.jobs(f"latency, {run}", everyone, work=work) for run, work in RUNS.items()))
     yield Table("latency", "Nanoseconds for one call, with one reading of the clock.",
                 ["percentile", *(each.name for each in everyone)],
                 [[f"{percentile}, {run}",

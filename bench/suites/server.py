@@ -44,7 +44,7 @@ def run(bench: Bench) -> Iterator[Table]:
         return
     builds = [(each, "kv-server") for each in [bench.mtpool, *bench.rivals]]
     builds += [(peer, "kv-server-malloc") for peer in bench.peers if peer.replaces_malloc]
-    results = bench.measure(CASE, {
+    results = bench.briefly().measure(CASE, {
         (CASE, each.name): partial(measure, each.build / "bench/server" / name, each, bench.scale)
         for each, name in builds})
 

@@ -13,7 +13,8 @@ LOAD = "--threads 2 --sizes 32,64 --live 4k --burst 4k --cross 0"
 def run(bench: Bench) -> Iterator[Table]:
     if not bench.wanted(["tuning"]):
         return
-    options = f"{LOAD} --sweep --json --rounds {max(bench.rounds, 3)} --duration {bench.scale / 2}"
+    rounds = max(bench.briefly().rounds, 3)
+    options = f"{LOAD} --sweep --json --rounds {rounds} --duration {bench.scale / 2}"
     try:
         report = json.loads(subprocess.run(
             [str(bench.build / "mtpool-stress"), "--quiet", *options.split()], check=True,
