@@ -28,7 +28,7 @@ EXTRA_LTLIBRARIES =
 dist_man_MANS =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = LICENSE quickstart lib/mtpool.map lib/mtpool.c lib/mtpool-malloc.c \
+EXTRA_DIST = LICENSE quickstart lib/mtpool.map lib/mtpool-malloc.c \
 	tests/model/reclaim.pml
 
 include lib/local.mk

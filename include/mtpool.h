@@ -1,4 +1,4 @@
-/* mtpool: a small-object allocator for threaded servers. The manual is mtpool(3).
+/* mtpool: an allocator for threaded servers. The manual is mtpool(3).
  *
  * There is no set-up call. Any thread may free any block. Every call is thread-safe and safe
  * across fork; like malloc, none is for signal handlers.
@@ -12,9 +12,9 @@
 #include <stdint.h>
 
 #define MTPOOL_VERSION_MAJOR 0
-#define MTPOOL_VERSION_MINOR 1
+#define MTPOOL_VERSION_MINOR 2
 #define MTPOOL_VERSION_PATCH 0
-#define MTPOOL_VERSION "0.1.0"
+#define MTPOOL_VERSION "0.2.0"
 
 #define MTPOOL_API __attribute__((__visibility__("default")))
 #define MTPOOL_ALLOCATES MTPOOL_API __attribute__((__malloc__, __warn_unused_result__))
@@ -93,22 +93,29 @@ MTPOOL_API mtpool_oom_handler mtpool_set_oom_handler(mtpool_oom_handler handler)
 MTPOOL_API void mtpool_thread_flush(void);
 /* Does so for every thread, then gives all free pages to the system. Returns their bytes. */
 MTPOOL_API size_t mtpool_trim(void);
+/* Moves a block out of a sparse span if that helps, and returns where it is now. Never fails. */
+MTPOOL_API __attribute__((__warn_unused_result__)) void *mtpool_compact(void *block);
 
 /* ---- Settings ----
  *
  * MTPOOL_OPT_X overrides the environment variable MTPOOL_X. Switches are 0 or 1. */
 
 typedef enum mtpool_option {
-    MTPOOL_OPT_BATCH,        /* blocks per refill and flush, up to 4096; 0 follows demand */
-    MTPOOL_OPT_CACHE_BYTES,  /* how far all threads' caches together may grow */
-    MTPOOL_OPT_LIMIT,        /* cap on live_bytes + cached_bytes; 0 is none */
-    MTPOOL_OPT_MAX_BYTES,    /* largest size that the pool serves, 128 to 8192; fixed at start */
-    MTPOOL_OPT_SHARDS,       /* locks that the pool is split into; fixed at start */
-    MTPOOL_OPT_HUGEPAGES,    /* ask for transparent huge pages once the heap is large */
-    MTPOOL_OPT_FORCE_MALLOC, /* send everything to malloc; fixed at start */
-    MTPOOL_OPT_DEBUG,        /* check every call; fixed at start */
-    MTPOOL_OPT_TRACE,        /* a line on stderr for each slow-path event */
-    MTPOOL_OPT_STATS         /* the mtpool_format of a report on stderr at exit; 0 is none */
+    MTPOOL_OPT_BATCH,         /* blocks per refill and flush, up to 4096; 0 follows demand */
+    MTPOOL_OPT_CACHE_BYTES,   /* how far all threads' caches together may grow */
+    MTPOOL_OPT_LIMIT,         /* cap on live_bytes + cached_bytes; 0 is none */
+    MTPOOL_OPT_MAX_BYTES,     /* largest size that the pool serves, or SIZE_MAX; fixed at start */
+    MTPOOL_OPT_SHARDS,        /* locks that the pool is split into; fixed at start */
+    MTPOOL_OPT_HUGEPAGES,     /* ask for transparent huge pages once the heap is large */
+    MTPOOL_OPT_FORCE_MALLOC,  /* send everything to malloc; fixed at start */
+    MTPOOL_OPT_DEBUG,         /* check every call; fixed at start */
+    MTPOOL_OPT_TRACE,         /* a line on stderr for each slow-path event */
+    MTPOOL_OPT_STATS,         /* the mtpool_format of a report at exit; 0 is none */
+    MTPOOL_OPT_RETAIN,        /* most bytes kept in free pages; SIZE_MAX follows the program */
+    MTPOOL_OPT_BACKGROUND,    /* run a thread that gives idle memory back */
+    MTPOOL_OPT_SYSCALLS,      /* 1 makes only the basic system calls; fixed at start */
+    MTPOOL_OPT_PROFILE,       /* mean bytes between samples of the heap profile; 0 is off */
+    MTPOOL_OPT_REPORT_SECONDS /* write the reports this often; 0 is only at exit */
 } mtpool_option;
 
 /* Returns 0, EINVAL, or EBUSY for a setting that the first allocation has fixed. */
@@ -133,6 +140,7 @@ typedef struct mtpool_stats {
     size_t lock_waits;           /* times that a shard's lock was found held */
     size_t oom_calls;            /* calls of the out-of-memory handler */
     size_t failures;             /* requests that ended in ENOMEM */
+    size_t retained_bytes;       /* free pages not yet given back: part of committed_bytes */
 } mtpool_stats;
 
 typedef enum mtpool_format {
@@ -148,6 +156,10 @@ MTPOOL_API void mtpool_get_stats_sized(mtpool_stats *stats, size_t size);
 
 /* As snprintf: returns the length of the whole report, and writes what fits. */
 MTPOOL_API size_t mtpool_format_stats(char *buffer, size_t size, mtpool_format format);
+
+/* Writes the live heap, as MTPOOL_PROFILE has sampled it, for pprof. Returns 0 or an errno value.
+ */
+MTPOOL_API int mtpool_write_profile(int fd);
 
 /* ---- Object pools ---- */
 

@@ -86,7 +86,7 @@ inline void *allocate_or_null(std::size_t size, std::size_t alignment)
 {
 #if MTPOOL_HAS_INLINE
     void *block;
-    std::size_t bytes = mtpool_inline_aligned_bytes(alignment, size);
+    std::size_t bytes = mtpool_inline_plain_bytes(alignment, size);
     if (mtpool_inline_pop_size(mtpool_inline_front(), bytes, &block))
         return block;
 #endif

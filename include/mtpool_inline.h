@@ -1,7 +1,7 @@
 /* The fast paths: a pop or a push on one of this thread's lists. Include <mtpool.h> instead.
  *
  * Nothing here is for programs to name, but it is compiled into them, so the structs are ABI:
- * a change to any needs a new number in mtpool_front_v1.
+ * a change to any needs a new number in mtpool_front_v2.
  *
  * SPDX-License-Identifier: MIT */
 #ifndef MTPOOL_INLINE_H
@@ -23,13 +23,27 @@ extern "C" {
 #define MTPOOL_INLINE extern inline __attribute__((__gnu_inline__, __always_inline__))
 #endif
 
+/* For the functions that a program's own code calls. Before version 13, gcc refuses to inline into
+ * a function with another target("arch=..."), and that is an error if inlining is forced. There it
+ * is left to choose, and the library exports these names for the calls that it does not inline. */
+#if defined(MTPOOL_EXPORT_ENTRIES)
+#define MTPOOL_ENTRY inline __attribute__((__gnu_inline__, __visibility__("default")))
+#elif defined(__clang__) || __GNUC__ >= 13 || defined(MTPOOL_INSIDE_LIBRARY)
+#define MTPOOL_ENTRY MTPOOL_INLINE
+#elif defined(__cplusplus)
+#define MTPOOL_ENTRY inline
+#else
+#define MTPOOL_ENTRY extern inline __attribute__((__gnu_inline__, __visibility__("default")))
+#endif
+
 #define MTPOOL_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define MTPOOL_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
-#define MTPOOL_SMALL_BYTES 128 /* sizes up to this have list (size + 7) / 8 */
-#define MTPOOL_LISTS 96        /* list 0 is always closed; then the buckets; then object pools */
-#define MTPOOL_SPAN_SHIFT 16
-#define MTPOOL_WINDOW_SPANS (sizeof(void *) == 8 ? 1U << 20 : 1U << 16)
+#define MTPOOL_SMALL_BYTES 128   /* sizes up to this have list (size + 7) / 8 */
+#define MTPOOL_LIST_ALIGNMENT 64 /* a stricter one may need another list than the size's own */
+#define MTPOOL_LISTS 86          /* list 0 is always closed; then one for each bucket */
+#define MTPOOL_UNIT_SHIFT 16
+#define MTPOOL_WINDOW_UNITS (sizeof(void *) == 8 ? 1U << 20 : 1U << 16)
 
 /* A free list: a stack of blocks in the slots from `bottom` up to `top`, with room up to `limit`.
  *
@@ -47,17 +61,21 @@ struct mtpool_list {
 
 /* The part of a thread's cache that inline code touches. */
 struct mtpool_front {
-    uint64_t key;                /* key ^ address is the first word of a free block */
-    uintptr_t window_start;      /* the number of the span that window[0] describes */
-    const unsigned char *window; /* the list of each span's blocks, or 0 */
-    intptr_t ahead;              /* from a freed block to one that is likely to follow */
-    struct mtpool_list lists[MTPOOL_LISTS];
-    const void *volatile serves[MTPOOL_LISTS]; /* which object pool a list belongs to */
+    uint64_t key;                 /* key ^ address is the first word of a free block */
+    uintptr_t window_start;       /* the number of the 64 KiB unit that window[0] describes */
+    const unsigned char *window;  /* the list of each unit's blocks, or 0 */
+    intptr_t ahead;               /* from a freed block to one that is likely to follow */
+    const unsigned char *by_size; /* by (size + 7) / 8: the offset of its list, in 8 bytes */
+    size_t alloc_below;           /* sizes below this have a list */
+    size_t free_below;            /* and below this, a block's size always tells which */
+    size_t lease_count;
+    const uintptr_t *leases; /* the offset of each object pool's list; 0 is the closed one */
+    __attribute__((__aligned__(32))) struct mtpool_list lists[MTPOOL_LISTS];
 };
 
 /* The start of an object pool. */
 struct mtpool_objpool_front {
-    volatile size_t list; /* where a cache is likely to keep its objects */
+    size_t lease; /* its place in `leases`, or SIZE_MAX if every call needs the library */
 };
 
 /* 64 bits on every target, so that no program's data matches a mark by chance. */
@@ -80,7 +98,7 @@ MTPOOL_INLINE struct mtpool_front *mtpool_inline_front(void)
 {
     uintptr_t offset;
     struct mtpool_front *front;
-    __asm__("mov {mtpool_front_v1@gottpoff(%%rip), %0|%0, [rip + mtpool_front_v1@gottpoff]}"
+    __asm__("mov {mtpool_front_v2@gottpoff(%%rip), %0|%0, [rip + mtpool_front_v2@gottpoff]}"
             : "=r"(offset));
     __asm__ __volatile__("mov {%%fs:(%1), %0|%0, fs:[%1]}" : "=r"(front) : "r"(offset));
     return front;
@@ -91,8 +109,8 @@ MTPOOL_INLINE struct mtpool_front *mtpool_inline_front(void)
 {
     uintptr_t offset;
     struct mtpool_front *front;
-    __asm__("adrp %0, :gottprel:mtpool_front_v1\n\t"
-            "ldr %0, [%0, #:gottprel_lo12:mtpool_front_v1]"
+    __asm__("adrp %0, :gottprel:mtpool_front_v2\n\t"
+            "ldr %0, [%0, #:gottprel_lo12:mtpool_front_v2]"
             : "=r"(offset));
     __asm__ __volatile__("mrs %0, tpidr_el0\n\tldr %0, [%0, %1]" : "=&r"(front) : "r"(offset));
     return front;
@@ -104,7 +122,7 @@ MTPOOL_INLINE struct mtpool_front *mtpool_inline_front(void)
 /* ---- Lists ----
  *
  * No lock and no fence. Another thread may close a list and take its blocks at any moment;
- * lib/reclaim.c says why the order of the accesses below makes that safe. */
+ * lib/cache/reclaim.c says why the order of the accesses below makes that safe. */
 
 /* To gcc, even a relaxed atomic is a barrier that folds into nothing, which costs a tenth more
  * instructions. An aligned word is one access anyway, and the order comes from MTPOOL_PUBLISH. */
@@ -137,13 +155,10 @@ MTPOOL_INLINE struct mtpool_list *mtpool_inline_list(struct mtpool_front *front,
     return mtpool_inline_list_at(front, number * sizeof(struct mtpool_list));
 }
 
-/* For a size up to MTPOOL_SMALL_BYTES. Once rounded, it scales to its list in one instruction. */
+/* A table, since a branch between small and larger sizes would mispredict when they are mixed. */
 MTPOOL_INLINE struct mtpool_list *mtpool_inline_list_for(struct mtpool_front *front, size_t size)
 {
-    size_t rounded = (size + 7) / 8 * 8;
-    if (!__builtin_constant_p(size))
-        MTPOOL_KEEP(rounded);
-    return mtpool_inline_list_at(front, rounded * (sizeof(struct mtpool_list) / 8));
+    return mtpool_inline_list_at(front, MTPOOL_CAST(size_t, front->by_size[(size + 7) / 8]) * 8);
 }
 
 /* For x86-64, compilers prefetch only to read, unless they are told of a newer processor. Any made
@@ -203,23 +218,27 @@ MTPOOL_INLINE bool mtpool_inline_push(const struct mtpool_front *front, struct m
 
 MTPOOL_INLINE bool mtpool_inline_pop_size(struct mtpool_front *front, size_t size, void **block)
 {
-    return MTPOOL_LIKELY(size <= MTPOOL_SMALL_BYTES) &&
-           mtpool_inline_pop(mtpool_inline_list_for(front, size), block,
-                             !__builtin_constant_p(size));
+    if (__builtin_constant_p(size) && size <= MTPOOL_SMALL_BYTES)
+        return mtpool_inline_pop(mtpool_inline_list(front, (size + 7) / 8), block, false);
+    return MTPOOL_LIKELY(size < front->alloc_below) &&
+           mtpool_inline_pop(mtpool_inline_list_for(front, size), block, true);
 }
 
 MTPOOL_INLINE bool mtpool_inline_push_size(struct mtpool_front *front, void *block, size_t size)
 {
-    return MTPOOL_LIKELY(size <= MTPOOL_SMALL_BYTES) && MTPOOL_LIKELY(block) &&
-           mtpool_inline_push(front, mtpool_inline_list_for(front, size), block,
-                              !__builtin_constant_p(size));
+    if (MTPOOL_UNLIKELY(!block))
+        return false;
+    if (__builtin_constant_p(size) && size <= MTPOOL_SMALL_BYTES)
+        return mtpool_inline_push(front, mtpool_inline_list(front, (size + 7) / 8), block, false);
+    return MTPOOL_LIKELY(size < front->free_below) &&
+           mtpool_inline_push(front, mtpool_inline_list_for(front, size), block, true);
 }
 
 /* 0 for NULL, for a block from malloc, and for any other that the window does not know. */
 MTPOOL_INLINE size_t mtpool_inline_list_of(const struct mtpool_front *front, const void *block)
 {
-    uintptr_t span = (MTPOOL_BITS(uintptr_t, block) >> MTPOOL_SPAN_SHIFT) - front->window_start;
-    return MTPOOL_LIKELY(span < MTPOOL_WINDOW_SPANS) ? MTPOOL_LOAD(front->window[span]) : 0;
+    uintptr_t unit = (MTPOOL_BITS(uintptr_t, block) >> MTPOOL_UNIT_SHIFT) - front->window_start;
+    return MTPOOL_LIKELY(unit < MTPOOL_WINDOW_UNITS) ? MTPOOL_LOAD(front->window[unit]) : 0;
 }
 
 MTPOOL_INLINE bool mtpool_inline_push_any(struct mtpool_front *front, void *block)
@@ -228,17 +247,24 @@ MTPOOL_INLINE bool mtpool_inline_push_any(struct mtpool_front *front, void *bloc
     return mtpool_inline_push(front, mtpool_inline_list(front, number), block, true);
 }
 
-MTPOOL_INLINE bool mtpool_inline_finds(const struct mtpool_front *front, const void *pool,
-                                       size_t *list)
+MTPOOL_INLINE bool mtpool_inline_find_lease(struct mtpool_front *front, size_t lease,
+                                            struct mtpool_list **list)
 {
-    *list = MTPOOL_LOAD(MTPOOL_CAST(const struct mtpool_objpool_front *, pool)->list);
-    return MTPOOL_LIKELY(MTPOOL_LOAD(front->serves[*list]) == pool);
+    if (MTPOOL_UNLIKELY(lease >= front->lease_count))
+        return false;
+    *list = mtpool_inline_list_at(front, front->leases[lease]);
+    return true;
+}
+
+MTPOOL_INLINE size_t mtpool_inline_lease_of(const void *pool)
+{
+    return MTPOOL_CAST(const struct mtpool_objpool_front *, pool)->lease;
 }
 
 /* ---- Sizes ---- */
 
 /* head + count * size, or SIZE_MAX, which no allocation accepts. */
-MTPOOL_INLINE size_t mtpool_inline_bytes(size_t head, size_t count, size_t size)
+MTPOOL_ENTRY size_t mtpool_inline_bytes(size_t head, size_t count, size_t size)
 {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || __builtin_add_overflow(head, bytes, &bytes))
@@ -246,36 +272,44 @@ MTPOOL_INLINE size_t mtpool_inline_bytes(size_t head, size_t count, size_t size)
     return bytes;
 }
 
-/* A block is aligned to every power of two that divides its size, so an aligned request is a plain
- * one for this size. SIZE_MAX on overflow, or for an alignment that is no power of two. */
+/* The size as a multiple of the alignment. SIZE_MAX on overflow, or for an alignment that is no
+ * power of two. */
 MTPOOL_INLINE size_t mtpool_inline_aligned_bytes(size_t alignment, size_t size)
 {
     size_t last = (size - (size != 0)) | (alignment - 1);
     return (alignment & (alignment - 1)) != 0 || last == SIZE_MAX ? SIZE_MAX : last + 1;
 }
 
+/* Up to MTPOOL_LIST_ALIGNMENT, a block is aligned to every power of two that divides its size. So
+ * an aligned request is a plain one for this size, or SIZE_MAX if only the library can serve it. */
+MTPOOL_INLINE size_t mtpool_inline_plain_bytes(size_t alignment, size_t size)
+{
+    return alignment <= MTPOOL_LIST_ALIGNMENT ? mtpool_inline_aligned_bytes(alignment, size)
+                                              : SIZE_MAX;
+}
+
 /* ---- The calls ---- */
 
 #if MTPOOL_HAS_INLINE
 
-MTPOOL_INLINE void *mtpool_inline_alloc(size_t size)
+MTPOOL_ENTRY void *mtpool_inline_alloc(size_t size)
 {
     void *block = MTPOOL_NULL;
     return mtpool_inline_pop_size(mtpool_inline_front(), size, &block) ? block
                                                                        : mtpool_alloc_slow(size);
 }
 
-MTPOOL_INLINE void *mtpool_inline_aligned_alloc(size_t alignment, size_t size)
+MTPOOL_ENTRY void *mtpool_inline_aligned_alloc(size_t alignment, size_t size)
 {
     void *block = MTPOOL_NULL;
-    size_t bytes = mtpool_inline_aligned_bytes(alignment, size);
+    size_t bytes = mtpool_inline_plain_bytes(alignment, size);
     return mtpool_inline_pop_size(mtpool_inline_front(), bytes, &block)
                ? block
                : mtpool_aligned_alloc(alignment, size);
 }
 
 /* Only a size that the compiler knows is cleared better here than in the library. */
-MTPOOL_INLINE void *mtpool_inline_calloc(size_t count, size_t size)
+MTPOOL_ENTRY void *mtpool_inline_calloc(size_t count, size_t size)
 {
     void *block = MTPOOL_NULL;
     size_t bytes = mtpool_inline_bytes(0, count, size);
@@ -285,43 +319,42 @@ MTPOOL_INLINE void *mtpool_inline_calloc(size_t count, size_t size)
                : mtpool_calloc(count, size);
 }
 
-MTPOOL_INLINE void mtpool_inline_free(void *block)
+MTPOOL_ENTRY void mtpool_inline_free(void *block)
 {
     if (!mtpool_inline_push_any(mtpool_inline_front(), block) && block)
         mtpool_free_slow(block);
 }
 
-MTPOOL_INLINE void mtpool_inline_free_sized(void *block, size_t size)
+MTPOOL_ENTRY void mtpool_inline_free_sized(void *block, size_t size)
 {
     if (!mtpool_inline_push_size(mtpool_inline_front(), block, size))
         mtpool_free_sized_slow(block, size);
 }
 
-MTPOOL_INLINE void mtpool_inline_free_aligned_sized(void *block, size_t alignment, size_t size)
+MTPOOL_ENTRY void mtpool_inline_free_aligned_sized(void *block, size_t alignment, size_t size)
 {
-    size_t bytes = mtpool_inline_aligned_bytes(alignment, size);
+    size_t bytes = mtpool_inline_plain_bytes(alignment, size);
     if (!mtpool_inline_push_size(mtpool_inline_front(), block, bytes))
         mtpool_free_aligned_sized(block, alignment, size);
 }
 
-MTPOOL_INLINE void *mtpool_inline_objpool_alloc(mtpool_objpool *pool)
+MTPOOL_ENTRY void *mtpool_inline_objpool_alloc(mtpool_objpool *pool)
 {
     void *object = MTPOOL_NULL;
-    size_t list;
-    struct mtpool_front *front = mtpool_inline_front();
-    return mtpool_inline_finds(front, pool, &list) &&
-                   mtpool_inline_pop(mtpool_inline_list(front, list), &object, false)
+    struct mtpool_list *list = MTPOOL_NULL;
+    return mtpool_inline_find_lease(mtpool_inline_front(), mtpool_inline_lease_of(pool), &list) &&
+                   mtpool_inline_pop(list, &object, false)
                ? object
                : mtpool_objpool_alloc(pool);
 }
 
-MTPOOL_INLINE void mtpool_inline_objpool_free(mtpool_objpool *pool, void *object)
+MTPOOL_ENTRY void mtpool_inline_objpool_free(mtpool_objpool *pool, void *object)
 {
-    size_t list;
+    struct mtpool_list *list = MTPOOL_NULL;
     struct mtpool_front *front = mtpool_inline_front();
     if (MTPOOL_LIKELY(object) &&
-        !(mtpool_inline_finds(front, pool, &list) &&
-          mtpool_inline_push(front, mtpool_inline_list(front, list), object, false)))
+        !(mtpool_inline_find_lease(front, mtpool_inline_lease_of(pool), &list) &&
+          mtpool_inline_push(front, list, object, false)))
         mtpool_objpool_free(pool, object);
 }
 

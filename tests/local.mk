@@ -18,7 +18,7 @@ tests_suite_SOURCES += tests/support/cases.c tests/support/cases.h $(TEST_COMMON
 	tests/process/process_test.c tests/unit/unit.h \
 	tests/unit/blocks.c tests/unit/environment.c tests/unit/giving_back.c tests/unit/misuse.c \
 	tests/unit/linking.c tests/unit/every_size.c tests/unit/pprof.c tests/unit/report_files.c \
-	tests/unit/objpool.c tests/unit/parser.c lib/parse.c tests/unit/realloc.c \
+	tests/unit/objpool.c tests/unit/parser.c lib/base/parse.c tests/unit/realloc.c \
 	tests/unit/running_out.c tests/unit/settings.c tests/unit/statistics.c tests/unit/typed.c
 EXTRA_DIST += tests/unit/read_prometheus.py tests/subjects/buggy.c tests/subjects/early.c \
 	tests/subjects/forking.c tests/subjects/plugin.c tests/subjects/plugin_host.c \
@@ -72,9 +72,9 @@ check-cases: case-programs
 
 # `make fuzz` needs clang and its libFuzzer. An input that fails is saved in the build directory.
 FUZZ_SECONDS = 5
-FUZZED_PARSER = $(srcdir)/lib/parse.c
-FUZZED = $(srcdir)/tests/fuzz/settings.c $(srcdir)/lib/settings.c $(FUZZED_PARSER) \
-	$(srcdir)/lib/report.c $(srcdir)/lib/os.c
+FUZZED_PARSER = $(srcdir)/lib/base/parse.c
+FUZZED = $(srcdir)/tests/fuzz/settings.c $(srcdir)/lib/base/settings.c $(FUZZED_PARSER) \
+	$(srcdir)/lib/base/message.c $(srcdir)/lib/base/os.c $(srcdir)/lib/base/sizes.c
 EXTRA_DIST += tests/fuzz/settings.c tests/fuzz/settings.dict
 CLEANFILES += fuzz-settings
 

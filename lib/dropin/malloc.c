@@ -17,6 +17,11 @@ void free_sized(void *block, size_t size);
 void free_aligned_sized(void *block, size_t alignment, size_t size);
 void cfree(void *block);
 
+/* jemalloc's, which libraries look for by weak reference and would otherwise find in another
+ * allocator. */
+void sdallocx(void *block, size_t size, int flags);
+size_t nallocx(size_t size, int flags);
+
 #pragma GCC visibility pop
 
 static void *refuse_alignment(void)
@@ -25,10 +30,10 @@ static void *refuse_alignment(void)
     return NULL;
 }
 
-static void *reallocate(void *block, size_t size)
+ALWAYS_INLINE void *resize_or_free(void *block, size_t size)
 {
     if (!block)
-        return allocate(size);
+        return allocate_any_type(size);
     if (size != 0)
         return mtpool_hook_realloc(block, size);
     mtpool_free(block);
@@ -40,24 +45,22 @@ static void *reallocate(void *block, size_t size)
 
 MTPOOL_API void *malloc(size_t size)
 {
-    return allocate(size);
+    return allocate_any_type(size);
 }
 
 MTPOOL_API void *calloc(size_t count, size_t size)
 {
-    void *block;
-    size_t bytes = mtpool_inline_bytes(0, count, size);
-    return pop_block(bytes, &block) ? memset(block, 0, bytes) : mtpool_hook_calloc(count, size);
+    return mtpool_hook_calloc(count, size);
 }
 
 MTPOOL_API void *realloc(void *block, size_t size)
 {
-    return reallocate(block, size);
+    return resize_or_free(block, size);
 }
 
 MTPOOL_API void *reallocarray(void *block, size_t count, size_t size)
 {
-    return reallocate(block, mtpool_inline_bytes(0, count, size));
+    return resize_or_free(block, mtpool_inline_bytes(0, count, size));
 }
 
 MTPOOL_API void *aligned_alloc(size_t alignment, size_t size)
@@ -119,6 +122,26 @@ void free_aligned_sized(void *block, size_t alignment, size_t size)
     mtpool_free(block);
 }
 
+void sdallocx(void *block, size_t size, int flags)
+{
+    (void)size;
+    (void)flags;
+    mtpool_free(block);
+}
+
+/* The low six bits of the flags are the logarithm of an alignment. */
+size_t nallocx(size_t size, int flags)
+{
+    size_t alignment = max_size((size_t)((uint64_t)1 << (flags & 63)), MALLOC_ALIGNMENT);
+    size_t bytes = mtpool_inline_aligned_bytes(alignment, size);
+    if (bytes == SIZE_MAX)
+        return 0;
+    /* A stricter alignment may give a block that is any size from the one asked for. */
+    return alignment == MALLOC_ALIGNMENT
+               ? mtpool_good_size(size > MTPOOL_SMALL_BYTES ? size : bytes)
+               : size;
+}
+
 MTPOOL_API size_t malloc_usable_size(void *block)
 {
     return mtpool_usable_size(block);
@@ -132,3 +155,21 @@ MTPOOL_API int malloc_trim(size_t pad)
 }
 
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+
+/* glibc's own names for them. A program that wraps malloc calls these, and frees what libc has
+ * allocated with them. */
+#if defined(__clang__)
+#define SAME_ATTRIBUTES(name)
+#else
+#define SAME_ATTRIBUTES(name) __attribute__((copy(name)))
+#endif
+#define LIBC_ALIAS(name)                                                                           \
+    MTPOOL_API SAME_ATTRIBUTES(name) __attribute__((alias(#name))) __typeof__(name) __libc_##name
+
+LIBC_ALIAS(malloc);
+LIBC_ALIAS(calloc);
+LIBC_ALIAS(realloc);
+LIBC_ALIAS(memalign);
+LIBC_ALIAS(valloc);
+LIBC_ALIAS(pvalloc);
+LIBC_ALIAS(free);

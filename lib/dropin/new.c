@@ -44,25 +44,33 @@ static inline bool is_same(mtp_function *exported, mtp_function *own)
 /* Stands for `const std::nothrow_t &`. */
 typedef const struct nothrow *nothrow;
 
+/* The runtime rounds a size up to its alignment, and does not notice if that wraps to a small one.
+ * So it is given a size that does not wrap, and that is just as impossible. */
+static size_t unwrapping(size_t size, size_t alignment)
+{
+    return min_size(size, -alignment);
+}
+
 /* ---- new ---- */
 
-__attribute__((noinline)) static void *new_slow(size_t size)
+__attribute__((noinline)) static void *new_slow(size_t size, const void *caller)
 {
-    void *block = mtpool_hook_malloc(size);
-    return block ? block : RUNTIME(new_slow, NEW)(size);
+    void *block = mtpool_malloc_slow_v2(size, caller);
+    return block ? block : ((void *(*)(size_t))mtp_cxx_runtime_function(NEW))(size);
 }
 
 OPERATOR(NEW, void *new_object(size_t size))
 {
     void *block;
-    return pop_block(size, &block) ? block : new_slow(size);
+    return pop_any_type(size, &block) ? block : new_slow(size, CALLER);
 }
 OWN(new_object, NEW);
 
 OPERATOR(NEW ALIGNED, void *new_aligned(size_t size, size_t alignment))
 {
     void *block = allocate_aligned(alignment, size);
-    return block ? block : RUNTIME(new_aligned, NEW ALIGNED)(size, alignment);
+    return block ? block
+                 : RUNTIME(new_aligned, NEW ALIGNED)(unwrapping(size, alignment), alignment);
 }
 OWN(new_aligned, NEW ALIGNED);
 
@@ -84,13 +92,13 @@ OWN(new_array_aligned, NEW_ARRAY ALIGNED);
 
 OPERATOR(NEW NOTHROW, void *new_nothrow(size_t size, nothrow tag))
 {
-    void *block = IS_OWN(new_object) ? allocate(size) : NULL;
+    void *block = IS_OWN(new_object) ? allocate_any_type(size) : NULL;
     return block ? block : RUNTIME(new_nothrow, NEW NOTHROW)(size, tag);
 }
 
 OPERATOR(NEW_ARRAY NOTHROW, void *new_array_nothrow(size_t size, nothrow tag))
 {
-    void *block = IS_OWN(new_array) && IS_OWN(new_object) ? allocate(size) : NULL;
+    void *block = IS_OWN(new_array) && IS_OWN(new_object) ? allocate_any_type(size) : NULL;
     return block ? block : RUNTIME(new_array_nothrow, NEW_ARRAY NOTHROW)(size, tag);
 }
 

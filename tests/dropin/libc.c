@@ -82,14 +82,18 @@ static void fork_beside(void (*holder)(size_t number))
 
 static pthread_mutex_t library_mutex = PTHREAD_MUTEX_INITIALIZER;
 
+static _Thread_local int lock_depth; /* another case forks from within a fork */
+
 static void lock_library(void)
 {
-    pthread_mutex_lock(&library_mutex);
+    if (lock_depth++ == 0)
+        pthread_mutex_lock(&library_mutex);
 }
 
 static void unlock_library(void)
 {
-    pthread_mutex_unlock(&library_mutex);
+    if (--lock_depth == 0)
+        pthread_mutex_unlock(&library_mutex);
 }
 
 static void start_library(void)

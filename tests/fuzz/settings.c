@@ -1,7 +1,7 @@
 /* A libFuzzer target for the parser and the reading of the environment: `make fuzz`. An input is a
  * list of variables, one to a line, without their MTPOOL_. */
-#include "../../lib/settings.h"
-#include "../../lib/parse.h"
+#include "../../lib/base/settings.h"
+#include "../../lib/base/parse.h"
 
 #include <assert.h>
 #include <ctype.h>

@@ -1,5 +1,5 @@
 /* What compiled programs depend on. A failure here means that old programs would break: the change
- * needs a new node in lib/mtpool.map, a new number in mtpool_front_v1, or a new ABI_VERSION. */
+ * needs a new node in lib/mtpool.map, a new number in mtpool_front_v2, or a new ABI_VERSION. */
 #include "support/run.h"
 
 #include <mtpool.h>
@@ -8,7 +8,7 @@
 #define assert_word(type, field, index)                                                            \
     cr_assert_eq(offsetof(type, field), (index) * sizeof(void *), #field " has moved")
 
-Test(abi, inline_layout_is_that_of_version_1)
+Test(abi, inline_layout_is_that_of_version_2)
 {
     assert_word(struct mtpool_list, top, 0);
     assert_word(struct mtpool_list, next, 1);
@@ -20,14 +20,19 @@ Test(abi, inline_layout_is_that_of_version_1)
     assert_word(struct mtpool_front, window_start, key);
     assert_word(struct mtpool_front, window, key + 1);
     assert_word(struct mtpool_front, ahead, key + 2);
-    assert_word(struct mtpool_front, lists, key + 3);
-    assert_word(struct mtpool_front, serves, key + 3 + 4 * 96);
-    cr_assert_eq(sizeof(struct mtpool_front), (key + 3 + 5 * 96) * sizeof(void *));
+    assert_word(struct mtpool_front, by_size, key + 3);
+    assert_word(struct mtpool_front, alloc_below, key + 4);
+    assert_word(struct mtpool_front, free_below, key + 5);
+    assert_word(struct mtpool_front, lease_count, key + 6);
+    assert_word(struct mtpool_front, leases, key + 7);
+    cr_assert_eq(offsetof(struct mtpool_front, lists), sizeof(void *) == 8 ? 96 : 64);
+    cr_assert_eq(MTPOOL_LISTS, 86);
+    cr_assert_eq(MTPOOL_LIST_ALIGNMENT, 64);
     cr_assert_eq(sizeof(struct mtpool_objpool_front), sizeof(void *));
 
     cr_assert_eq(MTPOOL_SMALL_BYTES, 128);
-    cr_assert_eq(MTPOOL_SPAN_SHIFT, 16);
-    cr_assert_eq(MTPOOL_WINDOW_SPANS, sizeof(void *) == 8 ? 1048576 : 65536);
+    cr_assert_eq(MTPOOL_UNIT_SHIFT, 16);
+    cr_assert_eq(MTPOOL_WINDOW_UNITS, sizeof(void *) == 8 ? 1048576 : 65536);
 }
 
 Test(abi, version_macros_agree_with_the_package)
@@ -49,7 +54,10 @@ static struct run inspect(const char *const *argv, const char *library)
 Test(abi, exports_are_the_listed_ones)
 {
     struct run symbols = inspect(LIST("nm", "-Dj", "--defined-only"), BUILT(".libs/libmtpool.so"));
-    struct run diff = RUN(.argv = LIST("diff", "-u", SOURCE("tests/package/exports.txt"), "-"),
+    /* Some builds have no inline calls, and some can check the heap. */
+    struct run diff = RUN(.argv = LIST("diff", "-u", "-I", "mtpool_check_heap", "-I",
+                                       MTPOOL_HAS_INLINE ? "^$" : "mtpool_inline_",
+                                       SOURCE("tests/package/exports.txt"), "-"),
                           .input = symbols.out);
     assert_exit(&diff, 0);
     run_free(&diff);

@@ -114,6 +114,7 @@ CASE(mid_fork, a_thread_allocates_in_debug_mode)
 {
     set_option(MTPOOL_OPT_DEBUG, 1);
     fork_around(allocate_some, allocate_and_free);
+    _exit(0); /* or the C library's own blocks would be listed as leaks */
 }
 
 static void grow_through_every_size(void)

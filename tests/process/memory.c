@@ -17,13 +17,13 @@ CASE(memory, a_small_program_stays_small)
     CHECK_LE(growth(), 512 * KIB);
 }
 
-CASE(memory, a_span_that_is_filling_is_paged_in_at_once)
+CASE(memory, a_buckets_second_span_is_paged_in_at_once)
 {
     skip_if(madvise(NULL, 0, 23) != 0, "the kernel has no MADV_POPULATE_WRITE");
     start_measuring();
     for (size_t size = 16; size <= 128; size += 16)
-        CHECK(chain_new(16 * KIB, size));
-    CHECK_LE(8 * 64 * KIB, growth());
+        CHECK(chain_new(80 * KIB, size));
+    CHECK_LE(8 * 2 * 60 * KIB, growth());
 }
 
 CASE(memory, blocks_carry_no_header)

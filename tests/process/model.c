@@ -260,13 +260,17 @@ static void check_blocks_are_apart(void)
 /* What malloc adds, for debug mode and for objects, is not the model's to know. */
 static void check_statistics(void)
 {
-    size_t in_pool = 0, from_malloc = 0, objects[POOLS] = {0};
+    size_t in_pool = 0, from_malloc = 0, rounding = 0, objects[POOLS] = {0};
     const struct entry *entry;
     for (size_t i = 0; (entry = entry_number(i)); i++) {
         if (!entry->block)
             continue;
         size_t usable = entry->pool ? entry->size : mtpool_usable_size(entry->block);
         CHECK_LE(entry->size, usable);
+        /* In debug mode, a run counts whole, with its guard, but none of its spare room is usable.
+         */
+        if (mtpool_get_option(MTPOOL_OPT_DEBUG) && usable > 128 * KIB)
+            rounding += 64 * KIB + 16;
         *(mtpool_owns(entry->block) ? &in_pool : &from_malloc) += usable;
         for (size_t which = 0; which < POOLS; which++)
             objects[which] += entry->pool == pools[which];
@@ -276,8 +280,6 @@ static void check_statistics(void)
     CHECK_LE(objects[2], BOUND);
 
     mtpool_stats stats = stats_now();
-    /* The largest objects are blocks, which round up if the pool serves their size. */
-    size_t rounding = largest ? objects[POOLS - 1] * configs[POOLS - 1].size / 2 : 0;
     CHECK_LE(in_pool, stats.live_bytes - stats.first_level_bytes);
     CHECK_LE(stats.live_bytes - stats.first_level_bytes, in_pool + rounding);
     CHECK_LE(from_malloc, stats.first_level_bytes);

@@ -7,9 +7,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static char text[MIB];
+static char text[4 * MIB];
 
-/* The first line is "heap profile: SAMPLES: BYTES [...] @ heap_v2/MEAN". */
 static size_t live_samples(void)
 {
     char path[] = "/tmp/mtpool-profile-XXXXXX";
@@ -21,7 +20,10 @@ static size_t live_samples(void)
     text[length] = 0;
     close(file);
     CHECK(strstr(text, "heap profile:") == text);
-    return strtoul(text + strlen("heap profile:"), NULL, 10);
+    size_t samples = 0;
+    for (const char *at = text; (at = strstr(at, "] @ 0x")); at++)
+        samples++;
+    return samples;
 }
 
 /* Under the drop-in, the C library's own blocks are sampled too. */
@@ -30,12 +32,12 @@ static void check_no_sample_is_left(void)
     CHECK_LE(live_samples(), DOOR_SLACK ? 50 : 0);
 }
 
-CASE(profile, has_the_mean_and_the_mappings)
+CASE(profile, has_samples_and_the_mappings)
 {
     set_option(MTPOOL_OPT_PROFILE, 4 * KIB);
     struct link *chain = chain_new(MIB, 64);
     CHECK_LE(128, live_samples());
-    CHECK(strstr(text, "@ heap_v2/4096\n") && strstr(text, "\nMAPPED_LIBRARIES:\n"));
+    CHECK(strstr(text, "@ heap_v2/1\n") && strstr(text, "\nMAPPED_LIBRARIES:\n"));
     CHECK(strstr(text, " r-xp ") || is_emulated());
     chain_free(chain);
     check_no_sample_is_left();

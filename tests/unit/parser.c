@@ -1,5 +1,5 @@
-/* lib/parse.c is compiled into the suite, since the library hides it. */
-#include "../../lib/parse.h"
+/* lib/base/parse.c is compiled into the suite, since the library hides it. */
+#include "../../lib/base/parse.h"
 #include "unit.h"
 
 #include <ctype.h>

@@ -1,0 +1,110 @@
+/* The entry points that free blocks. */
+#include "../observe/profile.h"
+#include "process.h"
+#include "route.h"
+
+/* The request of a sized free, or NULL. */
+static void check_size(size_t place, size_t usable, const struct request *asked, const void *block)
+{
+    if (asked && unlikely(!suits(place, usable, asked)))
+        mtp_abort_misuse(WRONG_SIZE, block);
+}
+
+NOINLINE static void free_in_pool(struct cache *cache, struct run *run, void *block,
+                                  const struct request *asked)
+{
+    const struct span *span = span_in_run(run);
+    if (!span) {
+        size_t usable = mtp_block_run_size(run, block);
+        check_size(OWN_RUN, is_debugging() ? large_bytes(usable) : usable, asked, block);
+        mtp_block_give_run(cache, run, block);
+        return;
+    }
+    struct bucket *bucket = checked_bucket(span, block);
+    check_size(bucket->number, bucket->size, asked, block);
+    if (!cache ||
+        !mtpool_inline_push(&cache->front, mtpool_inline_list(&cache->front, bucket->number), block,
+                            false))
+        mtp_block_give(cache, bucket, NULL, block);
+}
+
+ALWAYS_INLINE void free_block(void *block, const struct request *asked)
+{
+    if (!block)
+        return;
+    struct cache *cache = enter_library();
+    if (is_profiling()) {
+        profile_free(block);
+        /* What inline code would have done, had it seen the lists. */
+        if (cache && mtpool_inline_push_any(&cache->front, block))
+            return;
+    }
+    struct run *run = run_of_block(block);
+    if (run) {
+        free_in_pool(cache, run, block, asked);
+    } else if (likely(routes_to_first_level())) {
+        if (is_debugging() && asked && asked->size != first_level_size(block))
+            mtp_abort_misuse(WRONG_SIZE, block);
+        first_level_give(cache, block);
+    } else {
+        mtp_first_level_put(block);
+    }
+}
+
+NOINLINE void mtpool_free_slow(void *block)
+{
+    free_block(block, NULL);
+}
+
+NOINLINE static void free_with_size(void *block, size_t size, size_t alignment)
+{
+    free_block(block, &(struct request){.size = size, .alignment = alignment});
+}
+
+/* A larger block may lie in another bucket than its size's own, so its address picks the list. */
+ALWAYS_INLINE void free_sized_slowly(void *block, size_t size, size_t alignment)
+{
+    struct mtpool_front *front = my_front();
+    size_t number = mtpool_inline_list_of(front, block);
+    size_t usable = mtp_buckets[number].size, bytes = aligned_bytes(size, alignment);
+    if (bytes > usable || bytes <= usable / 2 || number <= SMALL_BUCKETS ||
+        !mtpool_inline_push(front, mtpool_inline_list(front, number), block, true))
+        free_with_size(block, size, alignment);
+}
+
+NOINLINE void mtpool_free_sized_slow(void *block, size_t size)
+{
+    free_sized_slowly(block, size, 1);
+}
+
+void(mtpool_free)(void *block)
+{
+    if (!mtpool_inline_push_any(my_front(), block))
+        mtpool_free_slow(block);
+}
+
+void(mtpool_free_sized)(void *block, size_t size)
+{
+    if (!mtpool_inline_push_size(my_front(), block, size))
+        mtpool_free_sized_slow(block, size);
+}
+
+void(mtpool_free_aligned_sized)(void *block, size_t alignment, size_t size)
+{
+    if (!mtpool_inline_push_size(my_front(), block, mtpool_inline_plain_bytes(alignment, size)))
+        free_sized_slowly(block, size, alignment);
+}
+
+void mtpool_free_batch(size_t size, size_t count, void **blocks)
+{
+    for (size_t done = 0; done < count;) {
+        struct mtpool_front *front = my_front();
+        struct mtpool_list *list =
+            size < front->free_below ? mtpool_inline_list_for(front, size) : NULL;
+        while (list && done < count && blocks[done] &&
+               mtpool_inline_push(front, list, blocks[done], false))
+            done++;
+        if (done < count)
+            mtpool_free_sized_slow(blocks[done++], size);
+    }
+}

@@ -1,0 +1,94 @@
+#include "oom.h"
+
+#include "../cache/reclaim.h"
+#include "../objpool/lanes.h"
+#include "../observe/census.h"
+#include "../pages/growth.h"
+#include "../pages/heap.h"
+#include "../pool/bypass.h"
+#include "../pool/sweep.h"
+
+#include <errno.h>
+#include <unwind.h>
+
+static mtpool_oom_handler handler;
+static THREAD_LOCAL bool in_handler;
+
+mtpool_oom_handler mtpool_set_oom_handler(mtpool_oom_handler new_handler)
+{
+    return __atomic_exchange_n(&handler, new_handler, __ATOMIC_ACQ_REL);
+}
+
+/* The unwinder calls this for call_handler's frame when a handler throws, or its thread is
+ * cancelled. The cleanup attribute would do the same, at the price of a dependency on libgcc_s. */
+_Unwind_Reason_Code mtp_oom_personality(int version, int actions);
+__attribute__((used)) _Unwind_Reason_Code mtp_oom_personality(int version, int actions)
+{
+    (void)version;
+    if (actions & _UA_CLEANUP_PHASE)
+        in_handler = false;
+    return _URC_CONTINUE_UNWIND;
+}
+
+NOINLINE static bool call_handler(mtpool_oom_handler call, size_t size)
+{
+    __asm__(".cfi_personality 0x1b, mtp_oom_personality"); /* 0x1b: a 32-bit relative address */
+    in_handler = true;
+    bool again = call(size);
+    in_handler = false;
+    return again;
+}
+
+void mtp_oom_give_up_pages(void)
+{
+    mtp_pages_release(SIZE_MAX);
+    mtp_growth_unmap_free_frames();
+    for (size_t number = 1; number < BUCKETS; number++)
+        mtp_sweep_review_bucket(&mtp_buckets[number]);
+    mtp_sweep(SIZE_MAX);
+}
+
+/* The gate stays closed, so that no other thread takes what has just been freed. */
+static bool attempt_alone(attempt_function *attempt, void *job, size_t size)
+{
+    mtp_gate_enter_alone();
+    mtp_bypass_settle();
+    mtp_lanes_empty_all();
+    mtp_reclaim_holders();
+    bool is_done = attempt(job);
+    /* The limit counts no free pages, so giving them up helps only if the system refused. */
+    if (!is_done && mtp_limit_room() >= size + size / 4 + CACHE_LINE) {
+        mtp_oom_give_up_pages();
+        is_done = attempt(job);
+    }
+    mtp_gate_leave_alone();
+    return is_done;
+}
+
+/* Each step costs more than the last, so the job is tried after each. */
+static bool scavenge(attempt_function *attempt, void *job, size_t size)
+{
+    mtp_cache_empty_mine();
+    return attempt(job) || attempt_alone(attempt, job, size);
+}
+
+void mtp_oom_retry(attempt_function *attempt, void *job, size_t size, enum patience patience)
+{
+    for (bool again = patience == WITH_HANDLER && !in_handler; !scavenge(attempt, job, size);) {
+        mtpool_oom_handler call = __atomic_load_n(&handler, __ATOMIC_ACQUIRE);
+        if (mtp_limit_excludes(size) || !again || !call) {
+            mtp_oom_fail();
+            return;
+        }
+        ATOMIC_ADD(mtp_shortages.handler_calls, 1);
+        TRACE("handler size=%zu", size);
+        again = call_handler(call, size);
+    }
+}
+
+void *mtp_oom_fail(void)
+{
+    ATOMIC_ADD(mtp_shortages.failures, 1);
+    errno = ENOMEM;
+    return NULL;
+}

@@ -1,0 +1,32 @@
+/* Start-up, fork and exit. The pool is never torn down: other threads may still be using it. */
+#ifndef MTP_PROCESS_H
+#define MTP_PROCESS_H
+
+#include "../cache/cache.h"
+#include "../observe/background.h"
+
+/* Reads the environment, unless that is done. The first call may come before any constructor. */
+void mtp_process_read_settings(void);
+/* Changes a setting that the first allocation fixes, unless it is too late. */
+bool mtp_process_configure(mtpool_option option, size_t value);
+/* Sets the pool up, unless that is done, and gives this thread a cache if it can have one. */
+struct cache *mtp_process_join(void);
+
+/* This thread's cache, for an allocation or a free; NULL if it cannot have one. */
+ALWAYS_INLINE struct cache *enter_library(void)
+{
+    struct cache *cache = mtp_my_cache;
+    return likely(cache) ? cache : mtp_process_join();
+}
+
+/* The same, for an allocation that has missed its list. That is when a forked child first needs a
+ * background thread. A free might be called with a lock held that starting one would take. */
+static inline struct cache *enter_to_allocate(void)
+{
+    struct cache *cache = enter_library();
+    if (wants_background() && cache)
+        mtp_background_start();
+    return cache;
+}
+
+#endif

@@ -1,0 +1,75 @@
+/* The one router: from a request to its place. */
+#ifndef MTP_ROUTE_H
+#define MTP_ROUTE_H
+
+#include "../cache/block.h"
+#include "../pool/large.h"
+
+/* A place is one of these, or the number of a bucket. */
+#define FIRST_LEVEL 0
+#define OWN_RUN BUCKETS
+
+/* A run knows which of its pages are zero already, and a span does not. */
+#define LARGEST_CLEARED_IN_SPANS (128 * KIB)
+
+ALWAYS_INLINE size_t aligned_bytes(size_t size, size_t alignment)
+{
+    return alignment == 1 ? size : mtpool_inline_aligned_bytes(alignment, size);
+}
+
+/* The settings must have been read. */
+ALWAYS_INLINE size_t route(const struct request *request)
+{
+    size_t bytes = aligned_bytes(request->size, request->alignment);
+    if ((bytes > setting(MTPOOL_OPT_MAX_BYTES) || unlikely(setting(MTPOOL_OPT_FORCE_MALLOC))) &&
+        first_level_exists())
+        return FIRST_LEVEL;
+    if (bytes > (request->zeroed ? LARGEST_CLEARED_IN_SPANS : LARGEST_BUCKET_BYTES) ||
+        request->alignment > UNIT_BYTES)
+        return OWN_RUN;
+    size_t number = bucket_number(bytes);
+    bool needs_twin =
+        request->alignment > MTPOOL_LIST_ALIGNMENT && number >= FIRST_STAGGERED_BUCKET;
+    return needs_twin ? number + TWIN_DISTANCE : number;
+}
+
+/* Whether a block of the pool is a right one for this request: it lies in the request's own place,
+ * or it is large and more than half used. A realloc leaves it there, and a sized free accepts it.
+ */
+static inline bool suits(size_t place, size_t usable, const struct request *request)
+{
+    return request->size <= usable &&
+           ((request->size > LARGEST_EXACT_BYTES && request->size > usable / 2) ||
+            (route(request) == place &&
+             (place != OWN_RUN || large_bytes(request->size) == usable)));
+}
+
+/* The run of a block that is to be freed, resized or measured; NULL for one of the first level. */
+ALWAYS_INLINE struct run *run_of_block(const void *block)
+{
+    const struct region *region = region_of(block);
+    struct run *run = region ? PEEK(region->runs[unit_of(block)]) : NULL;
+    if (!run && unlikely(region) && (mtp_pagemap_owns(block) || mtp_pagemap_has_unmapped(block)))
+        mtp_abort_misuse(DOUBLE_FREE, block);
+    if (!run && unlikely(!first_level_exists()))
+        mtp_abort_misuse(INVALID_POINTER, block);
+    return run;
+}
+
+/* The bucket of a block that is to be freed or resized, which it checks. */
+ALWAYS_INLINE struct bucket *checked_bucket(const struct span *span, const void *block)
+{
+    if (unlikely(is_objpool(span->bucket)))
+        mtp_abort_misuse(WRONG_OBJPOOL, block);
+    block_check(span, block);
+    return span->bucket;
+}
+
+/* If not, a block of the first level is one that the program got from that allocator by itself,
+ * and was never counted. */
+static inline bool routes_to_first_level(void)
+{
+    return setting(MTPOOL_OPT_MAX_BYTES) != ALL_SIZES || setting(MTPOOL_OPT_FORCE_MALLOC);
+}
+
+#endif

@@ -1,0 +1,57 @@
+/* A CPU gets its shard when a thread first calls from it. The affinity at start is no guide, since
+ * the thread that loads the library may be pinned already. */
+#include "cpu.h"
+
+#include "os.h"
+
+#define MAX_CPUS 1024
+/* Where the system will not say which CPU a thread is on, threads take this many shards in turn. */
+#define BLIND_SHARDS 8
+
+/* All atomic. */
+static uint16_t turn_of_cpu[MAX_CPUS]; /* 0 until it is seen */
+static size_t cpus_seen, usable_cpus, blind_threads;
+
+static size_t most_shards(void)
+{
+    size_t chosen = setting(MTPOOL_OPT_SHARDS);
+    return chosen == AUTO_SHARDS ? MAX_SHARDS : chosen;
+}
+
+static size_t blind_cpu(void)
+{
+    static THREAD_LOCAL size_t turn;
+    if (turn == 0)
+        turn = __atomic_add_fetch(&blind_threads, 1, __ATOMIC_RELAXED);
+    return turn % BLIND_SHARDS;
+}
+
+size_t mtp_shard_here(void)
+{
+    int cpu = mtp_os_cpu();
+    uint16_t *place = &turn_of_cpu[likely(cpu >= 0) ? (size_t)cpu % MAX_CPUS : blind_cpu()];
+    size_t turn = __atomic_load_n(place, __ATOMIC_ACQUIRE);
+    if (unlikely(turn == 0)) {
+        turn = __atomic_add_fetch(&cpus_seen, 1, __ATOMIC_RELAXED);
+        __atomic_store_n(place, (uint16_t)turn, __ATOMIC_RELEASE);
+    }
+    return likely(turn <= most_shards()) ? turn - 1 : (turn - 1) % most_shards();
+}
+
+size_t mtp_shard_count(void)
+{
+    return min_size(max_size(PEEK(cpus_seen), 1), most_shards());
+}
+
+size_t mtp_cpu_count(void)
+{
+    if (PEEK(usable_cpus) == 0)
+        POKE(usable_cpus, max_size(mtp_os_usable_cpus(), 1));
+    return max_size(PEEK(usable_cpus), PEEK(cpus_seen));
+}
+
+size_t mtp_shard_forecast(void)
+{
+    return setting(MTPOOL_OPT_SHARDS) == AUTO_SHARDS ? min_size(mtp_cpu_count(), MAX_SHARDS)
+                                                     : most_shards();
+}

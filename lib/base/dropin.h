@@ -1,0 +1,38 @@
+/* The contract between the library and the drop-in. Not installed. */
+#ifndef MTP_DROPIN_H
+#define MTP_DROPIN_H
+
+#include "base.h"
+
+/* The allocator beneath the pool. */
+struct mtpool_malloc {
+    void *(*malloc)(size_t size);
+    void *(*calloc)(size_t count, size_t size);
+    void *(*realloc)(void *block, size_t size);
+    int (*posix_memalign)(void **block, size_t alignment, size_t size);
+    void (*free)(void *block);
+    size_t (*malloc_usable_size)(void *block);
+};
+
+/* Defined by the drop-in alone, where `malloc` is mtpool itself. The library refers to it weakly,
+ * and so learns of the drop-in even when malloc is called before any constructor.
+ *
+ * Finds the next malloc in line, or returns false in a static program, which has none. Called with
+ * no lock held, perhaps by several threads at once. */
+MTPOOL_API __attribute__((weak)) bool mtpool_find_next_malloc_v2(struct mtpool_malloc *next);
+
+static inline bool is_under_dropin(void)
+{
+    return mtpool_find_next_malloc_v2 != NULL;
+}
+
+/* mtpool_hook_malloc for a request whose pop has failed. A heap profile starts at `caller`. */
+MTPOOL_API void *mtpool_malloc_slow_v2(size_t size, const void *caller);
+
+/* A pop for any type: one less than a multiple of 16 has that multiple's list. Fails for size 0. */
+ALWAYS_INLINE bool pop_for_malloc(struct mtpool_front *front, size_t size, void **block)
+{
+    return mtpool_inline_pop_size(front, (size - 1) | (MALLOC_ALIGNMENT - 1), block);
+}
+
+#endif

@@ -1,0 +1,49 @@
+/* Locks, and their order.
+ *
+ * A thread takes a lock only while it is inside the gate (gate.h), in rising rank, and never two of
+ * one rank:
+ *
+ *   START     the first allocation, against a change of the settings that it fixes
+ *   REGISTRY  the set of caches; held for the whole of a reclaim
+ *   OBJPOOLS  the set of bounded object pools
+ *   OBJPOOL   one pool's lanes, but for a single pop or push; or its list of large objects
+ *   CACHE     one thread's lists, but for its inline pop and push
+ *   BUDGET    the ring of caches that hold some of the budget
+ *   SHARD     its bins, and their spans
+ *   ARENA     one shard's part of the page heap
+ *   META      one shard's part of the allocator's own records
+ *
+ * No user's code runs under any lock, nor does malloc. -DMTP_CHECKED asserts the order. */
+#ifndef MTP_LOCK_H
+#define MTP_LOCK_H
+
+#include "base.h"
+
+#include <pthread.h>
+
+enum rank {
+    RANK_START,
+    RANK_REGISTRY,
+    RANK_OBJPOOLS,
+    RANK_OBJPOOL,
+    RANK_CACHE,
+    RANK_BUDGET,
+    RANK_SHARD,
+    RANK_ARENA,
+    RANK_META
+};
+
+/* All zeroes is unlocked, in glibc and in musl. */
+struct lock {
+    pthread_mutex_t mutex;
+};
+
+/* Returns whether it had to wait. */
+bool mtp_lock(struct lock *lock, enum rank rank);
+bool mtp_try_lock(struct lock *lock, enum rank rank);
+void mtp_unlock(struct lock *lock, enum rank rank);
+
+/* One turn of a loop that waits for what wakes nobody: it spins at first, and then naps. */
+void mtp_back_off(int *tries);
+
+#endif

@@ -1,0 +1,15 @@
+/* Memory for the allocator's own records, mapped apart from the program's blocks so that no stray
+ * write to a block can reach them. */
+#ifndef MTP_META_H
+#define MTP_META_H
+
+#include "base.h"
+
+/* Sizes round up to a power of two. A record is aligned to that, or at least to this. */
+#define META_PAGE (4 * KIB)
+
+/* Not cleared; or NULL. */
+void *mtp_meta_alloc(size_t bytes);
+void mtp_meta_free(void *record, size_t bytes);
+
+#endif

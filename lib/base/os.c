@@ -1,0 +1,249 @@
+#include "os.h"
+
+#include <limits.h>
+#include <sched.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+/* The kernel's numbers, which not every libc's headers have. */
+enum {
+    ADVICE_COLD = 20,
+    ADVICE_POPULATE_WRITE = 23,
+    MEMBARRIER_PRIVATE_EXPEDITED = 1 << 3,
+    MEMBARRIER_REGISTER_PRIVATE_EXPEDITED = 1 << 4,
+    FUTEX_PRIVATE_WAIT = 128,
+    FUTEX_PRIVATE_WAKE = 129,
+};
+
+#define NAP_MICROSECONDS 20
+
+static bool basics_only;
+
+/* Whether an optional call was made, and returned 0. */
+#define OPTIONAL(call) (!PEEK(basics_only) && KEEPING_ERRNO(call) == 0)
+/* The errno value of a call that returns -1 when it fails, or 0. */
+#define ERROR_OF(call) KEEPING_ERRNO((call) == -1 ? errno : 0)
+
+void mtp_os_keep_to_basics(bool on)
+{
+    POKE(basics_only, on);
+}
+
+/* ---- Mappings ---- */
+
+size_t mtp_os_page_bytes(void)
+{
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+static char *map_pages(uintptr_t hint, size_t bytes, int flags)
+{
+    flags |= MAP_PRIVATE | MAP_ANONYMOUS;
+    void *start = KEEPING_ERRNO(mmap((void *)hint, bytes, PROT_READ | PROT_WRITE, flags, -1, 0));
+    return start == MAP_FAILED ? NULL : start;
+}
+
+bool mtp_os_unmap(void *start, size_t bytes)
+{
+    return bytes == 0 || KEEPING_ERRNO(munmap(start, bytes)) == 0;
+}
+
+void *mtp_os_map(size_t bytes, size_t alignment, uintptr_t hint)
+{
+    char *start = map_pages(hint, bytes, 0);
+    if ((uintptr_t)start == hint || (uintptr_t)start % alignment == 0)
+        return start;
+    mtp_os_unmap(start, bytes);
+
+    start = map_pages(0, bytes + alignment, 0);
+    if (!start)
+        return NULL;
+    size_t before = round_up((uintptr_t)start, alignment) - (uintptr_t)start;
+    mtp_os_unmap(start, before);
+    mtp_os_unmap(start + before + bytes, alignment - before);
+    return start + before;
+}
+
+void *mtp_os_map_once(void **slot, size_t bytes)
+{
+    void *mapped = __atomic_load_n(slot, __ATOMIC_ACQUIRE);
+    if (mapped)
+        return mapped;
+    void *fresh = map_pages(0, bytes, 0);
+    if (!fresh || __atomic_compare_exchange_n(slot, &mapped, fresh, false, __ATOMIC_ACQ_REL,
+                                              __ATOMIC_ACQUIRE))
+        return fresh;
+    mtp_os_unmap(fresh, bytes);
+    return mapped;
+}
+
+bool mtp_os_remap(void *start, size_t bytes, size_t new_bytes, void *to)
+{
+    int flags = to ? MREMAP_MAYMOVE | MREMAP_FIXED : 0;
+    return KEEPING_ERRNO(mremap(start, bytes, new_bytes, flags, to)) != MAP_FAILED;
+}
+
+void mtp_os_renew(void *start, size_t bytes)
+{
+    map_pages((uintptr_t)start, bytes, MAP_FIXED);
+}
+
+/* This points into the first stack, so it lies near the top of the address space, and is random. */
+static uintptr_t high_address(void)
+{
+    return KEEPING_ERRNO(getauxval(AT_RANDOM));
+}
+
+uintptr_t mtp_os_quiet_address(size_t alignment)
+{
+    if (sizeof(void *) < 8)
+        return 0;
+    uintptr_t top = high_address();
+    return round_up(top / 2 - (uintptr_t)mtp_os_random() % (top / 8 + 1), alignment);
+}
+
+/* ---- Pages ---- */
+
+bool mtp_os_release(void *start, size_t bytes)
+{
+    /* The kernel would round the length up to a page, and drop a neighbour's data. */
+    return bytes % mtp_os_page_bytes() == 0 &&
+           KEEPING_ERRNO(madvise(start, bytes, MADV_DONTNEED)) == 0;
+}
+
+void mtp_os_touch(void *start, size_t bytes)
+{
+    size_t page = mtp_os_page_bytes();
+    for (uintptr_t at = (uintptr_t)start; at < (uintptr_t)start + bytes;
+         at = round_up(at + 1, page))
+        *(volatile char *)at = *(volatile char *)at;
+}
+
+void mtp_os_populate(void *start, size_t bytes)
+{
+    (void)OPTIONAL(madvise(start, bytes, ADVICE_POPULATE_WRITE));
+}
+
+bool mtp_os_advise_huge(void *start, size_t bytes, bool huge)
+{
+    return OPTIONAL(madvise(start, bytes, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE));
+}
+
+/* The kernel has to split a huge page in order to treat one part of it as cold. */
+void mtp_os_split_huge_page(void *page)
+{
+    (void)OPTIONAL(madvise(page, mtp_os_page_bytes(), ADVICE_COLD));
+}
+
+static int ask_residence(const void *address, unsigned char *answer)
+{
+    void *page = (void *)((uintptr_t)address & -mtp_os_page_bytes());
+    return PEEK(basics_only) ? EPERM : ERROR_OF(mincore(page, 1, answer));
+}
+
+bool mtp_os_is_resident(const void *address)
+{
+    unsigned char answer = 0;
+    return ask_residence(address, &answer) == 0 && answer & 1;
+}
+
+bool mtp_os_is_unmapped(const void *address)
+{
+    unsigned char answer;
+    return ask_residence(address, &answer) == ENOMEM;
+}
+
+/* ---- Threads ---- */
+
+bool mtp_os_prepare_fence(void)
+{
+    return OPTIONAL(syscall(SYS_membarrier, MEMBARRIER_REGISTER_PRIVATE_EXPEDITED, 0, 0));
+}
+
+bool mtp_os_fence_threads(void)
+{
+    return mtp_os_prepare_fence() &&
+           OPTIONAL(syscall(SYS_membarrier, MEMBARRIER_PRIVATE_EXPEDITED, 0, 0));
+}
+
+int mtp_os_cpu(void)
+{
+    return PEEK(basics_only) ? -1 : KEEPING_ERRNO(sched_getcpu());
+}
+
+size_t mtp_os_usable_cpus(void)
+{
+    cpu_set_t usable;
+    if (!OPTIONAL(sched_getaffinity(0, sizeof usable, &usable)))
+        return 0;
+    /* A thread that is pinned to one says nothing about where the others run. */
+    long count = CPU_COUNT(&usable);
+    return (size_t)(count > 1 ? count : KEEPING_ERRNO(sysconf(_SC_NPROCESSORS_ONLN)));
+}
+
+bool mtp_os_wait(int *word, int value, long microseconds)
+{
+    /* The system call's own timespec, which is narrower than some 32-bit libcs'. */
+    long time[2] = {microseconds / 1000000, microseconds % 1000000 * 1000};
+    return ERROR_OF(syscall(SYS_futex, word, FUTEX_PRIVATE_WAIT, value,
+                            microseconds == FOREVER ? NULL : time)) != ETIMEDOUT;
+}
+
+void mtp_os_wake_all(int *word)
+{
+    (void)KEEPING_ERRNO(syscall(SYS_futex, word, FUTEX_PRIVATE_WAKE, INT_MAX));
+}
+
+void mtp_os_nap(void)
+{
+    mtp_os_wait(&(int){0}, 0, NAP_MICROSECONDS);
+}
+
+/* ---- The rest ---- */
+
+uint64_t mtp_os_milliseconds(void)
+{
+    struct timespec now = {0};
+    (void)KEEPING_ERRNO(clock_gettime(CLOCK_MONOTONIC_COARSE, &now));
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+uint64_t mtp_os_random(void)
+{
+    uint64_t bits = high_address() * UINT64_C(0x9e3779b97f4a7c15); /* stands if the call fails */
+    (void)KEEPING_ERRNO(syscall(SYS_getrandom, &bits, sizeof bits, GRND_NONBLOCK));
+    return bits;
+}
+
+char *const *mtp_os_environment(void)
+{
+    if (KEEPING_ERRNO(getauxval(AT_SECURE)) != 0)
+        return NULL;
+#ifdef __GLIBC__
+    /* Before libc's constructor, it is only where the kernel put it: after argc and argv. */
+    extern __attribute__((visibility("default"))) void *__libc_stack_end;
+    if (!environ && !*program_invocation_name)
+        return (char **)__libc_stack_end + *(size_t *)__libc_stack_end + 2;
+#endif
+    return environ;
+}
+
+int mtp_os_write(int fd, const char *text, size_t length)
+{
+    /* Not write(), where a thread could be cancelled while it holds a lock. */
+    while (length > 0) {
+        long written;
+        int error = ERROR_OF(written = syscall(SYS_write, fd, text, length));
+        if (error == EINTR)
+            continue;
+        if (written <= 0)
+            return error ? error : EIO;
+        text += written;
+        length -= (size_t)written;
+    }
+    return 0;
+}

@@ -1,0 +1,76 @@
+/* All that the allocator asks of the system. No call changes errno or is a cancellation point. */
+#ifndef MTP_OS_H
+#define MTP_OS_H
+
+#include "base.h"
+
+#include <errno.h>
+
+#define KEEPING_ERRNO(call)                                                                        \
+    __extension__({                                                                                \
+        int errno_ = errno;                                                                        \
+        __auto_type result_ = (call);                                                              \
+        errno = errno_;                                                                            \
+        result_;                                                                                   \
+    })
+
+/* MTPOOL_SYSCALLS=basic. The calls marked "optional" below then fail without asking the system. */
+void mtp_os_keep_to_basics(bool on);
+
+/* ---- Mappings ---- */
+
+size_t mtp_os_page_bytes(void);
+/* Zeroed pages, or NULL. They lie at `hint` if that is free, and are otherwise aligned. */
+void *mtp_os_map(size_t bytes, size_t alignment, uintptr_t hint);
+/* What the slot points to, mapped now by whichever thread is first; or NULL. */
+void *mtp_os_map_once(void **slot, size_t bytes);
+bool mtp_os_unmap(void *start, size_t bytes);
+/* Resizes a mapping in place, or moves its pages onto the mapping at `to` if that is not NULL. */
+bool mtp_os_remap(void *start, size_t bytes, size_t new_bytes, void *to);
+/* Replaces mapped pages with fresh ones, which also drops their page table. */
+void mtp_os_renew(void *start, size_t bytes);
+/* A random address, far from where the system puts other mappings; 0 where addresses are scarce. */
+uintptr_t mtp_os_quiet_address(size_t alignment);
+
+/* ---- Pages ---- */
+
+/* Drops the pages, and says whether they are gone. */
+bool mtp_os_release(void *start, size_t bytes);
+/* Pages in memory that no other thread is using, and keeps what it holds. */
+void mtp_os_touch(void *start, size_t bytes);
+/* Optional, and only advice. */
+void mtp_os_populate(void *start, size_t bytes);
+bool mtp_os_advise_huge(void *start, size_t bytes, bool huge);
+void mtp_os_split_huge_page(void *page);
+/* Optional. Whether the page of an address is in memory; and whether nothing is mapped there. */
+bool mtp_os_is_resident(const void *address);
+bool mtp_os_is_unmapped(const void *address);
+
+/* ---- Threads ---- */
+
+/* Optional. Runs a full memory fence on every thread of the process. The first one takes many
+ * milliseconds, unless it was prepared for while the process had one thread. */
+bool mtp_os_fence_threads(void);
+bool mtp_os_prepare_fence(void);
+/* Optional. The CPU that this thread is on, or -1; and how many the process may run on, or 0. */
+int mtp_os_cpu(void);
+size_t mtp_os_usable_cpus(void);
+
+#define FOREVER 0
+/* Sleeps while the word has this value, or until woken. False if the time ran out. */
+bool mtp_os_wait(int *word, int value, long microseconds);
+void mtp_os_wake_all(int *word);
+/* A sleep just long enough to let a thread of any priority run. */
+void mtp_os_nap(void);
+
+/* ---- The rest ---- */
+
+/* Cheap, and good to a few milliseconds. */
+uint64_t mtp_os_milliseconds(void);
+uint64_t mtp_os_random(void);
+/* NULL in a set-uid program. */
+char *const *mtp_os_environment(void);
+/* Writes all of it. Returns 0 or an errno value. */
+int mtp_os_write(int fd, const char *text, size_t length);
+
+#endif

@@ -1,0 +1,48 @@
+/* Which bucket serves a size.
+ *
+ * Buckets 1 to 16 are SGI's, 8 bytes apart. Above them, for MTPOOL_MAX_BYTES, each doubling has
+ * four more. In either range, a multiple of a power of two rounds up to another multiple of it.
+ *
+ * Blocks of a page or more are staggered, so that they do not all start at one offset in a page and
+ * compete for one set of the processor's cache. Each such bucket has an aligned twin, of the same
+ * size, for requests that need more than MTPOOL_LIST_ALIGNMENT. Number 0 is no bucket. */
+#ifndef MTP_SIZES_H
+#define MTP_SIZES_H
+
+#include "base.h"
+
+#define LARGEST_BUCKET_BYTES (256 * KIB)
+#define SMALL_BUCKETS 16
+#define FIRST_STAGGERED_BUCKET 36 /* 4 KiB */
+#define LAST_PLAIN_BUCKET 60
+#define TWIN_DISTANCE (LAST_PLAIN_BUCKET + 1 - FIRST_STAGGERED_BUCKET)
+#define BUCKETS (LAST_PLAIN_BUCKET + TWIN_DISTANCE + 1)
+_Static_assert(BUCKETS == MTPOOL_LISTS, "a list for each bucket");
+
+/* A larger block may lie in another bucket than its size's own, so only its address tells which. */
+#define LARGEST_EXACT_BYTES (3584)
+
+/* What mtpool_front.by_size points to. */
+#define LIST_SCALE (sizeof(struct mtpool_list) / 8)
+EXTERN const unsigned char mtp_list_by_size[LARGEST_BUCKET_BYTES / 8 + 1];
+
+static inline size_t bucket_number(size_t size)
+{
+    return mtp_list_by_size[(size + 7) / 8] / LIST_SCALE;
+}
+
+/* The bucket itself, or the one whose twin it is. */
+static inline size_t plain_bucket(size_t number)
+{
+    return number > LAST_PLAIN_BUCKET ? number - TWIN_DISTANCE : number;
+}
+
+static inline size_t bucket_bytes(size_t number)
+{
+    if (number <= SMALL_BUCKETS)
+        return number * 8;
+    size_t step = plain_bucket(number) - SMALL_BUCKETS - 1;
+    return (step % 4 + 5) << (step / 4 + 5);
+}
+
+#endif

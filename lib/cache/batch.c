@@ -1,0 +1,75 @@
+#include "batch.h"
+
+/* A batch doubles after this many misses. Fewer would leave long lists with a thread that works
+ * once and then parks. */
+#define MISSES_TO_GROW 8
+#define STREAMING_MISSES 16
+/* A list of scattered blocks shrinks no faster than its short flushes empty it. */
+#define STEP_DOWN 16
+
+/* A batch of at most so many blocks, and so many bytes. */
+struct cap {
+    size_t blocks, bytes;
+};
+
+/* SGI's 20. An object pool has just one list, and is often short-lived. */
+static const struct cap first_cap = {20, 8 * KIB}, first_objpool_cap = {64, 8 * KIB};
+/* Enough to make a miss cost little. More would only lengthen the pause of one call. */
+static const struct cap stream_cap = {504, 31 * KIB};
+/* Scattered blocks take several times as long to flush. */
+static const struct cap scattered_cap = {64, 32 * KIB};
+/* For a list that swings between dry and over: if it can hold the swing, it stops missing. */
+static const struct cap swing_cap = {1984, 128 * KIB};
+/* Buffers may always grow to this, for the caps above would have them miss every other call. */
+static const struct cap buffer_cap = {8, 512 * KIB};
+
+static size_t blocks_within(struct cap cap, size_t block_size)
+{
+    return cap.blocks * block_size <= cap.bytes ? cap.blocks : max_size(cap.bytes / block_size, 1);
+}
+
+size_t mtp_batch_first(size_t block_size, bool of_objpool)
+{
+    return blocks_within(of_objpool ? first_objpool_cap : first_cap, block_size);
+}
+
+bool mtp_batch_is_streaming(const struct demand *demand)
+{
+    return demand->streak > STREAMING_MISSES;
+}
+
+size_t mtp_batch_to_keep(size_t count, size_t batch)
+{
+    if (batch <= scattered_cap.blocks)
+        return batch;
+    return min_size(count - scattered_cap.blocks, 2 * (batch - STEP_DOWN));
+}
+
+static size_t largest_batch(const struct demand *demand, bool swung, size_t block_size)
+{
+    struct cap cap = swung ? swing_cap : demand->spread == SCATTERED ? scattered_cap : stream_cap;
+    return max_size(blocks_within(cap, block_size), blocks_within(buffer_cap, block_size));
+}
+
+size_t mtp_batch_follow(struct demand *demand, enum miss miss, size_t batch, size_t block_size)
+{
+    bool turned = demand->ran_over != (miss == RAN_OVER);
+    bool swung = turned && !mtp_batch_is_streaming(demand);
+    demand->ran_over = miss == RAN_OVER;
+    demand->streak = (uint8_t)(turned ? 1 : min_size(demand->streak + 1U, UINT8_MAX));
+    demand->misses = (uint8_t)min_size(demand->misses + 1U, MISSES_TO_GROW);
+
+    size_t wanted = batch, most = largest_batch(demand, swung, block_size);
+    if (demand->spread == PINNING)
+        wanted = max_size(batch / 2, 1);
+    else if (batch < most && demand->misses == MISSES_TO_GROW)
+        wanted = min_size(2 * batch, most);
+    else if (batch > most && mtp_batch_is_streaming(demand))
+        wanted = demand->spread == SCATTERED ? max_size(excess(batch, STEP_DOWN), most) : most;
+
+    if (wanted != batch || demand->spread == PINNING)
+        demand->misses = 0;
+    if (demand->spread == PINNING || miss == RAN_DRY)
+        demand->spread = TOGETHER;
+    return wanted;
+}

@@ -1,0 +1,122 @@
+#include "block.h"
+
+#include "../base/gate.h"
+#include "../pool/bypass.h"
+#include "../pool/large.h"
+#include "reclaim.h"
+
+/* ---- Blocks of spans ---- */
+
+/* False if the block has to bypass the gate, which those of object pools cannot. */
+static bool enter_for(const struct bucket *bucket)
+{
+    if (likely(!is_objpool(bucket)))
+        return mtp_gate_try_enter();
+    mtp_gate_enter();
+    return true;
+}
+
+static struct list *list_for(struct cache *cache, struct bucket *bucket, struct leases *leases)
+{
+    if (!cache || !lists_may_open())
+        return NULL;
+    return leases ? mtp_lease_list(cache, leases, bucket) : mtp_cache_list(cache, bucket);
+}
+
+static void leave_after(struct cache *cache)
+{
+    if (cache && unlikely(cache->supply != PLENTY))
+        mtp_reclaim_for(cache);
+    mtp_gate_leave();
+}
+
+static void *obtain_block(struct cache *cache, struct bucket *bucket, struct leases *leases,
+                          enum charge charge)
+{
+    if (unlikely(!enter_for(bucket)))
+        return mtp_bypass_take(bucket);
+    struct list *list = list_for(cache, bucket, leases);
+    void *block = list ? mtp_cache_alloc(cache, list) : NULL;
+    if (!block)
+        mtp_pool_take(ledger_of(cache), bucket, &block, 1, charge);
+    leave_after(cache);
+    return block;
+}
+
+void *mtp_block_take(struct cache *cache, struct bucket *bucket, struct leases *leases,
+                     const struct request *request)
+{
+    void *block = obtain_block(cache, bucket, leases, request->charge);
+    if (unlikely(!block))
+        return NULL;
+    if (is_debugging())
+        mtp_debug_hand_out(bucket, block, request->size);
+    else
+        clear_mark(block);
+    return request->zeroed ? memset(block, 0, is_debugging() ? request->size : bucket->size)
+                           : block;
+}
+
+void mtp_block_give(struct cache *cache, struct bucket *bucket, struct leases *leases, void *block)
+{
+    if (is_debugging())
+        mtp_debug_poison(bucket, block);
+    else
+        set_mark(block);
+    if (unlikely(!enter_for(bucket))) {
+        mtp_bypass_give(block);
+        return;
+    }
+    struct list *list = list_for(cache, bucket, leases);
+    if (!list || !mtp_cache_free(cache, list, block))
+        mtp_pool_give(ledger_of(cache), bucket, &block, 1);
+    leave_after(cache);
+}
+
+/* With the gate closed, no block moves between a cache and the pool during the search. */
+void mtp_block_check_live(const struct bucket *bucket, const void *block)
+{
+    if (is_debugging()) {
+        mtp_debug_check(bucket, block);
+        return;
+    }
+    mtp_gate_enter_alone();
+    bool is_free = mtp_reclaim_finds(bucket, block) || mtp_pool_holds(bucket, block);
+    mtp_gate_leave_alone();
+    if (is_free)
+        mtp_abort_misuse(DOUBLE_FREE, block);
+    POKE(mtp_marks_go_stale, true);
+}
+
+/* ---- Runs ---- */
+
+void *mtp_block_take_run(struct cache *cache, const struct request *request)
+{
+    struct request guarded = *request;
+    guarded.size += is_debugging() ? GUARD_BYTES : 0;
+    bool is_inside = mtp_gate_try_enter();
+    void *block = mtp_large_take(ledger_of(cache), &guarded);
+    if (is_inside)
+        mtp_gate_leave();
+    if (block && is_debugging())
+        mtp_debug_guard_run(run_of(block), request->size);
+    return block;
+}
+
+size_t mtp_block_run_size(struct run *run, const void *block)
+{
+    if (unlikely(block != run->start))
+        mtp_abort_misuse(INTERIOR_POINTER, block);
+    return is_debugging() ? mtp_debug_run_size(run) : run->bytes;
+}
+
+void mtp_block_give_run(struct cache *cache, struct run *run, void *block)
+{
+    mtp_block_run_size(run, block);
+    if (likely(mtp_gate_try_enter())) {
+        mtp_large_give(ledger_of(cache), run);
+        mtp_gate_leave();
+    } else {
+        mtp_bypass_give(block);
+    }
+}

@@ -1,0 +1,315 @@
+#include "cache.h"
+
+#include "../base/gate.h"
+
+/* How far ahead of a stream of neighbouring blocks a push prefetches. */
+#define PREFETCH_BYTES 512
+
+/* A list with no batch at all sends every call to the pool. So larger batches than this leave an
+ * eighth of the cache's share to the lists that have yet to open. */
+#define MODEST_BATCH 4
+
+/* Old lists may hold the share that new ones need. Each miss that is refused a larger batch adds 1
+ * to the cache's frustration, and more if its list stays closed. At the most, the cache starts over
+ * with every batch halved. */
+#define CLOSED_LIST_FRUSTRATION 8
+#define MOST_FRUSTRATION 4096
+
+/* Inline code names only the small lists without first checking `alloc_below` or `free_below`. */
+#define CLOSED_FRONT_BYTES offsetof(struct mtpool_front, lists[SMALL_BUCKETS + 1])
+
+/* Pops store to it, but what they store is never used. */
+__extension__ static struct mtpool_front shared_closed_front = {
+    .window_start = UINTPTR_MAX / 2,
+    .lists = {[0 ... SMALL_BUCKETS] = CLOSED_ENDS},
+};
+
+/* Inline code names it only in asm, which a link-time optimiser cannot see into. */
+__attribute__((used)) THREAD_LOCAL struct mtpool_front *mtpool_front_v2 = &shared_closed_front;
+THREAD_LOCAL struct cache *mtp_my_cache;
+
+/* ---- The record ---- */
+
+static void close_front(struct mtpool_front *front, size_t list_count)
+{
+    memset(front, 0, offsetof(struct mtpool_front, lists));
+    front->window_start = shared_closed_front.window_start;
+    for (size_t number = 0; number < list_count; number++)
+        front->lists[number] = (struct mtpool_list)CLOSED_ENDS;
+}
+
+struct cache *mtp_cache_create(void)
+{
+    struct cache *cache = mtp_meta_alloc(sizeof *cache);
+    if (!cache)
+        return NULL;
+    memset(cache, 0, offsetof(struct cache, front));
+    struct mtpool_front *front = &cache->front;
+    close_front(front, BUCKETS);
+    if (lists_may_open()) {
+        front->key = mtp_key;
+        front->by_size = mtp_list_by_size;
+        front->alloc_below = largest_bucket_bytes() + 1;
+        front->free_below = min_size(largest_bucket_bytes(), LARGEST_EXACT_BYTES) + 1;
+        mtp_pagemap_show_window(front);
+    }
+    return cache;
+}
+
+void mtp_cache_free_lists(struct cache *cache)
+{
+    for (size_t number = 1; number < BUCKETS; number++) {
+        if (cache->lists[number]) {
+            mtp_list_free_array(cache->lists[number]);
+            mtp_meta_free(cache->lists[number], sizeof(struct list));
+            cache->lists[number] = NULL;
+        }
+    }
+}
+
+void mtp_cache_destroy(struct cache *cache)
+{
+    mtp_cache_free_lists(cache);
+    mtp_meta_free(cache->closed_front, CLOSED_FRONT_BYTES);
+    mtp_meta_free(cache, sizeof *cache);
+}
+
+/* One of its own, since threads that shared one would fight over the lines that pops store to. */
+COLD static struct mtpool_front *closed_front_of(struct cache *cache)
+{
+    if (!cache->closed_front && (cache->closed_front = mtp_meta_alloc(CLOSED_FRONT_BYTES)))
+        close_front(cache->closed_front, SMALL_BUCKETS + 1);
+    return cache->closed_front ? cache->closed_front : &shared_closed_front;
+}
+
+/* Switching the profile empties every cache, so each owner comes here before it pops again. */
+static void show_front(struct cache *cache)
+{
+    mtpool_front_v2 =
+        unlikely(setting(MTPOOL_OPT_PROFILE)) ? closed_front_of(cache) : &cache->front;
+}
+
+void mtp_cache_adopt(struct cache *cache)
+{
+    mtp_my_cache = cache;
+    mtpool_front_v2 = &shared_closed_front;
+    if (cache) {
+        cache->misses = 0;
+        show_front(cache);
+    }
+}
+
+struct list *mtp_cache_list(struct cache *cache, struct bucket *bucket)
+{
+    struct list **list = &cache->lists[bucket->number];
+    if (unlikely(!*list) && (*list = mtp_meta_alloc(sizeof **list)))
+        **list = (struct list){.ends = &cache->front.lists[bucket->number], .bucket = bucket};
+    return *list;
+}
+
+/* ---- Emptying ---- */
+
+static size_t price_of(const struct list *list, size_t batch)
+{
+    return 2 * batch * list->bucket->size;
+}
+
+static size_t first_batch_of(const struct list *list)
+{
+    return mtp_batch_first(list->bucket->size, is_objpool(list->bucket));
+}
+
+void mtp_cache_close_list(struct cache *cache, struct list *list, enum leftovers leftovers)
+{
+    if (!list_is_open(list))
+        return;
+    close_ends(list->ends);
+    if (leftovers == FLUSH_THEM)
+        mtp_list_drain(list, cache->state != CACHE_SEIZED);
+    ring_remove(&cache->open_lists, &list->link);
+    cache->allowance.used = excess(cache->allowance.used, price_of(list, list->batch));
+    list->seized = 0;
+    if (mtp_list_is_long(list))
+        mtp_list_free_array(list);
+}
+
+enum batches { DECAY_TO_FIRST, HALVE_ALL };
+
+/* Batches decay, or a list that has fallen out of use would reopen at full size for ever. */
+static void empty_lists(struct cache *cache, enum batches batches)
+{
+    RING_EACH (struct list, list, &cache->open_lists) {
+        mtp_cache_close_list(cache, list, FLUSH_THEM);
+        size_t least = batches == HALVE_ALL ? 1 : first_batch_of(list);
+        list->batch = (uint16_t)max_size(list->batch / 2, least);
+    }
+    mtp_budget_return(&cache->allowance);
+    cache->state = CACHE_IN_USE;
+    cache->frustration = 0;
+}
+
+void mtp_cache_empty(struct cache *cache)
+{
+    cache_lock(cache);
+    empty_lists(cache, DECAY_TO_FIRST);
+    cache_unlock(cache);
+}
+
+void mtp_cache_empty_mine(void)
+{
+    if (mtp_my_cache) {
+        mtp_gate_enter();
+        mtp_cache_empty(mtp_my_cache);
+        mtp_gate_leave();
+    }
+}
+
+void mtp_cache_close(struct cache *cache)
+{
+    RING_EACH (struct list, list, &cache->open_lists)
+        close_ends(list->ends);
+    cache->state = CACHE_CLOSED;
+}
+
+void mtp_cache_seize(struct cache *cache)
+{
+    bool is_first = cache->state == CACHE_CLOSED;
+    RING_EACH (struct list, list, &cache->open_lists) {
+        mtp_list_drain(list, is_first);
+        if (is_first)
+            mtp_list_release_array(list);
+    }
+    mtp_budget_return(&cache->allowance);
+    cache->state = CACHE_SEIZED;
+}
+
+bool mtp_cache_holds(const struct cache *cache, const struct bucket *bucket, const void *block)
+{
+    RING_EACH (struct list, list, &cache->open_lists)
+        if (list->bucket == bucket && mtp_list_holds(list, cache->state != CACHE_SEIZED, block))
+            return true;
+    return false;
+}
+
+/* ---- The size of a batch ---- */
+
+static size_t wanted_batch(struct list *list, enum miss miss)
+{
+    size_t fixed = mtp_settings_batch(list->bucket->number);
+    size_t batch = list->is_fixed || list->batch == 0 ? first_batch_of(list) : list->batch;
+    list->is_fixed = fixed != AUTO_BATCH;
+    batch = mtp_batch_follow(&list->demand, miss, batch, list->bucket->size);
+    return list->is_fixed ? fixed : batch;
+}
+
+static bool can_afford(struct cache *cache, size_t used, size_t batch)
+{
+    if (used <= cache->allowance.used)
+        return true;
+    size_t share = mtp_budget_share();
+    if (used > (batch <= MODEST_BATCH ? share : share - share / 8))
+        return false;
+    enum supply supply = mtp_budget_cover(&cache->allowance, used);
+    if (supply > cache->supply)
+        cache->supply = supply;
+    return supply != EXHAUSTED;
+}
+
+/* Counts a miss, and gives the list the largest batch that it wants and can have. False if it is
+ * still closed. */
+static bool fit_batch(struct cache *cache, struct list *list, size_t count, enum miss miss)
+{
+    size_t wanted = wanted_batch(list, miss), present = list_is_open(list) ? list->batch : 0;
+    size_t others = cache->allowance.used - price_of(list, present), batch = wanted;
+    while (batch != present && !(can_afford(cache, others + price_of(list, batch), batch) &&
+                                 mtp_list_make_room(list, batch, count)))
+        batch = max_size(batch / 2, present);
+
+    if (unlikely(batch != wanted))
+        cache->frustration += batch == 0 ? CLOSED_LIST_FRUSTRATION : !list->is_fixed;
+    if (batch == present)
+        return batch > 0;
+    cache->allowance.used = others + price_of(list, batch);
+    list->batch = (uint16_t)batch;
+    if (present == 0)
+        ring_append(&cache->open_lists, &list->link);
+    return true;
+}
+
+/* ---- Refill and flush ---- */
+
+static void begin_miss(struct cache *cache)
+{
+    cache_lock(cache);
+    if (unlikely(cache->state != CACHE_IN_USE))
+        empty_lists(cache, DECAY_TO_FIRST);
+    else if (unlikely(cache->frustration >= MOST_FRUSTRATION))
+        empty_lists(cache, HALVE_ALL);
+    POKE(cache->allowance.was_active, true);
+    cache->misses++;
+}
+
+static void end_miss(struct cache *cache)
+{
+    cache_unlock(cache);
+    show_front(cache);
+}
+
+void *mtp_cache_alloc(struct cache *cache, struct list *list)
+{
+    void *block = NULL;
+    begin_miss(cache);
+    size_t count = list_count(list);
+    if (count == 0 && fit_batch(cache, list, 0, RAN_DRY))
+        count = mtp_pool_take(&cache->ledger, list->bucket, list->slots, list->batch, WITHIN_LIMIT);
+    if (count > 0)
+        block = list->slots[--count];
+    if (list_is_open(list))
+        set_ends(list, count);
+    end_miss(cache);
+    return block;
+}
+
+/* The way that two blocks of a list run through memory: 1, -1, or 0 if they are no neighbours. */
+static int direction_at(const struct list *list, size_t slot)
+{
+    const void *block = list->slots[slot], *next = list->slots[slot + 1];
+    if (!are_neighbours(&list->bucket->cut, block, next))
+        return 0;
+    return (uintptr_t)next > (uintptr_t)block ? 1 : -1;
+}
+
+/* Flushes a full list's oldest blocks, for the newest are the warmest. Returns how many stay. */
+static size_t flush_oldest(struct cache *cache, struct list *list, size_t count)
+{
+    int direction = direction_at(list, 0);
+    if (direction == 0)
+        direction = direction_at(list, list->batch - 1U);
+    bool scattered = direction == 0 || list->demand.spread == SCATTERED;
+    /* A long stream is likely to go on the same way, through memory that is not in cache. Otherwise
+     * the prefetch is aimed at the block in hand, and idles. */
+    cache->front.ahead =
+        !scattered && mtp_batch_is_streaming(&list->demand) ? direction * PREFETCH_BYTES : 0;
+
+    size_t kept =
+        scattered && !list->is_fixed ? mtp_batch_to_keep(count, list->batch) : list->batch;
+    list->demand.spread =
+        (uint8_t)mtp_pool_give(&cache->ledger, list->bucket, list->slots, count - kept);
+    memmove(list->slots, list->slots + count - kept, kept * sizeof *list->slots);
+    return kept;
+}
+
+bool mtp_cache_free(struct cache *cache, struct list *list, void *block)
+{
+    begin_miss(cache);
+    size_t count = list_count(list);
+    bool is_open = fit_batch(cache, list, count, RAN_OVER);
+    if (is_open) {
+        if (count >= 2 * (size_t)list->batch)
+            count = flush_oldest(cache, list, count);
+        list->slots[count++] = block;
+        set_ends(list, count);
+    }
+    end_miss(cache);
+    return is_open;
+}

@@ -1,0 +1,112 @@
+/* A thread's cache: its free lists, refilled from the pool and flushed to it in batches. */
+#ifndef MTP_CACHE_H
+#define MTP_CACHE_H
+
+#include "../base/meta.h"
+#include "budget.h"
+#include "list.h"
+
+enum cache_state {
+    CACHE_IN_USE,
+    CACHE_CLOSED, /* by another thread; the owner empties it when it next calls */
+    CACHE_SEIZED, /* and drained, too, but for one block that a call in flight may leave */
+};
+
+/* The lock guards all but the owner's inline pop and push, the ledger, and the registry's part. */
+struct cache {
+    _Alignas(META_PAGE) struct link link; /* in the registry */
+    struct ledger ledger;
+    struct lock lock;
+    enum cache_state state;
+    struct allowance allowance;
+    struct ring open_lists;
+    size_t bound_leases; /* see lease.h */
+
+    /* For the owner alone. */
+    size_t misses;      /* since its thread began */
+    size_t frustration; /* grows while lists want more than the cache's share */
+    enum supply supply; /* the worst since it last reclaimed */
+    size_t refusals;
+    size_t spare_lease_number; /* one more than it; or 0 */
+    struct mtpool_front *closed_front;
+    struct list *lists[BUCKETS]; /* made on first use */
+
+    /* Under the registry's lock. */
+    struct link victim_link; /* during a reclaim */
+    pthread_mutex_t alive;
+    size_t last_shard;
+
+    /* A processor confuses loads with stores at the same offset in another page. So this lies past
+     * the first blocks of a span, and short of where a thread's stack begins. */
+    _Alignas(META_PAGE / 4) struct mtpool_front front;
+};
+_Static_assert(sizeof(struct cache) == META_PAGE, "a thread costs one page");
+
+/* What inline code uses: this thread's lists, or lists that are all closed. Those send every call
+ * to the library, before a thread has a cache and while the heap is being profiled. */
+MTPOOL_API extern THREAD_LOCAL struct mtpool_front *mtpool_front_v2;
+/* NULL if this thread has none. */
+EXTERN THREAD_LOCAL struct cache *mtp_my_cache;
+
+ALWAYS_INLINE struct mtpool_front *my_front(void)
+{
+#if MTPOOL_HAS_INLINE
+    return mtpool_inline_front();
+#else
+    return mtpool_front_v2;
+#endif
+}
+
+static inline struct ledger *ledger_of(struct cache *cache)
+{
+    return cache ? &cache->ledger : NULL;
+}
+
+/* In the two modes that check a program, lists stay closed. */
+static inline bool lists_may_open(void)
+{
+    return likely(!(setting(MTPOOL_OPT_DEBUG) | setting(MTPOOL_OPT_FORCE_MALLOC)));
+}
+
+static inline void cache_lock(struct cache *cache)
+{
+    mtp_lock(&cache->lock, RANK_CACHE);
+}
+
+static inline void cache_unlock(struct cache *cache)
+{
+    mtp_unlock(&cache->lock, RANK_CACHE);
+}
+
+struct cache *mtp_cache_create(void);
+/* For a cache that is empty, and that no thread owns. The second does the first, too. */
+void mtp_cache_free_lists(struct cache *cache);
+void mtp_cache_destroy(struct cache *cache);
+
+/* ---- For the owner. These take the lock. ---- */
+
+/* Makes it this thread's; or with NULL, leaves the thread without one. */
+void mtp_cache_adopt(struct cache *cache);
+/* The list of a plain bucket; NULL without memory. */
+struct list *mtp_cache_list(struct cache *cache, struct bucket *bucket);
+/* Both fail if the list cannot be opened, and the first also if the pool has nothing. Neither
+ * touches the block. */
+void *mtp_cache_alloc(struct cache *cache, struct list *list);
+bool mtp_cache_free(struct cache *cache, struct list *list, void *block);
+/* Flushes every list. */
+void mtp_cache_empty(struct cache *cache);
+/* The same for this thread's cache, if it has one, from inside or outside the gate. */
+void mtp_cache_empty_mine(void);
+
+/* ---- For any thread, with the lock held ---- */
+
+/* The two steps of a reclaim. */
+void mtp_cache_close(struct cache *cache);
+void mtp_cache_seize(struct cache *cache);
+
+enum leftovers { FLUSH_THEM, FORGET_THEM };
+/* Closes one list, on which no pop or push may be in flight. */
+void mtp_cache_close_list(struct cache *cache, struct list *list, enum leftovers leftovers);
+bool mtp_cache_holds(const struct cache *cache, const struct bucket *bucket, const void *block);
+
+#endif

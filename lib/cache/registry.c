@@ -1,0 +1,283 @@
+/* A thread whose first call comes in its last round of destructors exits without running ours. So
+ * each thread holds its cache's robust mutex, `alive`, and one that can be taken marks a dead
+ * owner. No thread ever touches another's TLS. */
+#include "registry.h"
+
+#include "../base/gate.h"
+#include "../base/os.h"
+#include "lease.h"
+
+/* Caches keep their arrays and batch sizes for the next threads, up to this many. */
+#define MOST_SPARES 16
+/* A thread with so few misses is likely one of a series, so one spare for each shard keeps its
+ * blocks as well. */
+#define BRIEF_THREAD_MISSES 256
+/* More than one, so that the dead are found faster than they can come. */
+#define PROBES_PER_JOIN 4
+
+/* Guarded by the lock, but that others peek at the counts. */
+static struct {
+    struct lock lock;
+    struct ring caches, spares;
+    struct ring known_to_pools; /* further spares, bare, which a lease keeps from being destroyed */
+    size_t cache_count, spare_count;
+} registry;
+
+static pthread_key_t exit_key;
+static bool has_exit_key;      /* atomic */
+static size_t forks_under_way; /* atomic */
+static THREAD_LOCAL unsigned my_fork_depth;
+static THREAD_LOCAL bool has_exited;
+
+void mtp_registry_lock(void)
+{
+    mtp_lock(&registry.lock, RANK_REGISTRY);
+}
+
+bool mtp_registry_try_lock(void)
+{
+    return mtp_try_lock(&registry.lock, RANK_REGISTRY);
+}
+
+void mtp_registry_unlock(void)
+{
+    mtp_unlock(&registry.lock, RANK_REGISTRY);
+}
+
+const struct ring *mtp_registry_caches(void)
+{
+    return &registry.caches;
+}
+
+size_t mtp_registry_thread_count(void)
+{
+    return PEEK(registry.cache_count);
+}
+
+static void count_caches(size_t change)
+{
+    POKE(registry.cache_count, registry.cache_count + change);
+    mtp_budget_set_threads(registry.cache_count);
+}
+
+/* ---- Signs of life ---- */
+
+static void init_alive(struct cache *cache)
+{
+    pthread_mutexattr_t robust;
+    pthread_mutexattr_init(&robust);
+    pthread_mutexattr_setrobust(&robust, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(&cache->alive, &robust);
+    pthread_mutexattr_destroy(&robust);
+}
+
+/* Tools that check a program would report a thread that exits with a mutex held. With them, caches
+ * hold no blocks, so there is little to reap. */
+static bool watches_for_deaths(void)
+{
+    return !setting(MTPOOL_OPT_FORCE_MALLOC);
+}
+
+/* Only ever tried, so it has no place in the lock order. */
+static bool take_alive(struct cache *cache)
+{
+    int error = watches_for_deaths() ? pthread_mutex_trylock(&cache->alive) : EBUSY;
+    if (error == EOWNERDEAD)
+        error = pthread_mutex_consistent(&cache->alive);
+    return error == 0;
+}
+
+static void drop_alive(struct cache *cache)
+{
+    if (watches_for_deaths())
+        pthread_mutex_unlock(&cache->alive);
+}
+
+/* ---- Leaving ---- */
+
+static void fold_ledger(struct cache *cache)
+{
+    struct ledger *common = NULL;
+    LEDGER_ADD(common, unmetered, PEEK(cache->ledger.unmetered));
+    LEDGER_ADD(common, first_level_bytes, PEEK(cache->ledger.first_level_bytes));
+    cache->ledger = (struct ledger){0};
+}
+
+static bool may_leave_blocks(void)
+{
+    return PEEK(registry.spare_count) < min_size(mtp_shard_count(), MOST_SPARES);
+}
+
+/* The caller holds the cache's `alive`. */
+static void retire(struct cache *cache)
+{
+    drop_alive(cache);
+    if (!may_leave_blocks())
+        mtp_cache_empty(cache);
+    fold_ledger(cache);
+    ring_remove(&registry.caches, &cache->link);
+    count_caches(-(size_t)1);
+    if (registry.spare_count < MOST_SPARES) {
+        ring_prepend(&registry.spares, &cache->link);
+        POKE(registry.spare_count, registry.spare_count + 1);
+    } else if (mtp_lease_free_all(cache)) {
+        pthread_mutex_destroy(&cache->alive);
+        mtp_cache_destroy(cache);
+    } else {
+        mtp_cache_free_lists(cache);
+        ring_append(&registry.known_to_pools, &cache->link);
+    }
+}
+
+/* A thread that is forking has let go of its mutex. */
+static void retire_if_dead(struct cache *cache)
+{
+    if (__atomic_load_n(&forks_under_way, __ATOMIC_SEQ_CST) == 0 && take_alive(cache)) {
+        mtp_cache_empty(cache);
+        retire(cache);
+    }
+}
+
+void mtp_registry_empty_spares(void)
+{
+    RING_EACH (struct cache, cache, &registry.spares)
+        mtp_cache_empty(cache);
+}
+
+void mtp_registry_reap(void)
+{
+    mtp_registry_empty_spares();
+    RING_EACH (struct cache, cache, &registry.caches)
+        retire_if_dead(cache);
+}
+
+static void leave_registry(void *argument)
+{
+    /* glibc frees after a thread's last destructor, which leaves a value with the key; and the next
+     * thread on that stack inherits it. */
+    struct cache *cache = mtp_my_cache;
+    if (!cache || cache != argument)
+        return;
+    mtp_gate_enter();
+    has_exited = true;
+    mtp_cache_adopt(NULL);
+    if (cache->misses > BRIEF_THREAD_MISSES || !may_leave_blocks())
+        mtp_cache_empty(cache);
+    mtp_registry_lock();
+    cache->last_shard = mtp_shard_here();
+    retire(cache);
+    mtp_registry_unlock();
+    mtp_gate_leave();
+}
+
+void mtp_registry_start(void)
+{
+    POKE(has_exit_key, pthread_key_create(&exit_key, leave_registry) == 0);
+}
+
+void mtp_registry_stop(void)
+{
+    if (__atomic_exchange_n(&has_exit_key, false, __ATOMIC_RELAXED))
+        pthread_key_delete(exit_key);
+}
+
+/* ---- Joining ---- */
+
+/* One that this CPU used last is best. NULL if there is none at all. */
+static struct cache *take_spare(void)
+{
+    size_t here = mtp_shard_here();
+    struct cache *spare = ring_first(&registry.spares);
+    if (!spare)
+        return ring_take_first(&registry.known_to_pools);
+    while (spare->last_shard != here && spare != ring_last(&registry.spares))
+        spare = ring_after(&registry.spares, spare);
+    ring_remove(&registry.spares, &spare->link);
+    POKE(registry.spare_count, registry.spare_count - 1);
+    return spare;
+}
+
+static struct cache *find_cache(void)
+{
+    for (size_t i = min_size(PROBES_PER_JOIN, registry.cache_count);
+         i > 0 && registry.spare_count == 0; i--)
+        retire_if_dead(ring_rotate(&registry.caches));
+    struct cache *cache = take_spare();
+    if (cache)
+        return cache;
+    mtp_registry_unlock(); /* a new one takes page faults */
+    if ((cache = mtp_cache_create()))
+        init_alive(cache);
+    mtp_registry_lock();
+    return cache;
+}
+
+struct cache *mtp_registry_join(void)
+{
+    if (has_exited || my_fork_depth > 0 || !mtp_gate_try_enter())
+        return NULL;
+    mtp_registry_lock();
+    struct cache *cache = find_cache();
+    if (cache) {
+        take_alive(cache);
+        ring_append(&registry.caches, &cache->link);
+        count_caches(1);
+        mtp_cache_adopt(cache);
+    }
+    mtp_registry_unlock();
+    mtp_gate_leave();
+
+    /* Last, because it may call calloc, which may be the drop-in's. */
+    if (cache && PEEK(has_exit_key))
+        (void)KEEPING_ERRNO(pthread_setspecific(exit_key, cache));
+    return cache;
+}
+
+struct ledger mtp_registry_sum_ledgers(void)
+{
+    struct ledger sum = {PEEK(mtp_common_ledger.unmetered),
+                         PEEK(mtp_common_ledger.first_level_bytes)};
+    RING_EACH (struct cache, cache, &registry.caches) {
+        sum.unmetered += PEEK(cache->ledger.unmetered);
+        sum.first_level_bytes += PEEK(cache->ledger.first_level_bytes);
+    }
+    return sum;
+}
+
+/* ---- Fork ----
+ *
+ * The child does not inherit a robust mutex, so each side takes this thread's afresh. */
+
+void mtp_registry_before_fork(void)
+{
+    __atomic_fetch_add(&forks_under_way, 1, __ATOMIC_SEQ_CST);
+    bool is_outermost = my_fork_depth++ == 0;
+    mtp_gate_close_for_fork();
+    if (is_outermost && mtp_my_cache)
+        drop_alive(mtp_my_cache);
+}
+
+void mtp_registry_after_fork(void)
+{
+    if (my_fork_depth == 1 && mtp_my_cache)
+        take_alive(mtp_my_cache);
+    mtp_gate_open_after_fork();
+    my_fork_depth--;
+    __atomic_fetch_sub(&forks_under_way, 1, __ATOMIC_SEQ_CST);
+}
+
+/* They now look like any dead thread's, and are reaped when there is a use for their blocks. A
+ * child that only calls exec pays for none of that. */
+void mtp_registry_orphan_others(void)
+{
+    mtp_gate_forget_other_threads();
+    POKE(forks_under_way, my_fork_depth);
+    RING_EACH (struct cache, cache, &registry.caches)
+        if (cache != mtp_my_cache)
+            init_alive(cache);
+}
+
+bool mtp_registry_is_forking(void)
+{
+    return my_fork_depth > 0;
+}

@@ -1,0 +1,39 @@
+/* The set of caches: a thread gets one at its first call, and gives it up as it exits. */
+#ifndef MTP_REGISTRY_H
+#define MTP_REGISTRY_H
+
+#include "cache.h"
+
+void mtp_registry_start(void);
+/* For a static library in a plugin that is being unloaded: no thread's exit calls it again. */
+void mtp_registry_stop(void);
+/* From outside the gate: gives this thread a cache. NULL if it has exited, during a fork, or
+ * without memory. It then goes straight to the pool. */
+struct cache *mtp_registry_join(void);
+size_t mtp_registry_thread_count(void);
+
+/* While this lock is held, no cache is destroyed. */
+void mtp_registry_lock(void);
+bool mtp_registry_try_lock(void);
+void mtp_registry_unlock(void);
+
+/* ---- With the lock held ---- */
+
+/* The caches that threads own. */
+const struct ring *mtp_registry_caches(void);
+/* Flushes what short-lived threads left for their successors. */
+void mtp_registry_empty_spares(void);
+/* Does that, and retires every cache whose thread died without giving it up. */
+void mtp_registry_reap(void);
+/* The sum of all threads' ledgers, past and present. */
+struct ledger mtp_registry_sum_ledgers(void);
+
+/* ---- Fork: these close the gate, and open it ---- */
+
+void mtp_registry_before_fork(void);
+void mtp_registry_after_fork(void);
+/* In the child, before that. */
+void mtp_registry_orphan_others(void);
+bool mtp_registry_is_forking(void);
+
+#endif

@@ -1,0 +1,69 @@
+/* The whole library, from the bottom layer up: cc -O2 -pthread -Iinclude -c lib/mtpool.c */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+
+/* NOLINTBEGIN(bugprone-suspicious-include) */
+#include "api/entries.c"
+
+#include "base/cpu.c"
+#include "base/gate.c"
+#include "base/lock.c"
+#include "base/message.c"
+#include "base/meta.c"
+#include "base/os.c"
+#include "base/parse.c"
+#include "base/settings.c"
+#include "base/sizes.c"
+
+#include "pages/arena.c"
+#include "pages/growth.c"
+#include "pages/heap.c"
+#include "pages/huge.c"
+#include "pages/mapping.c"
+#include "pages/pagemap.c"
+#include "pages/release.c"
+#include "pages/retain.c"
+
+#include "pool/bin.c"
+#include "pool/bucket.c"
+#include "pool/bypass.c"
+#include "pool/debug.c"
+#include "pool/first_level.c"
+#include "pool/large.c"
+#include "pool/limit.c"
+#include "pool/pool.c"
+#include "pool/span.c"
+#include "pool/sweep.c"
+
+#include "cache/batch.c"
+#include "cache/block.c"
+#include "cache/budget.c"
+#include "cache/cache.c"
+#include "cache/lease.c"
+#include "cache/list.c"
+#include "cache/reclaim.c"
+#include "cache/registry.c"
+
+#include "objpool/store_lanes.c"
+#include "objpool/store_malloc.c"
+#include "objpool/store_spans.c"
+
+#include "observe/background.c"
+#include "observe/census.c"
+#include "observe/output.c"
+#include "observe/profile.c"
+#include "observe/report.c"
+#include "observe/samples.c"
+#include "observe/stack.c"
+#include "observe/stats.c"
+#include "observe/validate.c"
+
+#include "api/alloc.c"
+#include "api/control.c"
+#include "api/free.c"
+#include "api/objpool.c"
+#include "api/oom.c"
+#include "api/process.c"
+#include "api/resize.c"
+/* NOLINTEND(bugprone-suspicious-include) */

@@ -1,0 +1,89 @@
+/* An object pool, and the three stores that can hold its objects. */
+#ifndef MTP_STORE_H
+#define MTP_STORE_H
+
+#include "../base/gate.h"
+#include "../cache/block.h"
+#include "bound.h"
+
+#define LARGEST_IN_SPANS (16 * KIB)
+
+struct mtpool_objpool {
+    struct mtpool_objpool_front front;
+    struct leases leases;
+    struct lanes *lanes; /* for the store of lanes */
+    const struct store *store;
+    bool is_resetting;
+    bool has_samples;    /* atomic; its address names the pool to the heap profile */
+    size_t record_bytes; /* of this, its bins and its lanes */
+    mtpool_objpool_config config;
+    struct request request; /* for one object */
+
+    /* During a reset, what was live at its start: still to be destructed, and done with. */
+    struct ring condemned, finished;
+
+    struct lock lock;
+    /* For the store on malloc, under that lock. */
+    struct ring objects, standby;
+    size_t object_count, standby_count;
+
+    struct bound bound;
+    struct bucket bucket;
+    struct bin condemned_bin; /* only its address is used, to tell a condemned span */
+    struct bin bins[];
+};
+
+enum fate { NOT_CONDEMNED, CLAIMED, ALREADY_CLAIMED };
+
+/* What came of asking for an object. With neither, there was no memory. */
+struct outcome {
+    void *object;
+    bool is_at_max;
+};
+
+/* All are called from outside the gate. */
+struct store {
+    /* Whether `take` and `give` see to the bound. If not, the caller does. */
+    bool keeps_bound;
+    /* Sets aside and pages in config.initial objects. */
+    bool (*reserve)(mtpool_objpool *pool);
+    struct outcome (*take)(mtpool_objpool *pool);
+    /* Aborts unless this looks like a live object of the pool. */
+    void (*check)(mtpool_objpool *pool, void *object);
+    void (*give)(mtpool_objpool *pool, void *object);
+    size_t (*count)(mtpool_objpool *pool);
+
+    /* Condemns every live object, and says whether there were any. Their memory stays as it is
+     * until `bury`, since one destructor may look at another's object. */
+    bool (*condemn)(mtpool_objpool *pool);
+    /* A condemned object that nobody has claimed, or NULL. */
+    void *(*next)(mtpool_objpool *pool);
+    enum fate (*claim)(mtpool_objpool *pool, void *object);
+    /* Frees the condemned; and, if the pool is ending, all that it has in reserve. */
+    void (*bury)(mtpool_objpool *pool, bool ending);
+};
+
+/* A bucket of its own, with lists in the threads' caches. */
+EXTERN const struct store mtp_span_store;
+/* The same bucket, with lanes in place of those lists: for a bounded pool. */
+EXTERN const struct store mtp_lane_store;
+/* The first level: for large objects, and for forced malloc. */
+EXTERN const struct store mtp_malloc_store;
+
+/* What the first two have in common. */
+void *mtp_spans_next(mtpool_objpool *pool);
+enum fate mtp_spans_claim(mtpool_objpool *pool, void *object);
+
+static inline void objpool_lock(mtpool_objpool *pool)
+{
+    mtp_gate_enter();
+    mtp_lock(&pool->lock, RANK_OBJPOOL);
+}
+
+static inline void objpool_unlock(mtpool_objpool *pool)
+{
+    mtp_unlock(&pool->lock, RANK_OBJPOOL);
+    mtp_gate_leave();
+}
+
+#endif

@@ -1,0 +1,233 @@
+#include "lanes.h"
+
+#include "../base/os.h"
+
+#define MOST_LANES 16
+#define LEAST_OBJECTS_PER_LANE 8
+#define LANE_ALIGNMENT ((size_t)2 * CACHE_LINE) /* lines are fetched in pairs */
+
+static struct {
+    struct lock lock;
+    struct ring ring;
+} all_lanes;
+
+THREAD_LOCAL size_t mtp_my_lane;
+
+struct lanes mtp_lanes_plan(size_t object_size, size_t max)
+{
+    size_t batch = min_size(mtp_batch_first(object_size, true), max);
+    size_t count =
+        min_size(min_size(mtp_shard_forecast(), MOST_LANES), max / LEAST_OBJECTS_PER_LANE);
+    return (struct lanes){
+        .lane_count = (size_t)1 << log2_up(count),
+        .lane_bytes = round_up(sizeof(struct lane) + 2 * batch * sizeof(void *), LANE_ALIGNMENT),
+        .full_batch = batch,
+    };
+}
+
+size_t mtp_lanes_bytes(const struct lanes *plan)
+{
+    return sizeof *plan + LANE_ALIGNMENT + plan->lane_count * plan->lane_bytes;
+}
+
+static void set_listed(struct lanes *lanes, bool is_listed)
+{
+    mtp_gate_enter();
+    mtp_lock(&all_lanes.lock, RANK_OBJPOOLS);
+    if (is_listed)
+        ring_append(&all_lanes.ring, &lanes->link);
+    else
+        ring_remove(&all_lanes.ring, &lanes->link);
+    mtp_unlock(&all_lanes.lock, RANK_OBJPOOLS);
+    mtp_gate_leave();
+}
+
+static bool lanes_reserve(mtpool_objpool *pool)
+{
+    struct lanes *lanes = pool->lanes;
+    lanes->pool = pool;
+    lanes->first = (char *)round_up((uintptr_t)(lanes + 1), LANE_ALIGNMENT);
+    for (size_t i = 0; i < lanes->lane_count; i++)
+        *lane_at(lanes, i) = (struct lane){.batch = lanes->full_batch};
+    if (pool->config.initial > 0)
+        mtp_os_touch(lanes->first, lanes->lane_count * lanes->lane_bytes);
+    set_listed(lanes, true);
+    return mtp_span_store.reserve(pool);
+}
+
+/* ---- Under the pool's lock ---- */
+
+static struct lane *latch(const struct lanes *lanes, size_t number)
+{
+    struct lane *lane = lane_at(lanes, number);
+    for (int tries = 0; !try_latch(lane);)
+        mtp_back_off(&tries);
+    return lane;
+}
+
+/* False if no place is left in the bound. */
+static bool refill_lane(mtpool_objpool *pool, struct lane *lane)
+{
+    lane->batch = pool->lanes->full_batch;
+    size_t places = bound_take(&pool->bound, lane->batch, pool->lanes->lane_count);
+    if (places == 0)
+        return false;
+    lane->count =
+        mtp_pool_take(ledger_of(mtp_my_cache), &pool->bucket, lane->objects, places, WITHIN_LIMIT);
+    bound_leave(&pool->bound, places - lane->count);
+    return true;
+}
+
+static void flush_lane(mtpool_objpool *pool, struct lane *lane, size_t kept)
+{
+    size_t count = lane->count - kept;
+    if (count == 0)
+        return;
+    if (mtp_pool_give(ledger_of(mtp_my_cache), &pool->bucket, lane->objects, count) == PINNING)
+        lane->batch = max_size(lane->batch / 2, 1);
+    bound_leave(&pool->bound, count);
+    memmove(lane->objects, lane->objects + count, kept * sizeof *lane->objects);
+    lane->count = kept;
+}
+
+/* Fills this thread's empty lane with half of the next that has any. Each lane stays latched once
+ * it has been found empty, so if all are, there was a moment when `max` objects were live. */
+static void steal(const struct lanes *lanes, struct lane *mine)
+{
+    size_t latched = 0;
+    while (mine->count == 0 && ++latched < lanes->lane_count) {
+        struct lane *other = latch(lanes, mtp_my_lane + latched);
+        mine->count = (other->count + 1) / 2;
+        other->count -= mine->count;
+        memcpy(mine->objects, other->objects + other->count, mine->count * sizeof(void *));
+    }
+    for (size_t i = min_size(latched, lanes->lane_count - 1); i > 0; i--)
+        unlatch(lane_at(lanes, mtp_my_lane + i));
+}
+
+/* ---- Objects ---- */
+
+static struct outcome lanes_take(mtpool_objpool *pool)
+{
+    struct outcome outcome = {0};
+    objpool_lock(pool);
+    struct lane *lane = latch(pool->lanes, mtp_my_lane);
+    if (lane->count == 0 && !refill_lane(pool, lane)) {
+        steal(pool->lanes, lane);
+        outcome.is_at_max = lane->count == 0;
+    }
+    outcome.object = pop_latched(lane);
+    unlatch(lane);
+    objpool_unlock(pool);
+    return outcome;
+}
+
+static void lanes_give(mtpool_objpool *pool, void *object)
+{
+    objpool_lock(pool);
+    struct lane *lane = latch(pool->lanes, mtp_my_lane);
+    if (lane->count >= 2 * lane->batch)
+        flush_lane(pool, lane, lane->batch);
+    push_latched(lane, object);
+    unlatch(lane);
+    objpool_unlock(pool);
+}
+
+static void empty_lanes(mtpool_objpool *pool)
+{
+    objpool_lock(pool);
+    for (size_t i = 0; i < pool->lanes->lane_count; i++) {
+        struct lane *lane = latch(pool->lanes, i);
+        flush_lane(pool, lane, 0);
+        unlatch(lane);
+    }
+    objpool_unlock(pool);
+}
+
+/* If a marked object is in a lane, this puts it where the search for a proof will find it. */
+static void lanes_check(mtpool_objpool *pool, void *object)
+{
+    const struct span *span = mtp_pool_check_block(&pool->bucket, object);
+    if (unlikely(is_marked(object)))
+        empty_lanes(pool);
+    block_check(span, object);
+}
+
+struct occupancy {
+    size_t live, idle;
+};
+
+static struct occupancy occupancy_of(mtpool_objpool *pool)
+{
+    size_t idle = 0;
+    objpool_lock(pool);
+    for (size_t i = 0; i < pool->lanes->lane_count; i++) {
+        struct lane *lane = latch(pool->lanes, i);
+        idle += lane->count;
+        unlatch(lane);
+    }
+    size_t live = excess(PEEK(pool->bound.taken), idle);
+    objpool_unlock(pool);
+    return (struct occupancy){live, idle};
+}
+
+static size_t lanes_count(mtpool_objpool *pool)
+{
+    return occupancy_of(pool).live;
+}
+
+/* ---- Reset ---- */
+
+static bool lanes_condemn(mtpool_objpool *pool)
+{
+    empty_lanes(pool);
+    return mtp_span_store.condemn(pool);
+}
+
+static void lanes_bury(mtpool_objpool *pool, bool ending)
+{
+    if (ending)
+        set_listed(pool->lanes, false);
+    mtp_span_store.bury(pool, ending);
+}
+
+const struct store mtp_lane_store = {
+    .keeps_bound = true,
+    .reserve = lanes_reserve,
+    .take = lanes_take,
+    .check = lanes_check,
+    .give = lanes_give,
+    .count = lanes_count,
+    .condemn = lanes_condemn,
+    .next = mtp_spans_next,
+    .claim = mtp_spans_claim,
+    .bury = lanes_bury,
+};
+
+/* ---- The lanes of all pools ---- */
+
+void mtp_lanes_empty_all(void)
+{
+    mtp_lock(&all_lanes.lock, RANK_OBJPOOLS);
+    RING_EACH (struct lanes, lanes, &all_lanes.ring)
+        empty_lanes(lanes->pool);
+    mtp_unlock(&all_lanes.lock, RANK_OBJPOOLS);
+}
+
+size_t mtp_lanes_idle_bytes(void)
+{
+    size_t bytes = 0;
+    mtp_lock(&all_lanes.lock, RANK_OBJPOOLS);
+    RING_EACH (struct lanes, lanes, &all_lanes.ring)
+        bytes += occupancy_of(lanes->pool).idle * lanes->pool->bucket.size;
+    mtp_unlock(&all_lanes.lock, RANK_OBJPOOLS);
+    return bytes;
+}
+
+void mtp_lanes_forget_other_threads(void)
+{
+    RING_EACH (struct lanes, lanes, &all_lanes.ring)
+        for (size_t i = 0; i < lanes->lane_count; i++)
+            if (PEEK(lane_at(lanes, i)->is_latched))
+                unlatch(lane_at(lanes, i));
+}

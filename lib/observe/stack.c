@@ -1,0 +1,79 @@
+#include "stack.h"
+
+#include "../base/os.h"
+
+#include <link.h>
+
+#ifdef __GLIBC__
+#include <execinfo.h>
+#else
+#define backtrace(frames, count) ((void)(frames), (void)(count), 0)
+#endif
+
+/* More than the library itself ever has on the stack. */
+#define OWN_FRAMES 12
+
+/* All atomic. */
+static struct {
+    bool is_ready;
+    size_t users;
+    uintptr_t start, bytes; /* of its code, which may allocate with its own lock held */
+} unwinder;
+
+static THREAD_LOCAL bool is_unwinding;
+
+static int find_unwinder(struct dl_phdr_info *object, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    for (size_t i = 0; i < object->dlpi_phnum && strstr(object->dlpi_name, "libgcc_s."); i++) {
+        if (object->dlpi_phdr[i].p_type == PT_LOAD && object->dlpi_phdr[i].p_flags & PF_X) {
+            POKE(unwinder.start, object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);
+            POKE(unwinder.bytes, object->dlpi_phdr[i].p_memsz);
+        }
+    }
+    return 0;
+}
+
+void mtp_stack_prepare(void)
+{
+    static bool has_begun;
+    if (__atomic_exchange_n(&has_begun, true, __ATOMIC_RELAXED))
+        return;
+    void *frames[OWN_FRAMES];
+    (void)KEEPING_ERRNO(backtrace(frames, OWN_FRAMES));
+    dl_iterate_phdr(find_unwinder, NULL);
+    __atomic_store_n(&unwinder.is_ready, true, __ATOMIC_RELEASE);
+}
+
+static bool may_unwind_from(const void *caller)
+{
+    return __atomic_load_n(&unwinder.is_ready, __ATOMIC_ACQUIRE) && !is_unwinding &&
+           (uintptr_t)caller - PEEK(unwinder.start) >= PEEK(unwinder.bytes);
+}
+
+size_t mtp_stack_capture(const void *frames[DEEPEST_STACK], const void *caller)
+{
+    void *all[OWN_FRAMES + DEEPEST_STACK];
+    size_t count = 0, first = 0;
+    if (may_unwind_from(caller)) {
+        is_unwinding = true;
+        __atomic_fetch_add(&unwinder.users, 1, __ATOMIC_SEQ_CST);
+        count = (size_t)KEEPING_ERRNO(backtrace(all, (int)COUNT_OF(all)));
+        __atomic_fetch_sub(&unwinder.users, 1, __ATOMIC_SEQ_CST);
+        is_unwinding = false;
+    }
+    while (first < count && all[first] != caller)
+        first++;
+    size_t depth = max_size(min_size(count - first, DEEPEST_STACK), 1);
+    frames[0] = caller;
+    for (size_t i = 1; i < depth; i++)
+        frames[i] = all[first + i];
+    return depth;
+}
+
+/* Before glibc 2.35, the unwinder takes a lock of the loader's that fork does not reset. */
+void mtp_stack_forget_other_threads(void)
+{
+    if (PEEK(unwinder.users) > 0)
+        POKE(unwinder.is_ready, false);
+}

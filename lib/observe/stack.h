@@ -1,0 +1,17 @@
+/* The call stack of an allocation, from libc's unwinder, which needs no frame pointers. */
+#ifndef MTP_STACK_H
+#define MTP_STACK_H
+
+#include "../base/base.h"
+
+#define DEEPEST_STACK 61
+
+/* With no lock held. The unwinder loads a library, and allocates, on its first use. */
+void mtp_stack_prepare(void);
+/* Stores return addresses from `caller` outwards, and returns how many. It is that one alone where
+ * unwinding could deadlock, and where libc has no unwinder. */
+size_t mtp_stack_capture(const void *frames[DEEPEST_STACK], const void *caller);
+/* In a forked child. */
+void mtp_stack_forget_other_threads(void);
+
+#endif

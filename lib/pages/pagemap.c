@@ -1,0 +1,111 @@
+#include "pagemap.h"
+
+#include "../base/os.h"
+
+void *mtp_pagemap_root[ROOT_LEAVES];
+
+static unsigned char window[MTPOOL_WINDOW_UNITS];
+static uintptr_t window_start;
+static uintptr_t next_region; /* atomic */
+
+void mtp_pagemap_start(void)
+{
+    next_region = mtp_os_quiet_address(REGION_BYTES);
+    window_start = next_region / UNIT_BYTES;
+}
+
+/* ---- Regions and runs ---- */
+
+bool mtp_pagemap_cover(const char *start, size_t bytes)
+{
+    size_t last = ((uintptr_t)start + bytes - 1) / REGION_BYTES;
+    if (last / LEAF_REGIONS >= ROOT_LEAVES)
+        return false;
+    for (size_t number = (uintptr_t)start / REGION_BYTES; number <= last; number++) {
+        void **leaf =
+            mtp_os_map_once(&mtp_pagemap_root[number / LEAF_REGIONS], LEAF_REGIONS * sizeof *leaf);
+        if (!leaf || !mtp_os_map_once(&leaf[number % LEAF_REGIONS], sizeof(struct region)))
+            return false;
+    }
+    return true;
+}
+
+void mtp_pagemap_assign(const char *start, size_t bytes, struct run *run)
+{
+    for (size_t left = bytes / UNIT_BYTES; left > 0;) {
+        struct run **slots = region_of(start)->runs + unit_of(start);
+        size_t count = min_size(left, REGION_UNITS - unit_of(start));
+        for (size_t i = 0; i < count; i++)
+            POKE(slots[i], run);
+        start += count * UNIT_BYTES;
+        left -= count;
+    }
+}
+
+struct run *mtp_pagemap_add_run(char *start, size_t bytes)
+{
+    struct run *run = memset(region_of(start)->records[unit_of(start)], 0, RUN_RECORD_BYTES);
+    run->start = start;
+    run->bytes = bytes;
+    mtp_pagemap_assign(start, bytes, run);
+    return run;
+}
+
+static uint64_t frame_bit_of(const void *address)
+{
+    return (uint64_t)1 << unit_of(address) / FRAME_UNITS;
+}
+
+bool mtp_pagemap_owns(const void *address)
+{
+    const struct region *region = region_of(address);
+    return region && (run_of(address) || PEEK(region->mapped) & frame_bit_of(address));
+}
+
+void mtp_pagemap_note_unmapping(const char *start, size_t bytes)
+{
+    mtp_pagemap_label(start, bytes, 0);
+    for (const char *at = start; at < start + bytes; at += FRAME_BYTES)
+        __atomic_fetch_or(&region_of(at)->unmapped_since, frame_bit_of(at), __ATOMIC_RELAXED);
+}
+
+bool mtp_pagemap_has_unmapped(const void *address)
+{
+    struct region *region = region_of(address);
+    if (!region || !(PEEK(region->unmapped_since) & frame_bit_of(address)))
+        return false;
+    if (mtp_os_is_unmapped(address))
+        return true;
+    /* Another allocator has it now, and its frees should not each cost a system call. */
+    __atomic_fetch_and(&region->unmapped_since, ~frame_bit_of(address), __ATOMIC_RELAXED);
+    return false;
+}
+
+/* ---- The window ---- */
+
+uintptr_t mtp_pagemap_book_region(void)
+{
+    return window_start ? __atomic_fetch_add(&next_region, REGION_BYTES, __ATOMIC_RELAXED) : 0;
+}
+
+void mtp_pagemap_cancel_region(uintptr_t start)
+{
+    uintptr_t if_last = start + REGION_BYTES;
+    __atomic_compare_exchange_n(&next_region, &if_last, start, false, __ATOMIC_RELAXED,
+                                __ATOMIC_RELAXED);
+}
+
+void mtp_pagemap_show_window(struct mtpool_front *front)
+{
+    front->window = window;
+    front->window_start = window_start;
+}
+
+void mtp_pagemap_label(const char *start, size_t bytes, size_t list)
+{
+    uintptr_t place = (uintptr_t)start / UNIT_BYTES - window_start;
+    /* Every thread reads these lines, so a store that changes nothing is worth saving. */
+    for (uintptr_t end = place + bytes / UNIT_BYTES; place != end; place++)
+        if (place < MTPOOL_WINDOW_UNITS && PEEK(window[place]) != list)
+            POKE(window[place], (unsigned char)list);
+}

@@ -1,0 +1,108 @@
+/* From an address to its run, without a lock.
+ *
+ * Memory is handed out in runs of 64 KiB units, mapped in frames of 2 MiB, and described in aligned
+ * regions of 64 MiB. A region's record is made when something of ours is first mapped in it, and
+ * is never freed, so a look-up may race with anything.
+ *
+ * The window is a short cut for the inline free: a byte for each unit of the stretch of addresses
+ * where the heap asks to be placed. Memory that lands elsewhere is only slower to free into. */
+#ifndef MTP_PAGEMAP_H
+#define MTP_PAGEMAP_H
+
+#include "../base/bits.h"
+#include "../base/ring.h"
+
+#define UNIT_BYTES ((size_t)1 << MTPOOL_UNIT_SHIFT)
+#define FRAME_BYTES (2 * MIB) /* a huge page */
+#define REGION_BYTES (64 * MIB)
+#define FRAME_UNITS (FRAME_BYTES / UNIT_BYTES)
+#define REGION_UNITS (REGION_BYTES / UNIT_BYTES)
+#define REGION_FRAMES (REGION_BYTES / FRAME_BYTES)
+
+/* Neighbouring units that are in use together. */
+struct run {
+    char *start;
+    size_t bytes;
+    bool is_mapping; /* of its own, and no part of an arena */
+    bool is_span;    /* cut into blocks by the pool; otherwise it is one large block */
+};
+
+/* A run's record has room for what the pool keeps about a span. */
+#define RUN_RECORD_BYTES 128
+
+/* The first two parts are guarded by the lock of its arena.
+ *
+ *   dirty is a subset of free, and every free unit is in a mapped frame
+ *   a frame is advised only while it is wholly paged in, or wholly free and clean */
+struct region {
+    struct link link; /* in its arena's `open` ring while it has a free unit */
+    char *start;
+    struct arena *arena;  /* set once; NULL while it has only mappings */
+    struct region *older; /* of the same arena */
+    size_t free_count, dirty_count;
+    uint64_t free[REGION_UNITS / WORD_BITS];  /* in no run */
+    uint64_t dirty[REGION_UNITS / WORD_BITS]; /* and not released since they were last in one */
+
+    /* A bit for each frame. */
+    uint64_t mapped;
+    uint64_t claimed;    /* mapped, about to be, or found to be someone else's */
+    uint64_t advised;    /* to be a huge page */
+    uint64_t huge;       /* may be one now */
+    uint64_t page_table; /* has had small pages, whose table would keep a huge page out */
+
+    uint64_t unmapped_since; /* atomic: frames that were ours once, to recognise a double free */
+    struct run *runs[REGION_UNITS]; /* atomic: by any unit of the run; NULL for none */
+    /* By the first unit of the run. Those of one frame fill one page. */
+    _Alignas(4 * KIB) char records[REGION_UNITS][RUN_RECORD_BYTES];
+};
+
+#define LEAF_REGIONS ((size_t)1 << 11)
+#define ROOT_LEAVES (sizeof(void *) == 8 ? (size_t)1 << 11 : 1)
+EXTERN void *mtp_pagemap_root[ROOT_LEAVES];
+
+static inline struct region *region_of(const void *address)
+{
+    size_t number = (uintptr_t)address / REGION_BYTES;
+    if (number / LEAF_REGIONS >= ROOT_LEAVES)
+        return NULL;
+    void **leaf = __atomic_load_n(&mtp_pagemap_root[number / LEAF_REGIONS], __ATOMIC_ACQUIRE);
+    return leaf ? __atomic_load_n(&leaf[number % LEAF_REGIONS], __ATOMIC_ACQUIRE) : NULL;
+}
+
+/* Its place in its region. */
+static inline size_t unit_of(const void *address)
+{
+    return (uintptr_t)address / UNIT_BYTES % REGION_UNITS;
+}
+
+/* NULL for an address that is in no run. */
+static inline struct run *run_of(const void *address)
+{
+    const struct region *region = region_of(address);
+    return region ? PEEK(region->runs[unit_of(address)]) : NULL;
+}
+
+/* Whether the address is in a run, or in an arena's free units. */
+bool mtp_pagemap_owns(const void *address);
+/* Whether it was, and now belongs to nobody. */
+bool mtp_pagemap_has_unmapped(const void *address);
+
+void mtp_pagemap_start(void);
+/* Makes the records of the regions that the range touches. False if there is no memory for them. */
+bool mtp_pagemap_cover(const char *start, size_t bytes);
+/* Makes a run of a covered range, with a record that is otherwise zero. */
+struct run *mtp_pagemap_add_run(char *start, size_t bytes);
+/* Says which run, or NULL, the units of a range belong to. */
+void mtp_pagemap_assign(const char *start, size_t bytes, struct run *run);
+/* Before the range is unmapped, for someone else may get it at once. */
+void mtp_pagemap_note_unmapping(const char *start, size_t bytes);
+
+/* The address of a region of the window that no arena has yet, or 0. One that goes unused is
+ * cancelled, or a series of refusals would use the window up. */
+uintptr_t mtp_pagemap_book_region(void);
+void mtp_pagemap_cancel_region(uintptr_t start);
+void mtp_pagemap_show_window(struct mtpool_front *front);
+/* Tells the inline free which list takes the blocks of a range; 0 sends it to the library. */
+void mtp_pagemap_label(const char *start, size_t bytes, size_t list);
+
+#endif

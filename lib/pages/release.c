@@ -1,0 +1,127 @@
+/* Whole frames go first, since they can come back as huge pages; and the highest first, since the
+ * lowest are taken next. Units are out of the bitmaps while the system call runs, with no lock. */
+#include "../base/cpu.h"
+#include "../base/os.h"
+#include "heap.h"
+#include "huge.h"
+
+enum portion { WHOLE_FRAMES, PARTS_OF_FRAMES };
+
+/* The highest stretch of wholly free frames that have dirty units, of up to about `bytes`. */
+static struct extent choose_frames(struct region *region, size_t bytes)
+{
+    uint64_t frames = mtp_arena_frames_where(region->free, region->mapped, true);
+    frames &= ~mtp_arena_frames_where(region->dirty, frames, false);
+    if (frames == 0)
+        return (struct extent){0};
+    size_t end = highest_bit(frames) + 1, first = end - 1;
+    while (first > 0 && frames >> (first - 1) & 1 && (end - first) * FRAME_BYTES < bytes)
+        first--;
+    return extent_of_frames(region, bit_range(first, end));
+}
+
+/* The highest stretch of dirty units within one frame. */
+static struct extent choose_units(struct region *region)
+{
+    size_t word = COUNT_OF(region->dirty) - 1;
+    while (region->dirty[word] == 0)
+        word--;
+    size_t end = word * WORD_BITS + highest_bit(region->dirty[word]) + 1, first = end - 1;
+    while (first % FRAME_UNITS != 0 && bits_test(region->dirty, first - 1))
+        first--;
+    return (struct extent){region, first, end};
+}
+
+static struct extent choose_extent(const struct arena *arena, enum portion portion, size_t bytes)
+{
+    struct extent extent = {0};
+    for (struct region *region = ring_last(&arena->open); region && !extent.region;
+         region = ring_before(&arena->open, region))
+        if (region->dirty_count > 0)
+            extent = portion == WHOLE_FRAMES ? choose_frames(region, bytes) : choose_units(region);
+    return extent;
+}
+
+/* Returns the dirty bytes that are gone: 0 if there were none, or the system refused. */
+static size_t release_extent(struct arena *arena, enum portion portion, size_t bytes)
+{
+    arena_lock(arena);
+    struct extent extent = choose_extent(arena, portion, bytes);
+    if (!extent.region) {
+        arena_unlock(arena);
+        return 0;
+    }
+    struct region *region = extent.region;
+    if (portion == PARTS_OF_FRAMES)
+        mtp_huge_prepare_hole(extent);
+    size_t dirty_bytes = mtp_arena_remove_free(extent);
+    arena_unlock(arena);
+
+    bool gone = mtp_os_release(extent_start(extent), extent_bytes(extent));
+    if (gone && portion == WHOLE_FRAMES && mtp_os_page_bytes() <= FRAME_UNITS * RUN_RECORD_BYTES)
+        mtp_os_release(region->records[extent.first],
+                       (extent.end - extent.first) * RUN_RECORD_BYTES);
+
+    arena_lock(arena);
+    mtp_arena_add_free(extent, !gone);
+    if (gone) {
+        region->huge &= ~extent_frames(extent);
+        mtp_retain_note_release(dirty_bytes);
+    } else {
+        mtp_retain_add_committed(extent_bytes(extent) - dirty_bytes);
+        mtp_retain_note_refusal(extent_bytes(extent));
+    }
+    arena_unlock(arena);
+    return gone ? dirty_bytes : 0;
+}
+
+/* Returns how many of the bytes are still to go. */
+static size_t release_from(struct arena *arena, enum portion portion, size_t bytes)
+{
+    for (size_t gone = 1; bytes > 0 && gone > 0 && PEEK(arena->dirty.bytes) > 0;
+         bytes = excess(bytes, gone))
+        gone = release_extent(arena, portion, bytes);
+    return bytes;
+}
+
+void mtp_pages_release(size_t bytes)
+{
+    size_t count = mtp_shard_count(), here = mtp_shard_here();
+    for (enum portion portion = WHOLE_FRAMES; portion <= PARTS_OF_FRAMES; portion++)
+        for (size_t i = 0; i < count; i++)
+            bytes = release_from(&mtp_arenas[(here + i) % count], portion, bytes);
+}
+
+void mtp_pages_release_surplus(void)
+{
+    size_t surplus = mtp_retain_surplus_runs();
+    if (unlikely(surplus > 0))
+        mtp_pages_release(surplus);
+}
+
+void mtp_pages_release_unused(void)
+{
+    for (struct arena *arena = mtp_arenas; arena < mtp_arenas + mtp_shard_count(); arena++) {
+        arena_lock(arena);
+        size_t unused = arena->least_dirty;
+        arena->least_dirty = arena->dirty.bytes;
+        arena_unlock(arena);
+        release_from(arena, PARTS_OF_FRAMES, release_from(arena, WHOLE_FRAMES, unused));
+    }
+}
+
+bool mtp_pages_release_inside(const struct run *run, char *start, size_t bytes)
+{
+    if (!run->is_mapping) {
+        struct extent extent = {region_of(start), unit_of(start), unit_of(start + bytes - 1) + 1};
+        arena_lock(extent.region->arena);
+        mtp_huge_prepare_hole(extent);
+        arena_unlock(extent.region->arena);
+    }
+    bool gone = mtp_os_release(start, bytes);
+    if (gone)
+        mtp_retain_note_release(bytes);
+    else
+        mtp_retain_note_refusal(bytes);
+    return gone;
+}

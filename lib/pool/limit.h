@@ -1,0 +1,63 @@
+/* MTPOOL_LIMIT: a count of the bytes that are live or cached, on both levels.
+ *
+ * With no limit, a thread counts in a ledger of its own. With one, it counts in a shared meter
+ * instead, and the ledgers stand still. So at all times, in wrapping arithmetic:
+ *
+ *   live + cached == the meter + the sum of all ledgers' `unmetered`
+ *
+ * Objects in lanes count as cached here, though not in the statistics. */
+#ifndef MTP_LIMIT_H
+#define MTP_LIMIT_H
+
+#include "../base/settings.h"
+
+/* Written by its thread alone. A thread without one passes NULL. */
+struct ledger {
+    size_t unmetered;
+    size_t first_level_bytes; /* for the statistics; counted with or without a limit */
+};
+
+/* For those who pass NULL, and what exited threads left. Atomic. */
+EXTERN struct ledger mtp_common_ledger;
+
+#define LEDGER_ADD(ledger, field, bytes)                                                           \
+    (likely(ledger) ? POKE((ledger)->field, (ledger)->field + (bytes))                             \
+                    : (void)__atomic_fetch_add(&mtp_common_ledger.field, bytes, __ATOMIC_RELAXED))
+
+size_t mtp_limit_meter(size_t limit, size_t size, size_t count);
+void mtp_limit_meter_anyway(size_t bytes);
+/* Tells the meter the sum of all ledgers. */
+void mtp_limit_rebase(size_t unmetered);
+/* For a request that has just failed: whether its size, as rounded up, exceeds the whole limit. */
+bool mtp_limit_excludes(size_t size);
+/* SIZE_MAX with no limit. */
+size_t mtp_limit_room(void);
+
+static inline bool limit_is_below(size_t bytes)
+{
+    size_t limit = setting(MTPOOL_OPT_LIMIT);
+    return limit != 0 && limit < bytes;
+}
+
+enum charge { WITHIN_LIMIT, PAST_LIMIT };
+
+/* Counts up to `count` blocks, and returns how many the limit allows. */
+static inline size_t limit_charge(struct ledger *ledger, size_t size, size_t count,
+                                  enum charge charge)
+{
+    size_t limit = setting(MTPOOL_OPT_LIMIT);
+    if (likely(limit == 0))
+        LEDGER_ADD(ledger, unmetered, size * count);
+    else if (charge == PAST_LIMIT)
+        mtp_limit_meter_anyway(size * count);
+    else
+        return mtp_limit_meter(limit, size, count);
+    return count;
+}
+
+static inline void limit_refund(struct ledger *ledger, size_t bytes)
+{
+    limit_charge(ledger, -bytes, 1, PAST_LIMIT);
+}
+
+#endif

@@ -1,0 +1,94 @@
+/* Buckets, and the shards that their spans are spread over.
+ *
+ * A bucket is a block size. It keeps its spans in a bin in each shard, and the shard's lock guards
+ * them. An object pool is one more bucket, with bins of its own. */
+#ifndef MTP_SHARD_H
+#define MTP_SHARD_H
+
+#include "../base/cpu.h"
+#include "../base/lock.h"
+#include "../pages/retain.h"
+#include "span.h"
+
+#define OBJPOOL_BINS 8
+
+struct bin {
+    struct ring partial;    /* the longest waiting first: it has gathered the most free blocks */
+    struct ring full;       /* kept only for an object pool, whose reset must find them */
+    uint32_t partial_count; /* others peek at it */
+    uint32_t span_count;
+    size_t blocks_out; /* live or cached */
+};
+
+struct bucket {
+    struct cut cut;
+    uint32_t size;   /* less than the stride, if blocks are staggered or guarded */
+    uint32_t number; /* 0 for an object pool */
+    uint32_t span_bytes;
+    uint32_t piece_shift; /* see sweep.h */
+
+    /* For an object pool. */
+    struct bin *bins;    /* bins[i] is in shard i */
+    uint32_t bin_count;  /* a power of two */
+    uint32_t spans_kept; /* by the first bin, even when empty: its `initial` objects */
+};
+
+struct tally {
+    size_t refills, flushes;
+    size_t bytes_out;
+};
+
+struct shard {
+    _Alignas(2 * CACHE_LINE) struct lock lock;
+    struct gauge in_use, free_pages;
+    struct ring with_idle_pages; /* spans, the one that has had them longest first */
+    size_t lock_waits;
+    /* By bucket number. Object pools share the tally of number 0. */
+    struct {
+        _Alignas(CACHE_LINE) struct bin bin;
+        struct tally tally;
+    } buckets[BUCKETS];
+};
+
+EXTERN struct bucket mtp_buckets[BUCKETS];
+EXTERN struct shard mtp_shards[MAX_SHARDS];
+
+static inline void shard_lock(size_t shard)
+{
+    if (mtp_lock(&mtp_shards[shard].lock, RANK_SHARD))
+        mtp_shards[shard].lock_waits++;
+}
+
+static inline void shard_unlock(size_t shard)
+{
+    mtp_unlock(&mtp_shards[shard].lock, RANK_SHARD);
+}
+
+static inline bool is_objpool(const struct bucket *bucket)
+{
+    return bucket->number == 0;
+}
+
+/* The bucket has a bin in each shard below this number. */
+static inline size_t shards_of(const struct bucket *bucket)
+{
+    return is_objpool(bucket) ? min_size(bucket->bin_count, mtp_shard_count()) : mtp_shard_count();
+}
+
+static inline struct bin *bin_in(const struct bucket *bucket, size_t shard)
+{
+    return is_objpool(bucket) ? &bucket->bins[shard]
+                              : &mtp_shards[shard].buckets[bucket->number].bin;
+}
+
+static inline struct tally *tally_in(const struct bucket *bucket, size_t shard)
+{
+    return &mtp_shards[shard].buckets[bucket->number].tally;
+}
+
+/* Sets up the plain buckets. */
+void mtp_bucket_start(void);
+/* A bucket for an object pool, but for its bins. */
+struct bucket mtp_bucket_for(size_t size);
+
+#endif

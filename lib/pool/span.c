@@ -1,0 +1,170 @@
+#include "span.h"
+
+#define ROW_GROUP 8
+
+/* Two addresses: a vector that every target has, or that the compiler fakes well. */
+typedef uintptr_t pair __attribute__((vector_size(2 * sizeof(uintptr_t))));
+
+struct cut mtp_span_cut(size_t stride, size_t span_bytes)
+{
+    ASSERT((uint64_t)stride * span_bytes <= (uint64_t)1 << RECIPROCAL_BITS);
+    return (struct cut){
+        .reciprocal = bit_range(0, RECIPROCAL_BITS) / stride + 1,
+        .stride = (uint32_t)stride,
+        .blocks = (uint32_t)(span_bytes / stride),
+    };
+}
+
+/* The block of the lowest of some bits of a word of the bitmap. */
+static void *block_at(const struct span *span, const struct cut *cut, const uint64_t *word,
+                      uint64_t bits)
+{
+    size_t index = (size_t)(word - span->bitmap) * WORD_BITS + (size_t)__builtin_ctzll(bits);
+    return span->run.start + index * cut->stride;
+}
+
+void mtp_span_free_all(struct span *span, const struct cut *cut)
+{
+    size_t last = (cut->blocks - 1) / WORD_BITS;
+    memset(span->bitmap, 0xff, last * sizeof *span->bitmap);
+    span->bitmap[last] = ALL_BITS >> (-cut->blocks % WORD_BITS);
+    span->free = cut->blocks;
+}
+
+/* ---- Taking ---- */
+
+/* Stores `count` neighbouring blocks downwards from `end`. */
+static void store_row(void **end, uintptr_t first, size_t stride, size_t count)
+{
+    pair low = {first + stride, first}, high = low + 2 * stride;
+    for (; count >= 4; count -= 4, end -= 4, low += 4 * stride, high += 4 * stride) {
+        memcpy(end - 2, &low, sizeof low);
+        memcpy(end - 4, &high, sizeof high);
+    }
+    for (first = low[1]; count > 0; count--, first += stride)
+        *--end = (void *)first;
+}
+
+size_t mtp_span_take(struct span *span, const struct cut *cut, void **end, size_t count)
+{
+    size_t stride = cut->stride;
+    count = min_size(count, span->free);
+    span->free -= (uint32_t)count;
+
+    void **stop = end - count;
+    char *base = span->run.start;
+    for (uint64_t *word = span->bitmap; end > stop; word++, base += WORD_BITS * stride) {
+        uint64_t bits = *word;
+        if (bits == 0)
+            continue;
+        if ((bits | (bits - 1)) == ALL_BITS) { /* one row, up to the end of the word */
+            size_t first = (size_t)__builtin_ctzll(bits);
+            size_t row = min_size(WORD_BITS - first, (size_t)(end - stop));
+            store_row(end, (uintptr_t)(base + first * stride), stride, row);
+            end -= row;
+            bits = bits << (row - 1) << 1;
+        } else {
+            for (; bits != 0 && end > stop; bits &= bits - 1)
+                *--end = base + (size_t)__builtin_ctzll(bits) * stride;
+        }
+        *word = bits;
+    }
+    return count;
+}
+
+/* ---- Giving ---- */
+
+/* How many of the blocks, in whole groups, are each `step` past the one before. */
+static size_t row_length(void *const *blocks, size_t count, uintptr_t step)
+{
+    pair expected = {(uintptr_t)blocks[0], (uintptr_t)blocks[0] + step};
+    size_t row = 0;
+    for (; row + ROW_GROUP <= count; row += ROW_GROUP) {
+        pair differences = {0};
+#pragma GCC unroll 4
+        for (size_t i = 0; i < ROW_GROUP; i += 2, expected += 2 * step) {
+            pair actual;
+            memcpy(&actual, blocks + row + i, sizeof actual);
+            differences |= actual ^ expected;
+        }
+        if (differences[0] | differences[1])
+            break;
+    }
+    return row;
+}
+
+/* Blocks that are freed in the order of their allocation, or its reverse, go a word at a time. */
+static size_t give_row(struct span *span, const struct cut *cut, void *const *blocks, size_t count)
+{
+    if (count < ROW_GROUP)
+        return 0;
+    size_t stride = cut->stride, distance = (uintptr_t)blocks[ROW_GROUP - 1] - (uintptr_t)blocks[0];
+    bool rising = distance == (ROW_GROUP - 1) * stride;
+    if (!rising && -distance != (ROW_GROUP - 1) * stride)
+        return 0;
+    size_t index = index_of(span, cut, blocks[0]);
+    size_t row = rising ? row_length(blocks, min_size(count, cut->blocks - index), stride)
+                        : row_length(blocks, min_size(count, index + 1), -stride);
+
+    for (size_t at = rising ? index : index + 1 - row, end = at + row; at < end;
+         at = next_word(at)) {
+        uint64_t bits = range_in_word(at, end);
+        uint64_t *word = &span->bitmap[at / WORD_BITS];
+        if (unlikely(*word & bits))
+            mtp_abort_misuse(DOUBLE_FREE, block_at(span, cut, word, *word & bits));
+        *word |= bits;
+    }
+    return row;
+}
+
+/* Others go one by one, with their word in a register for as long as they share it. */
+static size_t give_within_word(struct span *span, struct cut cut, void *const *blocks, size_t count)
+{
+    size_t word = index_of(span, &cut, blocks[0]) / WORD_BITS;
+    uintptr_t base = (uintptr_t)span->run.start + word * WORD_BITS * cut.stride;
+    size_t reach = min_size(WORD_BITS, cut.blocks - word * WORD_BITS) * cut.stride;
+    size_t given = 0, offset = (uintptr_t)blocks[0] - base;
+    uint64_t bits = span->bitmap[word];
+    do {
+        size_t place = divide(&cut, base, offset);
+        if (unlikely(bits >> place & 1))
+            mtp_abort_misuse(DOUBLE_FREE, (void *)(base + place * cut.stride));
+        bits |= (uint64_t)1 << place;
+    } while (++given < count && (offset = (uintptr_t)blocks[given] - base) < reach);
+    span->bitmap[word] = bits;
+    return given;
+}
+
+size_t mtp_span_give(struct span *span, const struct cut *cut, void *const *blocks, size_t count)
+{
+    size_t given = 0;
+    while (given < count &&
+           (uintptr_t)blocks[given] - (uintptr_t)span->run.start < span->run.bytes) {
+        size_t row = give_row(span, cut, blocks + given, count - given);
+        given += row > 0 ? row : give_within_word(span, *cut, blocks + given, count - given);
+    }
+    span->free += (uint32_t)given;
+    return given;
+}
+
+/* ---- Looking ---- */
+
+void *mtp_span_first_out(const struct span *span, const struct cut *cut)
+{
+    size_t index = bits_find(span->bitmap, 0, cut->blocks, false);
+    return index < cut->blocks ? span->run.start + index * cut->stride : NULL;
+}
+
+uint64_t mtp_span_free_pieces(const struct span *span, const struct cut *cut, size_t shift)
+{
+    uint64_t pieces =
+        bit_range(0, round_up((size_t)cut->blocks * cut->stride, UNIT_BYTES) >> shift);
+    for (size_t index = 0;
+         (index = bits_find(span->bitmap, index, cut->blocks, false)) < cut->blocks;) {
+        size_t offset = index * cut->stride, end = ((offset + cut->stride - 1) >> shift) + 1;
+        pieces &= ~bit_range(offset >> shift, end);
+        /* On to the first block that reaches into the next piece. */
+        index = (size_t)((end << shift) * cut->reciprocal >> RECIPROCAL_BITS);
+    }
+    return pieces;
+}

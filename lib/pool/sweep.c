@@ -1,0 +1,115 @@
+#include "sweep.h"
+
+#include "../pages/heap.h"
+
+/* A sweep goes this far below the bound, so that the next is some way off. */
+#define SWEEP_MARGIN MIB
+
+static size_t bytes_of_pieces(const struct span *span, uint64_t pieces)
+{
+    return count_bits(pieces) << span->bucket->piece_shift;
+}
+
+static void set_idle(struct span *span, uint64_t idle)
+{
+    struct shard *shard = &mtp_shards[span->shard];
+    if (idle == span->idle)
+        return;
+    if (idle == 0)
+        ring_remove(&shard->with_idle_pages, &span->idle_link);
+    else if (span->idle == 0)
+        ring_append(&shard->with_idle_pages, &span->idle_link);
+    gauge_add(&shard->free_pages, &mtp_totals.free_pages,
+              bytes_of_pieces(span, idle) - bytes_of_pieces(span, span->idle));
+    span->idle = idle;
+}
+
+static void set_free_pieces(struct span *span, uint64_t pieces)
+{
+    if (unlikely(span->released & ~pieces)) {
+        mtp_retain_add_committed(bytes_of_pieces(span, span->released & ~pieces));
+        span->released &= pieces;
+    }
+    set_idle(span, pieces & ~span->released);
+}
+
+/* Reserved objects stay paged in, and debug mode's poison has to stay where it is. */
+static bool may_be_swept(const struct bucket *bucket)
+{
+    return bucket->spans_kept == 0 && !setting(MTPOOL_OPT_DEBUG);
+}
+
+void mtp_sweep_review(struct span *span)
+{
+    const struct bucket *bucket = span->bucket;
+    if (may_be_swept(bucket))
+        set_free_pieces(span, mtp_span_free_pieces(span, &bucket->cut, bucket->piece_shift));
+    plan_review(span);
+}
+
+void mtp_sweep_forget(struct span *span)
+{
+    set_free_pieces(span, 0);
+}
+
+void mtp_sweep_review_bucket(const struct bucket *bucket)
+{
+    for (size_t shard = 0; shard < shards_of(bucket); shard++) {
+        struct bin *bin = bin_in(bucket, shard);
+        if (PEEK(bin->partial_count) == 0)
+            continue;
+        shard_lock(shard);
+        RING_EACH (struct link, link, &bin->partial)
+            mtp_sweep_review(span_at_link(link));
+        shard_unlock(shard);
+    }
+}
+
+/* The shard's lock keeps the blocks from being handed out meanwhile. False if the system refused.
+ */
+static bool sweep_span(struct span *span)
+{
+    mtp_sweep_review(span);
+    while (span->idle != 0) {
+        uint64_t pieces = lowest_stretch(span->idle);
+        char *start = span->run.start + (lowest_bit(pieces) << span->bucket->piece_shift);
+        if (!mtp_pages_release_inside(&span->run, start, bytes_of_pieces(span, pieces)))
+            return false;
+        span->released |= pieces;
+        set_idle(span, span->idle & ~pieces);
+    }
+    return true;
+}
+
+/* One span at a time, so that nobody waits long for the lock. Returns the bytes that are gone. */
+static size_t sweep_oldest_span(size_t shard)
+{
+    size_t before = mtp_retain_released_by_me();
+    shard_lock(shard);
+    struct link *link = ring_first(&mtp_shards[shard].with_idle_pages);
+    bool swept = link && sweep_span(CONTAINER_OF(struct span, idle_link, link));
+    shard_unlock(shard);
+    return swept ? max_size(mtp_retain_released_by_me() - before, 1) : 0;
+}
+
+void mtp_sweep(size_t bytes)
+{
+    for (size_t shard = 0; shard < mtp_shard_count(); shard++) {
+        size_t wanted = min_size(bytes, PEEK(mtp_shards[shard].free_pages.bytes)), gone = 0;
+        for (size_t more = 1; gone < wanted && more > 0; gone += more)
+            more = sweep_oldest_span(shard);
+        bytes = excess(bytes, gone);
+    }
+}
+
+/* Free runs go first, since they take fewer system calls. */
+void mtp_sweep_surplus(void)
+{
+    mtp_pages_release_surplus();
+    size_t surplus = mtp_retain_surplus_pages();
+    if (likely(surplus == 0))
+        return;
+    mtp_pages_release(surplus);
+    if ((surplus = mtp_retain_surplus_pages()) > 0)
+        mtp_sweep(surplus + SWEEP_MARGIN);
+}
