@@ -72,6 +72,14 @@ Test(examples, the_evicting_cache_stays_nearly_full)
     run_free(&run);
 }
 
+Test(examples, the_leaky_server_refuses_one_request_in_four)
+{
+    struct run run = RUN(.argv = LIST(EXAMPLE("leaky_server"), "2"));
+    assert_exit(&run, 0);
+    assert_contains(run.out, "1500 served\n");
+    run_free(&run);
+}
+
 Test(examples, bugs_are_reported_as_the_manual_shows)
 {
     static const struct {
