@@ -123,7 +123,8 @@ static void park_or_time(struct worker *worker)
 {
     atomic_uint *arrived = worker->shared;
     consume(new_block(OBJECT_SIZE, 0), OBJECT_SIZE);
-    mtpool_objpool_free(counted, mtpool_objpool_alloc(counted));
+    if (worker->index < 2) /* a count visits the threads that have used the pool */
+        mtpool_objpool_free(counted, mtpool_objpool_alloc(counted));
     if (++*arrived == worker->threads)
         time_calls();
     meet();

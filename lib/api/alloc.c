@@ -12,14 +12,13 @@ ALWAYS_INLINE void *try_request(const struct request *request)
 {
     struct cache *cache = enter_library();
     size_t place = route(request);
-    if (place == FIRST_LEVEL)
-        return first_level_take(cache, request);
-
     void *block;
-    if (place != OWN_RUN && likely(cache) &&
+    if (place != FIRST_LEVEL && place != OWN_RUN && likely(cache) &&
         mtpool_inline_pop(mtpool_inline_list(&cache->front, place), &block, true))
         return request->zeroed ? memset(block, 0, mtp_buckets[place].size) : block;
-    enter_to_allocate();
+    keep_background_running();
+    if (place == FIRST_LEVEL)
+        return first_level_take(cache, request);
     return place == OWN_RUN ? mtp_block_take_run(cache, request)
                             : mtp_block_take(cache, &mtp_buckets[place], NULL, request);
 }

@@ -98,7 +98,6 @@ size_t mtpool_trim(void)
     empty_every_list();
     mtp_gate_enter();
     mtp_oom_give_up_pages();
-    mtp_retain_reset();
     mtp_gate_leave();
     return mtp_retain_released_by_me() - before;
 }

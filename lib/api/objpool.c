@@ -117,7 +117,7 @@ mtpool_objpool *mtpool_objpool_create(const mtpool_objpool_config *config)
         errno = EINVAL;
         return NULL;
     }
-    enter_to_allocate();
+    enter_library();
     size_t bytes = mtpool_inline_bytes(0, config->initial, object_size(config));
     if (is_impossible(bytes) || limit_is_below(bytes))
         return mtp_oom_fail();
@@ -168,6 +168,7 @@ NOINLINE static void *take_object(mtpool_objpool *pool)
 {
     struct taking taking = {.pool = pool};
     enter_for_pool(pool);
+    keep_background_running();
     if (unlikely(!attempt_taking(&taking)))
         mtp_oom_retry(attempt_taking, &taking, pool->config.size, WITH_HANDLER);
     if (taking.outcome.is_at_max)

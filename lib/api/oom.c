@@ -11,6 +11,8 @@
 #include <errno.h>
 #include <unwind.h>
 
+#define ROUNDS_BESIDE_FORKS 8
+
 static mtpool_oom_handler handler;
 static THREAD_LOCAL bool in_handler;
 
@@ -41,27 +43,38 @@ NOINLINE static bool call_handler(mtpool_oom_handler call, size_t size)
 
 void mtp_oom_give_up_pages(void)
 {
-    mtp_pages_release(SIZE_MAX);
+    mtp_pages_release_all();
     mtp_growth_unmap_free_frames();
+    mtp_sweep_review_stale(SIZE_MAX);
     for (size_t number = 1; number < BUCKETS; number++)
         mtp_sweep_review_bucket(&mtp_buckets[number]);
     mtp_sweep(SIZE_MAX);
 }
 
-/* The gate stays closed, so that no other thread takes what has just been freed. */
-static bool attempt_alone(attempt_function *attempt, void *job, size_t size)
+static bool attempt_with_all(attempt_function *attempt, void *job, size_t size)
 {
-    mtp_gate_enter_alone();
     mtp_bypass_settle();
     mtp_lanes_empty_all();
     mtp_reclaim_holders();
-    bool is_done = attempt(job);
+    if (attempt(job))
+        return true;
     /* The limit counts no free pages, so giving them up helps only if the system refused. */
-    if (!is_done && mtp_limit_room() >= size + size / 4 + CACHE_LINE) {
-        mtp_oom_give_up_pages();
-        is_done = attempt(job);
+    if (mtp_limit_room() < size + size / 4 + CACHE_LINE)
+        return false;
+    mtp_oom_give_up_pages();
+    return attempt(job);
+}
+
+/* The gate stays closed, so that no other thread takes what has just been freed. If a fork had it
+ * closed instead, that is not certain, and a failure is tried again. */
+static bool attempt_alone(attempt_function *attempt, void *job, size_t size)
+{
+    bool is_done = false, was_alone = false;
+    for (int round = 0; !is_done && !was_alone && round < ROUNDS_BESIDE_FORKS; round++) {
+        was_alone = mtp_gate_enter_alone();
+        is_done = attempt_with_all(attempt, job, size);
+        mtp_gate_leave_alone();
     }
-    mtp_gate_leave_alone();
     return is_done;
 }
 

@@ -19,14 +19,12 @@ ALWAYS_INLINE struct cache *enter_library(void)
     return likely(cache) ? cache : mtp_process_join();
 }
 
-/* The same, for an allocation that has missed its list. That is when a forked child first needs a
- * background thread. A free might be called with a lock held that starting one would take. */
-static inline struct cache *enter_to_allocate(void)
+/* For an allocation that has missed its list, which is when a forked child first needs a background
+ * thread. A free might be called with a lock held that starting one would take. */
+ALWAYS_INLINE void keep_background_running(void)
 {
-    struct cache *cache = enter_library();
-    if (wants_background() && cache)
+    if (wants_background() && mtp_my_cache)
         mtp_background_start();
-    return cache;
 }
 
 #endif

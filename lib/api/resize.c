@@ -43,55 +43,17 @@ bool mtpool_owns(const void *address)
 /* ---- Resizing ---- */
 
 /* A large block that grows is likely to grow again, so it gets room to, and is copied less often.
- */
+ * One that doubles would outgrow that room anyway. */
 static void *try_with_headroom(const struct request *request, size_t usable)
 {
     struct request roomy = *request;
     roomy.size = min_size(request->size + request->size / 2, setting(MTPOOL_OPT_MAX_BYTES));
     bool grows_by_steps =
-        request->size > max_size(usable, LARGEST_EXACT_BYTES) && request->size <= 2 * usable;
+        request->size > max_size(usable, LARGEST_EXACT_BYTES) && request->size <= usable / 4 * 7;
     if (!grows_by_steps || roomy.size <= request->size || setting(MTPOOL_OPT_LIMIT) ||
         !lists_may_open())
         return NULL;
     return mtp_try_request(&roomy);
-}
-
-static void *move_block(void *block, size_t usable, struct request *request, const void *caller)
-{
-    request->charge = request->size <= usable ? PAST_LIMIT : WITHIN_LIMIT;
-    void *moved = profile_alloc(try_with_headroom(request, usable), request->size,
-                                (struct origin){caller, NULL});
-    if (!moved && !(moved = mtp_allocate(request, WITH_HANDLER, caller)))
-        return NULL;
-    memcpy(moved, block,
-           usable <= request->size ? usable : min_size(usable, mtpool_usable_size(moved)));
-    (mtpool_free)(block);
-    /* Left in the cache, the old block would be handed out again with no regard for the limit. */
-    if (unlikely(request->charge == PAST_LIMIT && mtp_limit_room() == 0))
-        mtp_cache_empty_mine();
-    return moved;
-}
-
-struct resizing {
-    void *block, *resized;
-    size_t size;
-};
-
-static bool attempt_resizing(void *job)
-{
-    struct resizing *resizing = job;
-    resizing->resized =
-        mtp_first_level_realloc(ledger_of(mtp_my_cache), resizing->block, resizing->size);
-    return resizing->resized != NULL;
-}
-
-static void *resize_on_first_level(void *block, const struct request *request)
-{
-    /* malloc aligns a block only for what fits in it, and its realloc would free one of size 0. */
-    struct resizing resizing = {block, NULL, max_size(request->size, request->alignment)};
-    if (unlikely(!attempt_resizing(&resizing)))
-        mtp_oom_retry(attempt_resizing, &resizing, request->size, WITH_HANDLER);
-    return resizing.resized;
 }
 
 /* NULL if it has to be copied. */
@@ -111,26 +73,66 @@ static void *resize_in_pool(struct run *run, void *block, const struct request *
     return resized;
 }
 
+struct resizing {
+    struct request request;
+    void *block, *result;
+    size_t usable; /* of the old block */
+    bool is_copy;  /* the result is a new block, which has yet to be filled */
+};
+
+static bool attempt_resizing(void *job)
+{
+    struct resizing *resizing = job;
+    struct request *request = &resizing->request;
+    struct run *run = run_of_block(resizing->block);
+    /* Debug mode always moves a block, so that a stale pointer finds poison. */
+    if (!run && !is_debugging() && route(request) == FIRST_LEVEL) {
+        /* malloc aligns a block only for what fits in it, and its realloc would free one of size 0.
+         */
+        resizing->result = mtp_first_level_realloc(ledger_of(mtp_my_cache), resizing->block,
+                                                   max_size(request->size, request->alignment));
+        return resizing->result != NULL;
+    }
+    if (run && !is_debugging() &&
+        (resizing->result = resize_in_pool(run, resizing->block, request)))
+        return true;
+
+    resizing->usable = mtpool_usable_size(resizing->block);
+    request->charge = request->size <= resizing->usable ? PAST_LIMIT : WITHIN_LIMIT;
+    if (!(resizing->result = try_with_headroom(request, resizing->usable)))
+        resizing->result = mtp_try_request(request);
+    resizing->is_copy = resizing->result != NULL;
+    return resizing->is_copy;
+}
+
+static void finish_copy(const struct resizing *resizing)
+{
+    size_t bytes = resizing->usable;
+    if (bytes > resizing->request.size)
+        bytes = min_size(bytes, mtpool_usable_size(resizing->result));
+    memcpy(resizing->result, resizing->block, bytes);
+    (mtpool_free)(resizing->block);
+    /* Left in the cache, the old block would be handed out again with no regard for the limit. */
+    if (unlikely(resizing->request.charge == PAST_LIMIT && mtp_limit_room() == 0))
+        mtp_cache_empty_mine();
+}
+
 NOINLINE static void *reallocate_slowly(void *block, size_t size, size_t alignment,
                                         const void *caller)
 {
-    struct request request = {.size = size, .alignment = alignment};
+    struct resizing resizing = {{.size = size, .alignment = alignment}, .block = block};
     if (!block)
-        return mtp_allocate(&request, WITH_HANDLER, caller);
+        return mtp_allocate(&resizing.request, WITH_HANDLER, caller);
     if (unlikely(is_impossible(size)))
         return mtp_oom_fail();
     enter_library();
-    struct run *run = run_of_block(block);
-    /* First, because another thread may get this address as soon as the block has left it. */
-    profile_free(block);
-
-    /* Debug mode always moves a block, so that a stale pointer finds poison. */
-    void *resized = NULL;
-    if (!is_debugging() && !run && route(&request) == FIRST_LEVEL)
-        resized = resize_on_first_level(block, &request);
-    else if (is_debugging() || !run || !(resized = resize_in_pool(run, block, &request)))
-        return move_block(block, mtpool_usable_size(block), &request, caller);
-    return profile_alloc(resized, size, (struct origin){caller, NULL});
+    if (unlikely(!attempt_resizing(&resizing)))
+        mtp_oom_retry(attempt_resizing, &resizing, size, WITH_HANDLER);
+    if (resizing.is_copy)
+        finish_copy(&resizing);
+    else if (resizing.result)
+        profile_free(block);
+    return profile_alloc(resizing.result, size, (struct origin){caller, NULL});
 }
 
 /* From list to list, where the window knows the block and the new list has one ready. */

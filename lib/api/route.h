@@ -2,6 +2,7 @@
 #ifndef MTP_ROUTE_H
 #define MTP_ROUTE_H
 
+#include "../base/dropin.h"
 #include "../cache/block.h"
 #include "../pool/large.h"
 
@@ -66,10 +67,11 @@ ALWAYS_INLINE struct bucket *checked_bucket(const struct span *span, const void 
 }
 
 /* If not, a block of the first level is one that the program got from that allocator by itself,
- * and was never counted. */
+ * and was never counted. Debug mode allows that only under the drop-in. */
 static inline bool routes_to_first_level(void)
 {
-    return setting(MTPOOL_OPT_MAX_BYTES) != ALL_SIZES || setting(MTPOOL_OPT_FORCE_MALLOC);
+    return setting(MTPOOL_OPT_MAX_BYTES) != ALL_SIZES || setting(MTPOOL_OPT_FORCE_MALLOC) ||
+           (is_debugging() && !is_under_dropin());
 }
 
 #endif

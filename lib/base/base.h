@@ -71,6 +71,12 @@ static inline size_t excess(size_t a, size_t b)
     return a > b ? a - b : 0;
 }
 
+/* For a sum of counts that are read at different moments, and may have wrapped below zero. */
+static inline size_t non_negative(size_t sum)
+{
+    return sum > SIZE_MAX - SIZE_MAX / 16 ? 0 : sum;
+}
+
 static inline size_t round_up(size_t size, size_t power_of_two)
 {
     return (size + power_of_two - 1) & ~(power_of_two - 1);

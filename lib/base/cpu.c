@@ -1,4 +1,4 @@
-/* A CPU gets its shard when a thread first calls from it. The affinity at start is no guide, since
+/* A CPU gets its shard when a thread first moves to it. The affinity at start is no guide, since
  * the thread that loads the library may be pinned already. */
 #include "cpu.h"
 
@@ -10,7 +10,9 @@
 
 /* All atomic. */
 static uint16_t turn_of_cpu[MAX_CPUS]; /* 0 until it is seen */
-static size_t cpus_seen, usable_cpus, blind_threads;
+static size_t cpus_seen, usable_cpus, blind_moves;
+
+THREAD_LOCAL size_t mtp_my_shard;
 
 static size_t most_shards(void)
 {
@@ -18,24 +20,17 @@ static size_t most_shards(void)
     return chosen == AUTO_SHARDS ? MAX_SHARDS : chosen;
 }
 
-static size_t blind_cpu(void)
-{
-    static THREAD_LOCAL size_t turn;
-    if (turn == 0)
-        turn = __atomic_add_fetch(&blind_threads, 1, __ATOMIC_RELAXED);
-    return turn % BLIND_SHARDS;
-}
-
-size_t mtp_shard_here(void)
+void mtp_shard_follow_cpu(void)
 {
     int cpu = mtp_os_cpu();
-    uint16_t *place = &turn_of_cpu[likely(cpu >= 0) ? (size_t)cpu % MAX_CPUS : blind_cpu()];
-    size_t turn = __atomic_load_n(place, __ATOMIC_ACQUIRE);
+    size_t known = cpu >= 0 ? (size_t)cpu % MAX_CPUS
+                            : __atomic_fetch_add(&blind_moves, 1, __ATOMIC_RELAXED) % BLIND_SHARDS;
+    size_t turn = __atomic_load_n(&turn_of_cpu[known], __ATOMIC_ACQUIRE);
     if (unlikely(turn == 0)) {
         turn = __atomic_add_fetch(&cpus_seen, 1, __ATOMIC_RELAXED);
-        __atomic_store_n(place, (uint16_t)turn, __ATOMIC_RELEASE);
+        __atomic_store_n(&turn_of_cpu[known], (uint16_t)turn, __ATOMIC_RELEASE);
     }
-    return likely(turn <= most_shards()) ? turn - 1 : (turn - 1) % most_shards();
+    mtp_my_shard = (turn - 1) % most_shards();
 }
 
 size_t mtp_shard_count(void)

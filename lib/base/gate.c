@@ -162,16 +162,17 @@ static void end_closing(void)
     me.closings--;
 }
 
-void mtp_gate_enter_alone(void)
+bool mtp_gate_enter_alone(void)
 {
     for (bool nested = me.closings++ > 0; !nested && !try_close(CLOSED);) {
         int state = gate_state();
         if (state == FORK_OVERDUE && enter_ahead_of_fork())
-            return; /* the fork keeps the others out */
+            return false;
         if (state == CLOSED || state == FORKING)
             await_change(state);
     }
     mtp_gate_enter();
+    return true;
 }
 
 void mtp_gate_leave_alone(void)

@@ -26,8 +26,9 @@ static inline bool gate_is_entered(void)
     return mtp_gate_depth > 0;
 }
 
-/* From outside: closes the gate, and enters once all others have left. And the reverse. */
-void mtp_gate_enter_alone(void);
+/* From outside: closes the gate, and enters once all others have left. And the reverse.
+ * False if it entered ahead of an overdue fork, whose end may let others in. */
+bool mtp_gate_enter_alone(void);
 void mtp_gate_leave_alone(void);
 
 void mtp_gate_close_for_fork(void);

@@ -70,7 +70,7 @@ void *mtp_meta_alloc(size_t bytes)
     if (size >= SLAB_SIZES)
         return mtp_os_map(record_bytes(size), 1, 0);
 
-    struct slabs *slabs = &slabs_by_shard[mtp_shard_here()];
+    struct slabs *slabs = &slabs_by_shard[mtp_my_shard];
     mtp_lock(&slabs->lock, RANK_META);
     struct slab *slab = open_slab(slabs, size);
     void **record = NULL;
@@ -106,7 +106,8 @@ void mtp_meta_free(void *record, size_t bytes)
     slab->freed = record;
     /* The last open slab stays, so that one record that comes and goes costs no system calls. */
     if (--slab->live == 0 && slab->link.next != &slab->link) {
-        mtp_os_release((char *)slab + META_PAGE, SLAB_BYTES - META_PAGE);
+        size_t page = mtp_os_page_bytes();
+        mtp_os_release((char *)slab + page, excess(SLAB_BYTES, page));
         ring_move(&slabs->open[size], &slabs->unused, &slab->link);
     }
     mtp_unlock(&slabs->lock, RANK_META);

@@ -81,10 +81,10 @@ void *mtp_os_map_once(void **slot, size_t bytes)
     return mapped;
 }
 
-bool mtp_os_remap(void *start, size_t bytes, size_t new_bytes, void *to)
+int mtp_os_remap(void *start, size_t bytes, size_t new_bytes, void *to)
 {
     int flags = to ? MREMAP_MAYMOVE | MREMAP_FIXED : 0;
-    return KEEPING_ERRNO(mremap(start, bytes, new_bytes, flags, to)) != MAP_FAILED;
+    return ERROR_OF((intptr_t)mremap(start, bytes, new_bytes, flags, to));
 }
 
 void mtp_os_renew(void *start, size_t bytes)
@@ -189,8 +189,9 @@ bool mtp_os_wait(int *word, int value, long microseconds)
 {
     /* The system call's own timespec, which is narrower than some 32-bit libcs'. */
     long time[2] = {microseconds / 1000000, microseconds % 1000000 * 1000};
-    return ERROR_OF(syscall(SYS_futex, word, FUTEX_PRIVATE_WAIT, value,
-                            microseconds == FOREVER ? NULL : time)) != ETIMEDOUT;
+    int error = ERROR_OF(
+        syscall(SYS_futex, word, FUTEX_PRIVATE_WAIT, value, microseconds == FOREVER ? NULL : time));
+    return error != ETIMEDOUT && error != EINTR;
 }
 
 void mtp_os_wake_all(int *word)

@@ -25,8 +25,9 @@ void *mtp_os_map(size_t bytes, size_t alignment, uintptr_t hint);
 /* What the slot points to, mapped now by whichever thread is first; or NULL. */
 void *mtp_os_map_once(void **slot, size_t bytes);
 bool mtp_os_unmap(void *start, size_t bytes);
-/* Resizes a mapping in place, or moves its pages onto the mapping at `to` if that is not NULL. */
-bool mtp_os_remap(void *start, size_t bytes, size_t new_bytes, void *to);
+/* Resizes a mapping in place, or moves its pages onto the mapping at `to` if that is not NULL.
+ * Returns 0 or an errno value. */
+int mtp_os_remap(void *start, size_t bytes, size_t new_bytes, void *to);
 /* Replaces mapped pages with fresh ones, which also drops their page table. */
 void mtp_os_renew(void *start, size_t bytes);
 /* A random address, far from where the system puts other mappings; 0 where addresses are scarce. */
@@ -57,7 +58,8 @@ int mtp_os_cpu(void);
 size_t mtp_os_usable_cpus(void);
 
 #define FOREVER 0
-/* Sleeps while the word has this value, or until woken. False if the time ran out. */
+/* Sleeps while the word has this value, or until woken. False if the time ran out, or a signal
+ * came. */
 bool mtp_os_wait(int *word, int value, long microseconds);
 void mtp_os_wake_all(int *word);
 /* A sleep just long enough to let a thread of any priority run. */

@@ -38,6 +38,12 @@ bool mtp_batch_is_streaming(const struct demand *demand)
     return demand->streak > STREAMING_MISSES;
 }
 
+/* A list that has room for its swings seldom needs to fill it, so refills lengthen by steps. */
+size_t mtp_batch_to_take(const struct demand *demand, size_t batch, size_t first_batch)
+{
+    return mtp_batch_is_streaming(demand) ? batch : min_size(batch, demand->streak * first_batch);
+}
+
 size_t mtp_batch_to_keep(size_t count, size_t batch)
 {
     if (batch <= scattered_cap.blocks)

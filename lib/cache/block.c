@@ -80,6 +80,9 @@ void mtp_block_check_live(const struct bucket *bucket, const void *block)
         mtp_debug_check(bucket, block);
         return;
     }
+    if (!mtp_gate_try_enter())
+        return; /* there is no proof to be had without waiting for a fork */
+    mtp_gate_leave();
     mtp_gate_enter_alone();
     bool is_free = mtp_reclaim_finds(bucket, block) || mtp_pool_holds(bucket, block);
     mtp_gate_leave_alone();
@@ -113,6 +116,8 @@ size_t mtp_block_run_size(struct run *run, const void *block)
 void mtp_block_give_run(struct cache *cache, struct run *run, void *block)
 {
     mtp_block_run_size(run, block);
+    if (is_debugging())
+        mtp_debug_poison_run(run);
     if (likely(mtp_gate_try_enter())) {
         mtp_large_give(ledger_of(cache), run);
         mtp_gate_leave();

@@ -8,6 +8,8 @@
 #define DEFAULT_BYTES_PER_RUNNER (512 * KIB)
 /* And it is this many times as large if the pool serves buffers. */
 #define BUFFER_FACTOR 4
+/* More caches than this with some of the budget are a crowd. */
+#define HOLDERS_PER_RUNNER 4
 
 static _Alignas(CACHE_LINE) struct {
     struct lock lock;
@@ -24,15 +26,27 @@ static size_t runner_count(void)
     return threads <= 2 ? max_size(threads, 1) : min_size(threads, 2 * mtp_cpu_count());
 }
 
+static size_t default_bytes(size_t factor)
+{
+    size_t bytes =
+        max_size(setting(MTPOOL_OPT_CACHE_BYTES), runner_count() * DEFAULT_BYTES_PER_RUNNER);
+    return max_size(bytes * factor, PEEK(budget.threads) * DEFAULT_BYTES_PER_THREAD);
+}
+
 size_t mtp_budget_bytes(void)
 {
-    size_t bytes = setting(MTPOOL_OPT_CACHE_BYTES);
     if (mtp_settings_is_chosen(MTPOOL_OPT_CACHE_BYTES))
-        return bytes;
-    bytes = max_size(bytes, runner_count() * DEFAULT_BYTES_PER_RUNNER);
-    if (setting(MTPOOL_OPT_MAX_BYTES) > 8 * KIB)
-        bytes *= BUFFER_FACTOR;
-    return max_size(bytes, PEEK(budget.threads) * DEFAULT_BYTES_PER_THREAD);
+        return setting(MTPOOL_OPT_CACHE_BYTES);
+    return default_bytes(setting(MTPOOL_OPT_MAX_BYTES) > 8 * KIB ? BUFFER_FACTOR : 1);
+}
+
+/* What a reclaim goes by. The room for buffers is meant for the threads that run, and not to let a
+ * crowd of idle ones keep more. */
+static size_t bytes_to_hold(void)
+{
+    bool is_crowded = PEEK(budget.holder_count) > HOLDERS_PER_RUNNER * runner_count();
+    return is_crowded && !mtp_settings_is_chosen(MTPOOL_OPT_CACHE_BYTES) ? default_bytes(1)
+                                                                         : mtp_budget_bytes();
 }
 
 void mtp_budget_set_threads(size_t count)
@@ -54,7 +68,7 @@ size_t mtp_budget_share(void)
 
 size_t mtp_budget_shortfall(void)
 {
-    return excess(PEEK(budget.granted), runners_part(mtp_budget_bytes()));
+    return excess(PEEK(budget.granted), runners_part(bytes_to_hold()));
 }
 
 static void set_holding(struct allowance *allowance, bool holds)
@@ -84,7 +98,7 @@ enum supply mtp_budget_cover(struct allowance *allowance, size_t used)
     if (allowance->granted == 0)
         set_holding(allowance, true);
     allowance->granted = grant;
-    return total + more > bytes - bytes / 8 ? RUNNING_LOW : PLENTY;
+    return total + more > bytes_to_hold() / 8 * 7 ? RUNNING_LOW : PLENTY;
 }
 
 void mtp_budget_return(struct allowance *allowance)

@@ -128,6 +128,7 @@ void mtp_cache_close_list(struct cache *cache, struct list *list, enum leftovers
         mtp_list_drain(list, cache->state != CACHE_SEIZED);
     ring_remove(&cache->open_lists, &list->link);
     cache->allowance.used = excess(cache->allowance.used, price_of(list, list->batch));
+    list->lost = cache->state == CACHE_SEIZED ? list->seized : 0;
     list->seized = 0;
     if (mtp_list_is_long(list))
         mtp_list_free_array(list);
@@ -140,8 +141,12 @@ static void empty_lists(struct cache *cache, enum batches batches)
 {
     RING_EACH (struct list, list, &cache->open_lists) {
         mtp_cache_close_list(cache, list, FLUSH_THEM);
-        size_t least = batches == HALVE_ALL ? 1 : first_batch_of(list);
-        list->batch = (uint16_t)max_size(list->batch / 2, least);
+        size_t halved = max_size(list->batch / 2, 1);
+        if (batches == DECAY_TO_FIRST) /* but it keeps room for what another thread has taken */
+            halved =
+                max_size(max_size(halved, first_batch_of(list)), min_size(list->batch, list->lost));
+        list->batch = (uint16_t)halved;
+        list->demand.streak = 0;
     }
     mtp_budget_return(&cache->allowance);
     cache->state = CACHE_IN_USE;
@@ -241,10 +246,12 @@ static bool fit_batch(struct cache *cache, struct list *list, size_t count, enum
 static void begin_miss(struct cache *cache)
 {
     cache_lock(cache);
-    if (unlikely(cache->state != CACHE_IN_USE))
+    if (unlikely(cache->state != CACHE_IN_USE)) {
         empty_lists(cache, DECAY_TO_FIRST);
-    else if (unlikely(cache->frustration >= MOST_FRUSTRATION))
+        mtp_shard_follow_cpu();
+    } else if (unlikely(cache->frustration >= MOST_FRUSTRATION)) {
         empty_lists(cache, HALVE_ALL);
+    }
     POKE(cache->allowance.was_active, true);
     cache->misses++;
 }
@@ -255,13 +262,23 @@ static void end_miss(struct cache *cache)
     show_front(cache);
 }
 
+static size_t refill_count(struct list *list)
+{
+    size_t lost = min_size(list->lost, 2 * (size_t)list->batch);
+    list->lost = 0;
+    if (list->is_fixed)
+        return list->batch;
+    return lost > 0 ? lost : mtp_batch_to_take(&list->demand, list->batch, first_batch_of(list));
+}
+
 void *mtp_cache_alloc(struct cache *cache, struct list *list)
 {
     void *block = NULL;
     begin_miss(cache);
     size_t count = list_count(list);
     if (count == 0 && fit_batch(cache, list, 0, RAN_DRY))
-        count = mtp_pool_take(&cache->ledger, list->bucket, list->slots, list->batch, WITHIN_LIMIT);
+        count = mtp_pool_take(&cache->ledger, list->bucket, list->slots, refill_count(list),
+                              WITHIN_LIMIT);
     if (count > 0)
         block = list->slots[--count];
     if (list_is_open(list))

@@ -16,6 +16,7 @@ struct list {
     uint16_t room;   /* in `slots` */
     uint16_t batch;  /* kept while closed, as the size to open at */
     uint16_t seized; /* slots at the bottom that have been emptied without moving the top */
+    uint16_t lost;   /* how many that was when it was last closed: its next refill */
     bool is_fixed;   /* the batch came from a setting, and says nothing of demand */
     struct demand demand;
 };

@@ -164,7 +164,7 @@ static void leave_registry(void *argument)
     if (cache->misses > BRIEF_THREAD_MISSES || !may_leave_blocks())
         mtp_cache_empty(cache);
     mtp_registry_lock();
-    cache->last_shard = mtp_shard_here();
+    cache->last_shard = mtp_my_shard;
     retire(cache);
     mtp_registry_unlock();
     mtp_gate_leave();
@@ -186,11 +186,10 @@ void mtp_registry_stop(void)
 /* One that this CPU used last is best. NULL if there is none at all. */
 static struct cache *take_spare(void)
 {
-    size_t here = mtp_shard_here();
     struct cache *spare = ring_first(&registry.spares);
     if (!spare)
         return ring_take_first(&registry.known_to_pools);
-    while (spare->last_shard != here && spare != ring_last(&registry.spares))
+    while (spare->last_shard != mtp_my_shard && spare != ring_last(&registry.spares))
         spare = ring_after(&registry.spares, spare);
     ring_remove(&registry.spares, &spare->link);
     POKE(registry.spare_count, registry.spare_count - 1);
@@ -216,6 +215,7 @@ struct cache *mtp_registry_join(void)
 {
     if (has_exited || my_fork_depth > 0 || !mtp_gate_try_enter())
         return NULL;
+    mtp_shard_follow_cpu();
     mtp_registry_lock();
     struct cache *cache = find_cache();
     if (cache) {

@@ -14,7 +14,7 @@
 /* Guarded by its latch. An object in a lane keeps its place in the bound. */
 struct lane {
     bool is_latched;
-    size_t count; /* at most two full batches */
+    size_t count; /* at most two full batches; others peek at it */
     size_t batch; /* smaller than the full one while its objects would pin spans */
     void *objects[];
 };
@@ -56,7 +56,8 @@ ALWAYS_INLINE void *pop_latched(struct lane *lane)
 {
     if (unlikely(lane->count == 0))
         return NULL;
-    void *object = lane->objects[--lane->count];
+    void *object = lane->objects[lane->count - 1];
+    POKE(lane->count, lane->count - 1);
     clear_mark(object);
     return object;
 }

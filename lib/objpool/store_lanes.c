@@ -72,8 +72,8 @@ static bool refill_lane(mtpool_objpool *pool, struct lane *lane)
     size_t places = bound_take(&pool->bound, lane->batch, pool->lanes->lane_count);
     if (places == 0)
         return false;
-    lane->count =
-        mtp_pool_take(ledger_of(mtp_my_cache), &pool->bucket, lane->objects, places, WITHIN_LIMIT);
+    POKE(lane->count, mtp_pool_take(ledger_of(mtp_my_cache), &pool->bucket, lane->objects, places,
+                                    WITHIN_LIMIT));
     bound_leave(&pool->bound, places - lane->count);
     return true;
 }
@@ -87,7 +87,7 @@ static void flush_lane(mtpool_objpool *pool, struct lane *lane, size_t kept)
         lane->batch = max_size(lane->batch / 2, 1);
     bound_leave(&pool->bound, count);
     memmove(lane->objects, lane->objects + count, kept * sizeof *lane->objects);
-    lane->count = kept;
+    POKE(lane->count, kept);
 }
 
 /* Fills this thread's empty lane with half of the next that has any. Each lane stays latched once
@@ -97,8 +97,8 @@ static void steal(const struct lanes *lanes, struct lane *mine)
     size_t latched = 0;
     while (mine->count == 0 && ++latched < lanes->lane_count) {
         struct lane *other = latch(lanes, mtp_my_lane + latched);
-        mine->count = (other->count + 1) / 2;
-        other->count -= mine->count;
+        POKE(mine->count, (other->count + 1) / 2);
+        POKE(other->count, other->count - mine->count);
         memcpy(mine->objects, other->objects + other->count, mine->count * sizeof(void *));
     }
     for (size_t i = min_size(latched, lanes->lane_count - 1); i > 0; i--)
@@ -133,14 +133,19 @@ static void lanes_give(mtpool_objpool *pool, void *object)
     objpool_unlock(pool);
 }
 
-static void empty_lanes(mtpool_objpool *pool)
+static void flush_lanes(mtpool_objpool *pool)
 {
-    objpool_lock(pool);
     for (size_t i = 0; i < pool->lanes->lane_count; i++) {
         struct lane *lane = latch(pool->lanes, i);
         flush_lane(pool, lane, 0);
         unlatch(lane);
     }
+}
+
+static void empty_lanes(mtpool_objpool *pool)
+{
+    objpool_lock(pool);
+    flush_lanes(pool);
     objpool_unlock(pool);
 }
 
@@ -153,27 +158,21 @@ static void lanes_check(mtpool_objpool *pool, void *object)
     block_check(span, object);
 }
 
-struct occupancy {
-    size_t live, idle;
-};
-
-static struct occupancy occupancy_of(mtpool_objpool *pool)
+static size_t idle_objects(const struct lanes *lanes)
 {
     size_t idle = 0;
-    objpool_lock(pool);
-    for (size_t i = 0; i < pool->lanes->lane_count; i++) {
-        struct lane *lane = latch(pool->lanes, i);
-        idle += lane->count;
-        unlatch(lane);
-    }
-    size_t live = excess(PEEK(pool->bound.taken), idle);
-    objpool_unlock(pool);
-    return (struct occupancy){live, idle};
+    for (size_t i = 0; i < lanes->lane_count; i++)
+        idle += PEEK(lane_at(lanes, i)->count);
+    return idle;
 }
 
+/* The lock keeps a trim from emptying lanes meanwhile. */
 static size_t lanes_count(mtpool_objpool *pool)
 {
-    return occupancy_of(pool).live;
+    objpool_lock(pool);
+    size_t live = excess(PEEK(pool->bound.taken), idle_objects(pool->lanes));
+    objpool_unlock(pool);
+    return live;
 }
 
 /* ---- Reset ---- */
@@ -206,11 +205,16 @@ const struct store mtp_lane_store = {
 
 /* ---- The lanes of all pools ---- */
 
+/* A pool whose lock is held is in use, and would fill its lanes again at once. */
 void mtp_lanes_empty_all(void)
 {
     mtp_lock(&all_lanes.lock, RANK_OBJPOOLS);
-    RING_EACH (struct lanes, lanes, &all_lanes.ring)
-        empty_lanes(lanes->pool);
+    RING_EACH (struct lanes, lanes, &all_lanes.ring) {
+        if (mtp_try_lock(&lanes->pool->lock, RANK_OBJPOOL)) {
+            flush_lanes(lanes->pool);
+            mtp_unlock(&lanes->pool->lock, RANK_OBJPOOL);
+        }
+    }
     mtp_unlock(&all_lanes.lock, RANK_OBJPOOLS);
 }
 
@@ -219,7 +223,7 @@ size_t mtp_lanes_idle_bytes(void)
     size_t bytes = 0;
     mtp_lock(&all_lanes.lock, RANK_OBJPOOLS);
     RING_EACH (struct lanes, lanes, &all_lanes.ring)
-        bytes += occupancy_of(lanes->pool).idle * lanes->pool->bucket.size;
+        bytes += idle_objects(lanes) * lanes->pool->bucket.size;
     mtp_unlock(&all_lanes.lock, RANK_OBJPOOLS);
     return bytes;
 }

@@ -5,6 +5,7 @@
 #include "../pages/heap.h"
 #include "../pool/bypass.h"
 #include "../pool/large.h"
+#include "../pool/sweep.h"
 
 struct shortages mtp_shortages;
 
@@ -27,8 +28,7 @@ static void count_threads(struct census *census)
     RING_EACH (struct cache, cache, mtp_registry_caches())
         count_cache(census, cache);
     /* One thread's free may be seen without another's allocation. */
-    ptrdiff_t first_level_bytes = (ptrdiff_t)mtp_registry_sum_ledgers().first_level_bytes;
-    census->total.first_level_bytes = first_level_bytes > 0 ? (size_t)first_level_bytes : 0;
+    census->total.first_level_bytes = non_negative(mtp_registry_sum_ledgers().first_level_bytes);
     mtp_registry_unlock();
 }
 
@@ -67,6 +67,7 @@ void mtp_census_take(struct census *census)
     memset(census, 0, sizeof *census);
     mtp_gate_enter();
     count_threads(census);
+    mtp_sweep_review_stale(SIZE_MAX);
     for (size_t shard = 0; shard < mtp_shard_count(); shard++)
         count_shard(census, shard);
     census->buckets[0].live_bytes = excess(census->buckets[0].live_bytes, mtp_lanes_idle_bytes());

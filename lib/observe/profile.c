@@ -72,7 +72,7 @@ void mtp_profile_sample(const void *block, size_t size, struct origin origin)
 
 static size_t blocks_of(const struct sample *sample)
 {
-    return (sample->weight + sample->size / 2) / max_size(sample->size, 1);
+    return sample->weight / max_size(sample->size, 1);
 }
 
 /* The format also has a pair for all that was ever allocated, which is not kept. */

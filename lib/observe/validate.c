@@ -28,25 +28,33 @@ static size_t ring_length(const struct ring *ring)
 static void validate_span(const struct span *span)
 {
     const struct bucket *bucket = span->bucket;
-    ASSERT(span->run.is_span && span_of(span->run.start + bucket->span_bytes - 1) == span);
-    ASSERT(span->free == bits_in(span->bitmap, bucket->cut.blocks) &&
-           span->free <= bucket->cut.blocks);
-    ASSERT(!(span->idle & span->released) && is_linked(&span->idle_link) == (span->idle != 0));
+    ASSERT(span->run.is_span && span_of(span->run.start + span->run.bytes - 1) == span);
+    ASSERT(span->free == bits_in(span->bitmap, bucket->cut.blocks) && span->free <= span->capacity);
+    ASSERT(!(span->idle & span->released) &&
+           is_linked(&span->idle_link) == (span->idle != 0 || span->is_stale));
     ASSERT(!((span->idle | span->released) &
              ~mtp_span_free_pieces(span, &bucket->cut, bucket->piece_shift)));
+}
+
+static size_t idle_bytes_in(const struct ring *spans, bool are_stale)
+{
+    size_t bytes = 0;
+    RING_EACH (struct link, link, spans) {
+        const struct span *span = CONTAINER_OF(struct span, idle_link, link);
+        validate_span(span);
+        ASSERT(span->is_stale == are_stale);
+        bytes += count_bits(span->idle) << span->bucket->piece_shift;
+    }
+    return bytes;
 }
 
 static void validate_shard(size_t number)
 {
     const struct shard *shard = &mtp_shards[number];
-    size_t idle_bytes = 0, bytes_out = 0;
-    RING_EACH (struct link, link, &shard->with_idle_pages) {
-        const struct span *span = CONTAINER_OF(struct span, idle_link, link);
-        validate_span(span);
-        idle_bytes += count_bits(span->idle) << span->bucket->piece_shift;
-    }
-    ASSERT(idle_bytes == shard->free_pages.bytes);
+    ASSERT(idle_bytes_in(&shard->with_idle_pages, false) + idle_bytes_in(&shard->stale, true) ==
+           shard->free_pages.bytes);
 
+    size_t bytes_out = 0;
     for (size_t bucket = 0; bucket < BUCKETS; bucket++) {
         const struct bin *bin = &shard->buckets[bucket].bin;
         bytes_out += shard->buckets[bucket].tally.bytes_out;
@@ -56,7 +64,7 @@ static void validate_shard(size_t number)
             validate_span(span);
             ASSERT(span->bin == bin && span->shard == number &&
                    span->bucket == &mtp_buckets[bucket]);
-            ASSERT(span->free > 0 && span->free < span->bucket->cut.blocks);
+            ASSERT(span->free > 0 && span->free < span->capacity);
         }
     }
     ASSERT(bytes_out == shard->in_use.bytes);

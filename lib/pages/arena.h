@@ -25,9 +25,10 @@ struct arena {
 
 EXTERN struct arena mtp_arenas[];
 
-static inline void arena_lock(struct arena *arena)
+/* Returns whether it had to wait. */
+static inline bool arena_lock(struct arena *arena)
 {
-    mtp_lock(&arena->lock, RANK_ARENA);
+    return mtp_lock(&arena->lock, RANK_ARENA);
 }
 
 static inline void arena_unlock(struct arena *arena)

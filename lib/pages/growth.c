@@ -56,7 +56,8 @@ static struct arena *add_chunk(struct arena *home, char *start, size_t bytes)
     mtp_os_advise_huge(start, bytes, false); /* the system's default may be "always" */
 
     arena_lock(arena);
-    if (!region->start) {
+    if (!region->is_listed) {
+        region->is_listed = true;
         region->start = start - (uintptr_t)start % REGION_BYTES;
         region->older = arena->newest;
         arena->newest = region;

@@ -9,6 +9,8 @@
 #include "huge.h"
 #include "mapping.h"
 
+#define REGIONS_TO_COMPARE 8
+
 /* An extent with no region if there is none. */
 static struct extent find_free(const struct arena *arena, const struct run_request *request,
                                bool dirty_only)
@@ -24,6 +26,28 @@ static struct extent find_free(const struct arena *arena, const struct run_reque
             return (struct extent){region, first, first + count};
     }
     return (struct extent){0};
+}
+
+/* The shortest stretch of dirty units that fits, in the first few regions that have one. Long runs
+ * of many lengths leave fewer useless gaps this way. */
+static struct extent find_best(const struct arena *arena, size_t count)
+{
+    struct extent best = {0};
+    size_t best_length = SIZE_MAX, regions = 0;
+    RING_EACH (struct region, region, &arena->open) {
+        size_t end = region->dirty_count < count ? REGION_UNITS : 0;
+        for (size_t first;
+             (first = bits_find(region->dirty, end, REGION_UNITS, true)) < REGION_UNITS;) {
+            end = bits_find(region->dirty, first, REGION_UNITS, false);
+            if (end - first >= count && end - first < best_length) {
+                best = (struct extent){region, first, first + count};
+                best_length = end - first;
+            }
+        }
+        if (best_length == count || (best.region && ++regions == REGIONS_TO_COMPARE))
+            break;
+    }
+    return best;
 }
 
 /* From its first dirty unit to its last. The rest is known to be zero. */
@@ -64,8 +88,11 @@ static void occupy_and_unlock(struct extent extent, const struct run_request *re
 static struct run *take_from(struct arena *arena, const struct run_request *request,
                              bool dirty_only)
 {
-    arena_lock(arena);
-    struct extent extent = find_free(arena, request, dirty_only);
+    if (arena_lock(arena))
+        mtp_shard_follow_cpu();
+    bool is_long = request->bytes > UNIT_BYTES && request->alignment <= UNIT_BYTES;
+    struct extent extent = dirty_only && is_long ? find_best(arena, request->bytes / UNIT_BYTES)
+                                                 : find_free(arena, request, dirty_only);
     if (!extent.region) {
         arena_unlock(arena);
         return NULL;
@@ -93,7 +120,7 @@ struct run *mtp_pages_take(const struct run_request *request)
     if (request->bytes > LONGEST_IN_ARENA || request->alignment > FRAME_BYTES || !gate_is_entered())
         return mtp_mapping_take(request->bytes, request->alignment);
 
-    struct arena *home = &mtp_arenas[mtp_shard_here()];
+    struct arena *home = &mtp_arenas[mtp_my_shard];
     struct run *run = reuse(home, request);
     for (struct arena *arena = home; !run && arena;)
         if (!(run = take_from(arena, request, false)))

@@ -37,6 +37,8 @@ size_t mtp_pages_free_run_bytes(void);
 void mtp_pages_release_surplus(void);
 /* Releases about this many bytes of them, or all that there are. */
 void mtp_pages_release(size_t bytes);
+/* Releases them all, and offers those again that the system has refused. */
+void mtp_pages_release_all(void);
 /* Releases as much as has lain unused since the last call. */
 void mtp_pages_release_unused(void);
 /* Releases pages inside a run that is in use, and says whether they are gone. */

@@ -16,7 +16,7 @@ static bool heap_suits_huge_pages(void)
 {
     /* With larger base pages, a huge page is far larger than a frame. */
     return setting(MTPOOL_OPT_HUGEPAGES) && mtp_os_page_bytes() == 4 * KIB &&
-           (ptrdiff_t)PEEK(mtp_totals.in_use) >= (ptrdiff_t)LEAST_HEAP_BYTES &&
+           non_negative(PEEK(mtp_totals.in_use)) >= LEAST_HEAP_BYTES &&
            mtp_retain_has_room_for_huge_pages();
 }
 
@@ -93,7 +93,8 @@ struct extent mtp_huge_choose_pages(struct extent extent, const struct run_reque
     struct region *region = extent.region;
     uint64_t vacant = vacant_frames(region, extent_frames(extent));
     bool wanted = vacant != 0 && request->touch != TOUCH_LITTLE && heap_suits_huge_pages() &&
-                  (request->touch == TOUCH_ALL || spend_trust(region->arena, extent_bytes(extent)));
+                  (request->touch == TOUCH_ALL ||
+                   spend_trust(region->arena, count_bits(vacant) * FRAME_BYTES));
     if (wanted && make_huge(region, vacant)) {
         struct extent frames = extent_of_frames(region, vacant);
         return (struct extent){region, min_size(extent.first, frames.first),
@@ -111,5 +112,16 @@ void mtp_huge_prepare_hole(struct extent extent)
     withdraw_advice(region, extent_frames(extent));
     for (uint64_t frames = region->huge & extent_frames(extent); frames != 0; frames &= frames - 1)
         mtp_os_split_huge_page(region->start + lowest_bit(frames) * FRAME_BYTES);
+    region->huge &= ~extent_frames(extent);
+}
+
+/* The trust that huge pages took comes back with them, or a busy heap would probe without end. */
+void mtp_huge_note_release(struct extent extent)
+{
+    struct region *region = extent.region;
+    size_t bytes = count_bits(region->huge & extent_frames(extent)) * FRAME_BYTES;
+    if (region->arena->trusted_bytes > 0)
+        region->arena->trusted_bytes =
+            min_size(region->arena->trusted_bytes + bytes, MOST_TRUSTED_BYTES);
     region->huge &= ~extent_frames(extent);
 }

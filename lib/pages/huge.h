@@ -1,4 +1,4 @@
-/* Which frames are transparent huge pages. Both calls need the lock of the extent's arena. */
+/* Which frames are transparent huge pages. Every call needs the lock of the extent's arena. */
 #ifndef MTP_HUGE_H
 #define MTP_HUGE_H
 
@@ -10,5 +10,7 @@
 struct extent mtp_huge_choose_pages(struct extent extent, const struct run_request *request);
 /* For frames that are about to lose some of their pages, but not all. */
 void mtp_huge_prepare_hole(struct extent extent);
+/* For units that have been released. */
+void mtp_huge_note_release(struct extent extent);
 
 #endif

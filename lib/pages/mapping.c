@@ -51,26 +51,36 @@ static struct run *move_mapping(char *start, size_t old_bytes, size_t bytes)
     if (!to)
         return NULL;
     remove_mapping(start, old_bytes);
-    if (mtp_os_remap(start, old_bytes, bytes, to))
+    if (mtp_os_remap(start, old_bytes, bytes, to) == 0)
         return add_mapping(to, bytes);
+    /* The system may have unmapped `to` already, and given it to another thread. So it stays. */
     add_mapping(start, old_bytes);
-    mtp_os_unmap(to, bytes);
     return NULL;
+}
+
+static struct run *grow_mapping(struct run *run, size_t bytes)
+{
+    char *start = run->start;
+    size_t old_bytes = run->bytes;
+    int error = mtp_os_remap(start, old_bytes, bytes, NULL);
+    if (error != 0) /* after any other error, a move would fail too */
+        return error == ENOMEM ? move_mapping(start, old_bytes, bytes) : NULL;
+    if (!mtp_pagemap_cover(start, bytes)) {
+        mtp_os_unmap(start + old_bytes, bytes - old_bytes);
+        return NULL;
+    }
+    mtp_pagemap_assign(start + old_bytes, bytes - old_bytes, run);
+    mtp_retain_add_committed(bytes - old_bytes);
+    run->bytes = bytes;
+    return run;
 }
 
 struct run *mtp_mapping_resize(struct run *run, size_t bytes)
 {
-    char *start = run->start;
-    size_t old_bytes = run->bytes;
-    if (bytes < old_bytes) {
-        remove_mapping(start + bytes, old_bytes - bytes);
-        mtp_os_unmap(start + bytes, old_bytes - bytes);
-    } else if (bytes > old_bytes) {
-        if (!mtp_pagemap_cover(start, bytes) || !mtp_os_remap(start, old_bytes, bytes, NULL))
-            return move_mapping(start, old_bytes, bytes);
-        mtp_pagemap_assign(start + old_bytes, bytes - old_bytes, run);
-        mtp_retain_add_committed(bytes - old_bytes);
-    }
+    if (bytes > run->bytes)
+        return grow_mapping(run, bytes);
+    remove_mapping(run->start + bytes, run->bytes - bytes);
+    mtp_os_unmap(run->start + bytes, run->bytes - bytes);
     run->bytes = bytes;
     return run;
 }

@@ -65,8 +65,9 @@ bool mtp_pagemap_owns(const void *address)
 void mtp_pagemap_note_unmapping(const char *start, size_t bytes)
 {
     mtp_pagemap_label(start, bytes, 0);
-    for (const char *at = start; at < start + bytes; at += FRAME_BYTES)
-        __atomic_fetch_or(&region_of(at)->unmapped_since, frame_bit_of(at), __ATOMIC_RELAXED);
+    for (size_t at = 0; at < bytes; at += FRAME_BYTES)
+        __atomic_fetch_or(&region_of(start + at)->unmapped_since, frame_bit_of(start + at),
+                          __ATOMIC_RELAXED);
 }
 
 bool mtp_pagemap_has_unmapped(const void *address)

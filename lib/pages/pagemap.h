@@ -39,6 +39,7 @@ struct region {
     char *start;
     struct arena *arena;  /* set once; NULL while it has only mappings */
     struct region *older; /* of the same arena */
+    bool is_listed;       /* among those */
     size_t free_count, dirty_count;
     uint64_t free[REGION_UNITS / WORD_BITS];  /* in no run */
     uint64_t dirty[REGION_UNITS / WORD_BITS]; /* and not released since they were last in one */
@@ -49,6 +50,7 @@ struct region {
     uint64_t advised;    /* to be a huge page */
     uint64_t huge;       /* may be one now */
     uint64_t page_table; /* has had small pages, whose table would keep a huge page out */
+    uint64_t locked;     /* the system has refused to release it, as after mlock */
 
     uint64_t unmapped_since; /* atomic: frames that were ours once, to recognise a double free */
     struct run *runs[REGION_UNITS]; /* atomic: by any unit of the run; NULL for none */

@@ -5,12 +5,15 @@
 #include "heap.h"
 #include "huge.h"
 
+/* Parts of frames may exceed the allowance by this much, though never the bound. */
+#define PATIENCE_BYTES (8 * MIB)
+
 enum portion { WHOLE_FRAMES, PARTS_OF_FRAMES };
 
 /* The highest stretch of wholly free frames that have dirty units, of up to about `bytes`. */
 static struct extent choose_frames(struct region *region, size_t bytes)
 {
-    uint64_t frames = mtp_arena_frames_where(region->free, region->mapped, true);
+    uint64_t frames = mtp_arena_frames_where(region->free, region->mapped & ~region->locked, true);
     frames &= ~mtp_arena_frames_where(region->dirty, frames, false);
     if (frames == 0)
         return (struct extent){0};
@@ -23,10 +26,14 @@ static struct extent choose_frames(struct region *region, size_t bytes)
 /* The highest stretch of dirty units within one frame. */
 static struct extent choose_units(struct region *region)
 {
-    size_t word = COUNT_OF(region->dirty) - 1;
-    while (region->dirty[word] == 0)
-        word--;
-    size_t end = word * WORD_BITS + highest_bit(region->dirty[word]) + 1, first = end - 1;
+    uint64_t frames = region->mapped & ~region->locked;
+    frames &= ~mtp_arena_frames_where(region->dirty, frames, false);
+    if (frames == 0)
+        return (struct extent){0};
+    size_t end = extent_of_frames(region, frames).end;
+    while (!bits_test(region->dirty, end - 1))
+        end--;
+    size_t first = end - 1;
     while (first % FRAME_UNITS != 0 && bits_test(region->dirty, first - 1))
         first--;
     return (struct extent){region, first, end};
@@ -42,7 +49,25 @@ static struct extent choose_extent(const struct arena *arena, enum portion porti
     return extent;
 }
 
-/* Returns the dirty bytes that are gone: 0 if there were none, or the system refused. */
+/* Only those of its own frames, since a mapping may lie in the rest of the region. */
+static void release_records_if_vacant(struct region *region)
+{
+    if (region->dirty_count > 0 || region->free_count < count_bits(region->mapped) * FRAME_UNITS ||
+        mtp_os_page_bytes() > FRAME_UNITS * RUN_RECORD_BYTES)
+        return;
+    struct extent extent = extent_of_frames(region, lowest_stretch(region->mapped));
+    mtp_os_release(region->records[extent.first], (extent.end - extent.first) * RUN_RECORD_BYTES);
+}
+
+/* Such frames are not offered again until a trim, and do not count against the others. */
+static void note_locked(struct extent extent)
+{
+    mtp_retain_note_refusal(count_bits(extent_frames(extent) & ~extent.region->locked) *
+                            FRAME_BYTES);
+    extent.region->locked |= extent_frames(extent);
+}
+
+/* Returns the dirty bytes that it offered to the system: 0 if there were none. */
 static size_t release_extent(struct arena *arena, enum portion portion, size_t bytes)
 {
     arena_lock(arena);
@@ -58,21 +83,19 @@ static size_t release_extent(struct arena *arena, enum portion portion, size_t b
     arena_unlock(arena);
 
     bool gone = mtp_os_release(extent_start(extent), extent_bytes(extent));
-    if (gone && portion == WHOLE_FRAMES && mtp_os_page_bytes() <= FRAME_UNITS * RUN_RECORD_BYTES)
-        mtp_os_release(region->records[extent.first],
-                       (extent.end - extent.first) * RUN_RECORD_BYTES);
 
     arena_lock(arena);
     mtp_arena_add_free(extent, !gone);
     if (gone) {
-        region->huge &= ~extent_frames(extent);
+        mtp_huge_note_release(extent);
         mtp_retain_note_release(dirty_bytes);
+        release_records_if_vacant(region);
     } else {
         mtp_retain_add_committed(extent_bytes(extent) - dirty_bytes);
-        mtp_retain_note_refusal(extent_bytes(extent));
+        note_locked(extent);
     }
     arena_unlock(arena);
-    return gone ? dirty_bytes : 0;
+    return dirty_bytes;
 }
 
 /* Returns how many of the bytes are still to go. */
@@ -84,19 +107,27 @@ static size_t release_from(struct arena *arena, enum portion portion, size_t byt
     return bytes;
 }
 
-void mtp_pages_release(size_t bytes)
+static size_t release_portion(enum portion portion, size_t bytes)
 {
-    size_t count = mtp_shard_count(), here = mtp_shard_here();
-    for (enum portion portion = WHOLE_FRAMES; portion <= PARTS_OF_FRAMES; portion++)
-        for (size_t i = 0; i < count; i++)
-            bytes = release_from(&mtp_arenas[(here + i) % count], portion, bytes);
+    size_t count = mtp_shard_count(), here = mtp_my_shard;
+    for (size_t i = 0; i < count; i++)
+        bytes = release_from(&mtp_arenas[(here + i) % count], portion, bytes);
+    return bytes;
 }
 
+void mtp_pages_release(size_t bytes)
+{
+    release_portion(PARTS_OF_FRAMES, release_portion(WHOLE_FRAMES, bytes));
+}
+
+/* In a mass free, a frame that is partly free will soon be wholly so, and need not be split. */
 void mtp_pages_release_surplus(void)
 {
     size_t surplus = mtp_retain_surplus_runs();
-    if (unlikely(surplus > 0))
-        mtp_pages_release(surplus);
+    if (likely(surplus == 0))
+        return;
+    surplus = release_portion(WHOLE_FRAMES, surplus);
+    release_portion(PARTS_OF_FRAMES, excess(surplus, PATIENCE_BYTES));
 }
 
 void mtp_pages_release_unused(void)
@@ -110,6 +141,18 @@ void mtp_pages_release_unused(void)
     }
 }
 
+void mtp_pages_release_all(void)
+{
+    for (struct arena *arena = mtp_arenas; arena < mtp_arenas + mtp_shard_count(); arena++) {
+        arena_lock(arena);
+        for (struct region *region = arena->newest; region; region = region->older)
+            region->locked = 0;
+        arena_unlock(arena);
+    }
+    mtp_retain_reset();
+    mtp_pages_release(SIZE_MAX);
+}
+
 bool mtp_pages_release_inside(const struct run *run, char *start, size_t bytes)
 {
     if (!run->is_mapping) {
@@ -121,7 +164,5 @@ bool mtp_pages_release_inside(const struct run *run, char *start, size_t bytes)
     bool gone = mtp_os_release(start, bytes);
     if (gone)
         mtp_retain_note_release(bytes);
-    else
-        mtp_retain_note_refusal(bytes);
     return gone;
 }

@@ -26,8 +26,7 @@ static THREAD_LOCAL size_t released_by_me;
 /* One shard's gauge may fall before another's has risen. */
 static size_t total_of(const size_t *total)
 {
-    ptrdiff_t bytes = (ptrdiff_t)PEEK(*total);
-    return bytes > 0 ? (size_t)bytes : 0;
+    return non_negative(PEEK(*total));
 }
 
 static size_t page_bound(void)
@@ -54,6 +53,12 @@ size_t mtp_retain_surplus_pages(void)
 {
     size_t held = total_of(&mtp_totals.free_runs) + total_of(&mtp_totals.free_pages);
     return excess(excess(held, PEEK(history.refused)), page_bound());
+}
+
+bool mtp_retain_may_have_surplus_pages(void)
+{
+    size_t unused = excess(PEEK(mtp_totals.committed), total_of(&mtp_totals.in_use));
+    return unused + mtp_shard_count() * GAUGE_DRIFT > page_bound();
 }
 
 bool mtp_retain_has_room_for_huge_pages(void)
@@ -89,7 +94,7 @@ void mtp_retain_note_commit(size_t bytes)
     size_t lately = PEEK(history.lately_released), again = min_size(bytes, lately);
     if (again > 0) {
         POKE(history.lately_released, lately - again);
-        POKE(history.regretted, min_size(PEEK(history.regretted) + again, SIZE_MAX / 4));
+        POKE(history.regretted, min_size(PEEK(history.regretted) + 2 * again, SIZE_MAX / 4));
     }
 }
 
@@ -99,6 +104,8 @@ void mtp_retain_note_release(size_t bytes)
     released_by_me += bytes;
     note_activity();
     POKE(history.lately_released, PEEK(history.lately_released) + bytes);
+    /* A long fall outweighs the few pages that are wanted again on the way down. */
+    POKE(history.regretted, excess(PEEK(history.regretted), bytes / 2));
     TRACE("release bytes=%zu committed=%zu", bytes, PEEK(mtp_totals.committed));
 }
 

@@ -44,6 +44,8 @@ static inline void gauge_add(struct gauge *gauge, size_t *total, size_t bytes)
  */
 size_t mtp_retain_surplus_runs(void);
 size_t mtp_retain_surplus_pages(void);
+/* False if there is too little unused room of any kind to exceed the bound. */
+bool mtp_retain_may_have_surplus_pages(void);
 /* Whether the allowance has room for the unused part of a huge page in each shard. */
 bool mtp_retain_has_room_for_huge_pages(void);
 
@@ -51,7 +53,7 @@ bool mtp_retain_has_room_for_huge_pages(void);
 void mtp_retain_add_committed(size_t bytes);
 void mtp_retain_note_commit(size_t bytes);
 void mtp_retain_note_release(size_t bytes);
-/* Pages that the system will not take, as under mlockall, are not offered again and again. */
+/* Pages that the system will not take, as under mlockall, are kept beyond the bound. */
 void mtp_retain_note_refusal(size_t bytes);
 /* For a trim: the allowance is small again. */
 void mtp_retain_reset(void);

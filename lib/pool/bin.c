@@ -7,6 +7,7 @@
 
 /* Blocks up to this size are taken to be written all over, since each has only a page or two. */
 #define LARGEST_DENSE_BLOCK (8 * KIB)
+#define SHORT_SPANS 2
 
 static enum touch touch_for(const struct bucket *bucket, bool is_first)
 {
@@ -29,22 +30,35 @@ static void format_span(struct span *span)
         memset(span->run.start, POISON, bucket->span_bytes);
 }
 
-struct span *mtp_bin_make_span(struct bucket *bucket, size_t shard, bool is_first)
+/* A program uses most sizes of buffer once or twice, so a bin's first spans hold a block or two.
+ * The last block of a span needs no stagger after it. */
+static size_t span_bytes_after(const struct bucket *bucket, size_t span_count)
 {
+    if (span_count >= SHORT_SPANS || is_objpool(bucket) || setting(MTPOOL_OPT_DEBUG) ||
+        !gate_is_entered())
+        return bucket->span_bytes;
+    return round_up(span_count * bucket->cut.stride + bucket->size, UNIT_BYTES);
+}
+
+struct span *mtp_bin_make_span(struct bucket *bucket, size_t shard, size_t span_count)
+{
+    size_t bytes = span_bytes_after(bucket, span_count);
     /* Outside the gate there is no other memory for the bitmap than the span's own mapping. */
     size_t bitmap_room = gate_is_entered() ? 0 : UNIT_BYTES;
     struct run *run = mtp_pages_take(&(struct run_request){
-        .bytes = bucket->span_bytes + bitmap_room,
+        .bytes = bytes + bitmap_room,
         .alignment = 1,
-        .touch = touch_for(bucket, is_first),
+        .touch = touch_for(bucket, span_count == 0),
         .first_block_bytes = bucket->size,
     });
     if (!run)
         return NULL;
     struct span *span = (struct span *)(void *)run;
     span->bucket = bucket;
+    span->capacity =
+        (uint16_t)min_size((bytes - bucket->size) / bucket->cut.stride + 1, bucket->cut.blocks);
     span->bin = bin_in(bucket, shard);
-    span->shard = (uint32_t)shard;
+    span->shard = (uint16_t)shard;
     if (has_meta_bitmap(span))
         span->bitmap = mtp_meta_alloc(bitmap_bytes(&bucket->cut));
     else
@@ -56,7 +70,7 @@ struct span *mtp_bin_make_span(struct bucket *bucket, size_t shard, bool is_firs
     }
     format_span(span);
     run->is_span = true;
-    mtp_pagemap_label(run->start, bucket->span_bytes, bucket->number);
+    mtp_pagemap_label(run->start, bytes, bucket->number);
     return span;
 }
 
@@ -82,7 +96,7 @@ void mtp_bin_detach(struct span *span)
 static void erase_marks(const struct span *span)
 {
     const struct cut *cut = &span->bucket->cut;
-    for (size_t index = 0; index < cut->blocks; index++) {
+    for (size_t index = 0; index < span->capacity; index++) {
         char *block = span->run.start + index * cut->stride;
         if (is_marked(block))
             clear_mark(block);
@@ -103,7 +117,7 @@ void mtp_bin_drop_span(struct span *span)
 
 struct span *mtp_bin_reserve_span(struct bucket *bucket)
 {
-    struct span *span = mtp_bin_make_span(bucket, 0, bucket->bins->span_count == 0);
+    struct span *span = mtp_bin_make_span(bucket, 0, bucket->bins->span_count);
     if (span) {
         shard_lock(0);
         mtp_bin_attach(span);
@@ -135,11 +149,11 @@ size_t mtp_bin_evacuate(struct bucket *bucket, struct ring *spans)
 void mtp_bin_recycle(struct bucket *bucket, struct ring *spans)
 {
     for (struct span *span; (span = span_at_link(ring_take_first(spans)));) {
+        format_span(span);
         if (bucket->bins->span_count >= bucket->spans_kept) {
             mtp_bin_drop_span(span);
             continue;
         }
-        format_span(span);
         span->shard = 0;
         POKE(span->bin, bucket->bins);
         shard_lock(0);

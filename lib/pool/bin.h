@@ -8,8 +8,8 @@
 #define POISON 0xdf
 
 /* A span with every block free, for the bucket's bin in this shard, but not in it yet; or NULL.
- * Outside the gate it takes no lock. */
-struct span *mtp_bin_make_span(struct bucket *bucket, size_t shard, bool is_first);
+ * The bin has `span_count` already. Outside the gate it takes no lock. */
+struct span *mtp_bin_make_span(struct bucket *bucket, size_t shard, size_t span_count);
 
 /* ---- Under the lock of the span's shard ---- */
 

@@ -35,7 +35,7 @@ static char *make_full_span(struct bucket *bucket)
     size_t bytes = (size_t)bucket->cut.blocks * bucket->size;
     if (!limit_charge(NULL, bytes, 1, WITHIN_LIMIT))
         return NULL;
-    struct span *span = mtp_bin_make_span(bucket, 0, true);
+    struct span *span = mtp_bin_make_span(bucket, 0, 0);
     if (!span) {
         limit_refund(NULL, bytes);
         return NULL;
@@ -85,15 +85,14 @@ static void settle_block(void *block)
     if (!run)
         mtp_abort_misuse(DOUBLE_FREE, block);
     struct span *span = span_in_run(run);
-    if (!span) {
-        mtp_large_give(NULL, run);
-        return;
-    }
     if (setting(MTPOOL_OPT_DEBUG))
-        memset(block, POISON, sizeof(void *));
-    else
+        memset(block, POISON, sizeof(mtpool_word));
+    else if (span)
         set_mark(block);
-    mtp_pool_give(NULL, span->bucket, &block, 1);
+    if (span)
+        mtp_pool_give(NULL, span->bucket, &block, 1);
+    else
+        mtp_large_give(NULL, run);
 }
 
 void mtp_bypass_settle(void)

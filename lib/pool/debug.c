@@ -31,9 +31,11 @@ void mtp_debug_hand_out(const struct bucket *bucket, void *block, size_t size)
 
 void mtp_debug_check(const struct bucket *bucket, const void *block)
 {
-    mtp_gate_enter();
-    bool is_free = mtp_pool_holds(bucket, block);
-    mtp_gate_leave();
+    bool is_free = false;
+    if (mtp_gate_try_enter()) {
+        is_free = mtp_pool_holds(bucket, block);
+        mtp_gate_leave();
+    }
     if (is_free)
         mtp_abort_misuse(DOUBLE_FREE, block);
     uint64_t size = *size_word(bucket, block) ^ free_mark(block);
@@ -64,8 +66,18 @@ struct guarded_run {
 
 void mtp_debug_guard_run(struct run *run, size_t size)
 {
+    /* Free units hold poison, or zeroes once they have been released. */
+    for (size_t at = 0; at < size && !run->is_mapping; at++)
+        if (run->start[at] != 0 && run->start[at] != (char)POISON)
+            mtp_abort_misuse(WRITE_AFTER_FREE, run->start);
     CONTAINER_OF(struct guarded_run, run, run)->size = size;
     memset(run->start + size, POISON, GUARD_BYTES);
+}
+
+void mtp_debug_poison_run(const struct run *run)
+{
+    if (!run->is_mapping)
+        memset(run->start, POISON, run->bytes);
 }
 
 size_t mtp_debug_run_size(struct run *run)

@@ -25,8 +25,9 @@ void mtp_debug_poison(const struct bucket *bucket, void *block);
 
 #define GUARD_BYTES 16
 
-/* For a run that has room for the guard, too. */
+/* For a run on its way out, which has room for the guard too: checks its poison, and guards it. */
 void mtp_debug_guard_run(struct run *run, size_t size);
+void mtp_debug_poison_run(const struct run *run);
 /* Checks the guard, and returns the size that was asked for. */
 size_t mtp_debug_run_size(struct run *run);
 

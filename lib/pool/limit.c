@@ -15,8 +15,7 @@ static THREAD_LOCAL size_t refused_bytes;
 static size_t room_at(size_t limit, size_t metered)
 {
     /* While a limit is being set, a refund can arrive before the base that it belongs to. */
-    ptrdiff_t used = (ptrdiff_t)(metered + PEEK(meter.base));
-    return excess(limit, used > 0 ? (size_t)used : 0);
+    return excess(limit, non_negative(metered + PEEK(meter.base)));
 }
 
 size_t mtp_limit_meter(size_t limit, size_t size, size_t count)

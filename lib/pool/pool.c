@@ -49,11 +49,11 @@ static void borrow(struct order *order, uint32_t spared)
 }
 
 /* Another bin's one partial span comes last, since that is where its own CPU is at work. */
-static void fill_from_elsewhere(struct order *order, size_t shard, bool is_first)
+static void fill_from_elsewhere(struct order *order, size_t shard, size_t span_count)
 {
     borrow(order, 1);
-    for (; order->missing > 0; is_first = false) {
-        struct span *span = mtp_bin_make_span(order->bucket, shard, is_first);
+    for (; order->missing > 0; span_count++) {
+        struct span *span = mtp_bin_make_span(order->bucket, shard, span_count);
         if (!span) {
             borrow(order, 0);
             return;
@@ -68,9 +68,7 @@ static void fill_from_elsewhere(struct order *order, size_t shard, bool is_first
 
 static size_t home_shard(const struct bucket *bucket)
 {
-    if (!is_objpool(bucket))
-        return mtp_shard_here();
-    return bucket->bin_count > 1 ? mtp_shard_here() & (bucket->bin_count - 1) : 0;
+    return is_objpool(bucket) ? mtp_my_shard & (bucket->bin_count - 1) : mtp_my_shard;
 }
 
 size_t mtp_pool_take(struct ledger *ledger, struct bucket *bucket, void **blocks, size_t count,
@@ -82,17 +80,20 @@ size_t mtp_pool_take(struct ledger *ledger, struct bucket *bucket, void **blocks
 
     struct order order = {bucket, blocks, count};
     size_t shard = home_shard(bucket);
-    shard_lock(shard);
+    bool has_waited = shard_lock(shard);
     fill_order(&order, shard);
     tally_in(bucket, shard)->refills++;
-    bool is_first = bin_in(bucket, shard)->span_count == 0;
+    size_t span_count = bin_in(bucket, shard)->span_count;
     shard_unlock(shard);
+
+    if (has_waited && bucket->bin_count != 1)
+        mtp_shard_follow_cpu();
 
     /* An object pool does not grow while it has any of what was reserved for it. */
     if (order.missing > 0 && bucket->spans_kept > 0)
         borrow(&order, 0);
     if (order.missing == count || (order.missing > 0 && bucket->spans_kept == 0))
-        fill_from_elsewhere(&order, shard, is_first);
+        fill_from_elsewhere(&order, shard, span_count);
 
     if (unlikely(order.missing > 0)) {
         count -= order.missing;
@@ -146,12 +147,12 @@ struct spread_count {
     size_t scattered, pinning;
 };
 
-static void review_span(struct span *span)
+static void drop_or_mark_stale(struct span *span)
 {
     const struct bucket *bucket = span->bucket;
     size_t kept = span->shard == 0 ? bucket->spans_kept : 0;
-    if (span->free < bucket->cut.blocks || (kept > 0 && span->bin->span_count <= kept)) {
-        mtp_sweep_review(span);
+    if (span->free < span->capacity || (kept > 0 && span->bin->span_count <= kept)) {
+        mtp_sweep_mark_stale(span);
     } else {
         mtp_bin_detach(span);
         mtp_bin_drop_span(span);
@@ -186,7 +187,7 @@ static size_t give_to_shard(const struct bucket *bucket, size_t shard, void **bl
             pinning += span->free >= nearly_all ? given : 0;
         }
         if (unlikely(span->free >= span->review_at))
-            review_span(span);
+            drop_or_mark_stale(span);
     }
     count_out(bucket, shard, others - count);
     spread->scattered += scattered;
@@ -221,7 +222,7 @@ void *mtp_pool_compact(struct span *span, void *block)
     size_t shard = span->shard;
     void *moved = block;
     shard_lock(shard);
-    if (span->free > bucket->cut.blocks / 8 && ring_first(&span->bin->partial) != &span->link) {
+    if (span->free > span->capacity / 8 && ring_first(&span->bin->partial) != &span->link) {
         fill_order(&(struct order){bucket, &moved, 1}, shard);
         memcpy(moved, block, bucket->size);
         set_mark(block);

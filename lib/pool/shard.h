@@ -42,6 +42,8 @@ struct shard {
     _Alignas(2 * CACHE_LINE) struct lock lock;
     struct gauge in_use, free_pages;
     struct ring with_idle_pages; /* spans, the one that has had them longest first */
+    struct ring stale;           /* spans that await a review */
+    bool has_stale;              /* others peek at it */
     size_t lock_waits;
     /* By bucket number. Object pools share the tally of number 0. */
     struct {
@@ -53,10 +55,13 @@ struct shard {
 EXTERN struct bucket mtp_buckets[BUCKETS];
 EXTERN struct shard mtp_shards[MAX_SHARDS];
 
-static inline void shard_lock(size_t shard)
+/* Returns whether it had to wait. */
+static inline bool shard_lock(size_t shard)
 {
-    if (mtp_lock(&mtp_shards[shard].lock, RANK_SHARD))
+    bool has_waited = mtp_lock(&mtp_shards[shard].lock, RANK_SHARD);
+    if (has_waited)
         mtp_shards[shard].lock_waits++;
+    return has_waited;
 }
 
 static inline void shard_unlock(size_t shard)

@@ -25,10 +25,11 @@ static void *block_at(const struct span *span, const struct cut *cut, const uint
 
 void mtp_span_free_all(struct span *span, const struct cut *cut)
 {
-    size_t last = (cut->blocks - 1) / WORD_BITS;
-    memset(span->bitmap, 0xff, last * sizeof *span->bitmap);
-    span->bitmap[last] = ALL_BITS >> (-cut->blocks % WORD_BITS);
-    span->free = cut->blocks;
+    memset(span->bitmap, 0, bitmap_bytes(cut));
+    memset(span->bitmap, 0xff, span->capacity / WORD_BITS * sizeof *span->bitmap);
+    if (span->capacity % WORD_BITS != 0)
+        span->bitmap[span->capacity / WORD_BITS] = bit_range(0, span->capacity % WORD_BITS);
+    span->free = span->capacity;
 }
 
 /* ---- Taking ---- */
@@ -49,7 +50,7 @@ size_t mtp_span_take(struct span *span, const struct cut *cut, void **end, size_
 {
     size_t stride = cut->stride;
     count = min_size(count, span->free);
-    span->free -= (uint32_t)count;
+    span->free = (uint16_t)(span->free - count);
 
     void **stop = end - count;
     char *base = span->run.start;
@@ -103,7 +104,7 @@ static size_t give_row(struct span *span, const struct cut *cut, void *const *bl
     if (!rising && -distance != (ROW_GROUP - 1) * stride)
         return 0;
     size_t index = index_of(span, cut, blocks[0]);
-    size_t row = rising ? row_length(blocks, min_size(count, cut->blocks - index), stride)
+    size_t row = rising ? row_length(blocks, min_size(count, span->capacity - index), stride)
                         : row_length(blocks, min_size(count, index + 1), -stride);
 
     for (size_t at = rising ? index : index + 1 - row, end = at + row; at < end;
@@ -122,7 +123,7 @@ static size_t give_within_word(struct span *span, struct cut cut, void *const *b
 {
     size_t word = index_of(span, &cut, blocks[0]) / WORD_BITS;
     uintptr_t base = (uintptr_t)span->run.start + word * WORD_BITS * cut.stride;
-    size_t reach = min_size(WORD_BITS, cut.blocks - word * WORD_BITS) * cut.stride;
+    size_t reach = min_size(WORD_BITS, span->capacity - word * WORD_BITS) * cut.stride;
     size_t given = 0, offset = (uintptr_t)blocks[0] - base;
     uint64_t bits = span->bitmap[word];
     do {
@@ -143,7 +144,7 @@ size_t mtp_span_give(struct span *span, const struct cut *cut, void *const *bloc
         size_t row = give_row(span, cut, blocks + given, count - given);
         given += row > 0 ? row : give_within_word(span, *cut, blocks + given, count - given);
     }
-    span->free += (uint32_t)given;
+    span->free = (uint16_t)(span->free + given);
     return given;
 }
 
@@ -157,10 +158,11 @@ void *mtp_span_first_out(const struct span *span, const struct cut *cut)
 
 uint64_t mtp_span_free_pieces(const struct span *span, const struct cut *cut, size_t shift)
 {
-    uint64_t pieces =
-        bit_range(0, round_up((size_t)cut->blocks * cut->stride, UNIT_BYTES) >> shift);
+    uint64_t pieces = bit_range(
+        0, min_size(round_up((size_t)cut->blocks * cut->stride, UNIT_BYTES), span->run.bytes) >>
+               shift);
     for (size_t index = 0;
-         (index = bits_find(span->bitmap, index, cut->blocks, false)) < cut->blocks;) {
+         (index = bits_find(span->bitmap, index, span->capacity, false)) < span->capacity;) {
         size_t offset = index * cut->stride, end = ((offset + cut->stride - 1) >> shift) + 1;
         pieces &= ~bit_range(offset >> shift, end);
         /* On to the first block that reaches into the next piece. */

@@ -19,7 +19,7 @@ struct cut {
 
 /* Guarded by the lock of its shard. The first line is all that a flush reads.
  *
- *   free == the number of bits set in the bitmap <= blocks
+ *   free == the number of bits set in the bitmap <= capacity
  *   idle and released share no bit, and cover only pages in which every block is free */
 struct span {
     struct run run;
@@ -27,12 +27,14 @@ struct span {
     struct bucket *bucket;
     struct bin *bin;
     uint64_t *bitmap;
-    uint32_t free;
-    uint32_t review_at; /* when this many are free, it may be empty or have more free pages */
-    uint32_t shard;
+    uint16_t capacity; /* blocks; fewer than its cut has, in a short span */
+    uint16_t free;
+    uint16_t review_at; /* when this many are free, it may be empty or have more free pages */
+    uint16_t shard;
+    bool is_stale; /* it may have more idle pages than `idle` says */
 
     struct link link;      /* in its bin */
-    struct link idle_link; /* in its shard, while it has idle pages */
+    struct link idle_link; /* in its shard, while it is stale or has idle pages */
     uint64_t idle;         /* free pages that are still held: see sweep.h */
     uint64_t released;
     uint64_t inline_bitmap[INLINE_BITMAP_BLOCKS / WORD_BITS];
@@ -72,7 +74,7 @@ ALWAYS_INLINE size_t index_of(const struct span *span, const struct cut *cut, co
 {
     uintptr_t start = (uintptr_t)span->run.start;
     size_t index = divide(cut, start, (uintptr_t)block - start);
-    if (unlikely(index >= cut->blocks))
+    if (unlikely(index >= span->capacity))
         mtp_abort_misuse(INTERIOR_POINTER, block);
     return index;
 }

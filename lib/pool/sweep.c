@@ -4,24 +4,39 @@
 
 /* A sweep goes this far below the bound, so that the next is some way off. */
 #define SWEEP_MARGIN MIB
+/* These bound the pause of one call, and the wait of another. */
+#define REVIEWS_PER_CALL 256
+#define REVIEWS_PER_LOCK 16
 
 static size_t bytes_of_pieces(const struct span *span, uint64_t pieces)
 {
     return count_bits(pieces) << span->bucket->piece_shift;
 }
 
-static void set_idle(struct span *span, uint64_t idle)
+static struct ring *ring_for(const struct span *span)
 {
     struct shard *shard = &mtp_shards[span->shard];
-    if (idle == span->idle)
-        return;
-    if (idle == 0)
-        ring_remove(&shard->with_idle_pages, &span->idle_link);
-    else if (span->idle == 0)
-        ring_append(&shard->with_idle_pages, &span->idle_link);
-    gauge_add(&shard->free_pages, &mtp_totals.free_pages,
-              bytes_of_pieces(span, idle) - bytes_of_pieces(span, span->idle));
+    return span->is_stale ? &shard->stale : span->idle != 0 ? &shard->with_idle_pages : NULL;
+}
+
+static void set_state(struct span *span, uint64_t idle, bool is_stale)
+{
+    struct shard *shard = &mtp_shards[span->shard];
+    struct ring *from = ring_for(span);
+    if (idle != span->idle)
+        gauge_add(&shard->free_pages, &mtp_totals.free_pages,
+                  bytes_of_pieces(span, idle) - bytes_of_pieces(span, span->idle));
     span->idle = idle;
+    span->is_stale = is_stale;
+
+    struct ring *to = ring_for(span);
+    if (from == to)
+        return;
+    if (from)
+        ring_remove(from, &span->idle_link);
+    if (to)
+        ring_append(to, &span->idle_link);
+    POKE(shard->has_stale, ring_first(&shard->stale) != NULL);
 }
 
 static void set_free_pieces(struct span *span, uint64_t pieces)
@@ -30,7 +45,7 @@ static void set_free_pieces(struct span *span, uint64_t pieces)
         mtp_retain_add_committed(bytes_of_pieces(span, span->released & ~pieces));
         span->released &= pieces;
     }
-    set_idle(span, pieces & ~span->released);
+    set_state(span, pieces & ~span->released, false);
 }
 
 /* Reserved objects stay paged in, and debug mode's poison has to stay where it is. */
@@ -47,9 +62,31 @@ void mtp_sweep_review(struct span *span)
     plan_review(span);
 }
 
+void mtp_sweep_mark_stale(struct span *span)
+{
+    if (!span->is_stale && may_be_swept(span->bucket))
+        set_state(span, span->idle, true);
+    plan_review(span);
+}
+
 void mtp_sweep_forget(struct span *span)
 {
     set_free_pieces(span, 0);
+}
+
+void mtp_sweep_review_stale(size_t most_spans)
+{
+    for (size_t shard = 0; shard < mtp_shard_count(); shard++) {
+        while (most_spans > 0 && PEEK(mtp_shards[shard].has_stale)) {
+            shard_lock(shard);
+            struct link *link;
+            do {
+                if ((link = ring_first(&mtp_shards[shard].stale)))
+                    mtp_sweep_review(CONTAINER_OF(struct span, idle_link, link));
+            } while (link && --most_spans % REVIEWS_PER_LOCK != 0);
+            shard_unlock(shard);
+        }
+    }
 }
 
 void mtp_sweep_review_bucket(const struct bucket *bucket)
@@ -65,31 +102,31 @@ void mtp_sweep_review_bucket(const struct bucket *bucket)
     }
 }
 
-/* The shard's lock keeps the blocks from being handed out meanwhile. False if the system refused.
- */
-static bool sweep_span(struct span *span)
+/* The shard's lock keeps the blocks from being handed out meanwhile. Pages that the system refuses
+ * count as in use until the span's next review. */
+static void sweep_span(struct span *span)
 {
     mtp_sweep_review(span);
     while (span->idle != 0) {
         uint64_t pieces = lowest_stretch(span->idle);
         char *start = span->run.start + (lowest_bit(pieces) << span->bucket->piece_shift);
-        if (!mtp_pages_release_inside(&span->run, start, bytes_of_pieces(span, pieces)))
-            return false;
-        span->released |= pieces;
-        set_idle(span, span->idle & ~pieces);
+        if (mtp_pages_release_inside(&span->run, start, bytes_of_pieces(span, pieces)))
+            span->released |= pieces;
+        set_state(span, span->idle & ~pieces, false);
     }
-    return true;
 }
 
-/* One span at a time, so that nobody waits long for the lock. Returns the bytes that are gone. */
+/* One span at a time, so that nobody waits long for the lock. Returns the bytes that were idle. */
 static size_t sweep_oldest_span(size_t shard)
 {
-    size_t before = mtp_retain_released_by_me();
     shard_lock(shard);
+    size_t before = mtp_shards[shard].free_pages.bytes;
     struct link *link = ring_first(&mtp_shards[shard].with_idle_pages);
-    bool swept = link && sweep_span(CONTAINER_OF(struct span, idle_link, link));
+    if (link)
+        sweep_span(CONTAINER_OF(struct span, idle_link, link));
+    size_t swept = before - mtp_shards[shard].free_pages.bytes;
     shard_unlock(shard);
-    return swept ? max_size(mtp_retain_released_by_me() - before, 1) : 0;
+    return swept;
 }
 
 void mtp_sweep(size_t bytes)
@@ -106,8 +143,11 @@ void mtp_sweep(size_t bytes)
 void mtp_sweep_surplus(void)
 {
     mtp_pages_release_surplus();
+    if (likely(!mtp_retain_may_have_surplus_pages()))
+        return;
+    mtp_sweep_review_stale(REVIEWS_PER_CALL);
     size_t surplus = mtp_retain_surplus_pages();
-    if (likely(surplus == 0))
+    if (surplus == 0)
         return;
     mtp_pages_release(surplus);
     if ((surplus = mtp_retain_surplus_pages()) > 0)

@@ -269,7 +269,7 @@ static void check_statistics(void)
         CHECK_LE(entry->size, usable);
         /* In debug mode, a run counts whole, with its guard, but none of its spare room is usable.
          */
-        if (mtpool_get_option(MTPOOL_OPT_DEBUG) && usable > 128 * KIB)
+        if (mtpool_get_option(MTPOOL_OPT_DEBUG) && usable + entry->alignment > 128 * KIB - 1)
             rounding += 64 * KIB + 16;
         *(mtpool_owns(entry->block) ? &in_pool : &from_malloc) += usable;
         for (size_t which = 0; which < POOLS; which++)

@@ -43,7 +43,6 @@ static size_t budget_among_1200_threads(void)
 {
     skip_if(SANITIZED || is_emulated(), "too many threads for this tool");
     allocate_briefly();
-    CHECK_EQ(mtpool_get_option(MTPOOL_OPT_CACHE_BYTES), 16 * MIB);
     struct crowd crowd = crowd_park(1200 - 1, allocate_briefly, NULL);
     size_t budget = mtpool_get_option(MTPOOL_OPT_CACHE_BYTES);
     crowd_wake_and_join(crowd);
@@ -52,7 +51,8 @@ static size_t budget_among_1200_threads(void)
 
 CASE(threads, the_default_budget_grows_past_1024_of_them)
 {
-    CHECK_EQ(budget_among_1200_threads(), 1200 * 16 * KIB);
+    skip_if(mtpool_get_option(MTPOOL_OPT_MAX_BYTES) > 8 * KIB, "it starts larger for buffers");
+    CHECK_LE(1200 * 16 * KIB, budget_among_1200_threads()); /* more, with very many CPUs */
     CHECK_EQ(mtpool_get_option(MTPOOL_OPT_CACHE_BYTES), 16 * MIB);
 }
 
