@@ -7,6 +7,7 @@
 #include "../observe/report.h"
 #include "../observe/stats.h"
 #include "../pool/bypass.h"
+#include "route.h"
 
 /* The earliest that programs may use, and so the last to be undone. */
 #define PRIORITY 101
@@ -108,7 +109,8 @@ __attribute__((constructor(PRIORITY))) static void on_load(void)
 {
     /* Before the program can change its environment, or has threads to race with. */
     mtp_process_read_settings();
-    first_level_exists();
+    if (routes_to_first_level())
+        first_level_exists();
     mtp_os_prepare_fence();
     watch_for_forks();
     if (is_profiling())

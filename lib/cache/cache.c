@@ -271,6 +271,17 @@ static size_t refill_count(struct list *list)
     return lost > 0 ? lost : mtp_batch_to_take(&list->demand, list->batch, first_batch_of(list));
 }
 
+/* The first blocks of all spans lie at one offset in their pages, as do the tops of all new lists.
+ * With hundreds of object pools they would compete for a few sets of the processor's cache. */
+static size_t skip_to_colour(struct cache *cache, struct list *list, size_t count)
+{
+    size_t skipped = list->colour % count;
+    list->colour = 0;
+    if (skipped > 0)
+        mtp_pool_give(&cache->ledger, list->bucket, list->slots + count - skipped, skipped);
+    return count - skipped;
+}
+
 void *mtp_cache_alloc(struct cache *cache, struct list *list)
 {
     void *block = NULL;
@@ -279,6 +290,8 @@ void *mtp_cache_alloc(struct cache *cache, struct list *list)
     if (count == 0 && fit_batch(cache, list, 0, RAN_DRY))
         count = mtp_pool_take(&cache->ledger, list->bucket, list->slots, refill_count(list),
                               WITHIN_LIMIT);
+    if (unlikely(list->colour > 0) && count > 0)
+        count = skip_to_colour(cache, list, count);
     if (count > 0)
         block = list->slots[--count];
     if (list_is_open(list))

@@ -120,6 +120,7 @@ static void bind_lease(struct lease *lease, struct leases *leases, struct bucket
     cache_lock(lease->cache);
     *list = (struct list){
         .ends = list->ends, .bucket = bucket, .slots = list->slots, .room = list->room};
+    list->colour = leases->number >= LEAST_TABLE_LENGTH ? (uint8_t)leases->number : 0;
     lease->cache->bound_leases++;
     cache_unlock(lease->cache);
     lease->next = PEEK(leases->first);

@@ -6,7 +6,7 @@
 
 #define BOUND_BYTES (32 * MIB)
 /* Free runs stop short of the bound, so that a few free pages in spans do not call for a sweep. */
-#define MOST_RUN_BYTES (28 * MIB)
+#define MOST_RUN_BYTES (30 * MIB)
 #define LEAST_RUN_BYTES (4 * MIB)
 /* Pages that are needed again this soon should have been kept. */
 #define REGRET_MS 1000
@@ -29,10 +29,9 @@ static size_t total_of(const size_t *total)
     return non_negative(PEEK(*total));
 }
 
-static size_t page_bound(void)
+static size_t least_allowance(void)
 {
-    size_t chosen = setting(MTPOOL_OPT_RETAIN);
-    return chosen != AUTO_RETAIN ? chosen : BOUND_BYTES + total_of(&mtp_totals.in_use) / 2;
+    return max_size(LEAST_RUN_BYTES, mtp_shard_count() * FRAME_BYTES);
 }
 
 static size_t run_allowance(void)
@@ -40,8 +39,21 @@ static size_t run_allowance(void)
     size_t chosen = setting(MTPOOL_OPT_RETAIN), in_use = total_of(&mtp_totals.in_use);
     if (chosen != AUTO_RETAIN)
         return chosen;
-    size_t least = max_size(LEAST_RUN_BYTES, mtp_shard_count() * FRAME_BYTES) + in_use / 8;
+    size_t least = least_allowance() + in_use / 8;
     return min_size(least + PEEK(history.regretted), MOST_RUN_BYTES + in_use / 2);
+}
+
+/* After a long fall that nobody has regretted, there is little reason to keep even what is costly
+ * to release. */
+static size_t page_bound(void)
+{
+    size_t chosen = setting(MTPOOL_OPT_RETAIN);
+    if (chosen != AUTO_RETAIN)
+        return chosen;
+    size_t base = BOUND_BYTES;
+    if (PEEK(history.lately_released) > BOUND_BYTES)
+        base = min_size(base, least_allowance() + PEEK(history.regretted));
+    return base + total_of(&mtp_totals.in_use) / 2;
 }
 
 size_t mtp_retain_surplus_runs(void)

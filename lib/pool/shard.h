@@ -44,6 +44,7 @@ struct shard {
     struct ring with_idle_pages; /* spans, the one that has had them longest first */
     struct ring stale;           /* spans that await a review */
     bool has_stale;              /* others peek at it */
+    uintptr_t swept_frame;
     size_t lock_waits;
     /* By bucket number. Object pools share the tally of number 0. */
     struct {

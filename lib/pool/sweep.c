@@ -7,6 +7,7 @@
 /* These bound the pause of one call, and the wait of another. */
 #define REVIEWS_PER_CALL 256
 #define REVIEWS_PER_LOCK 16
+#define SPANS_TO_LOOK_AT 1024
 
 static size_t bytes_of_pieces(const struct span *span, uint64_t pieces)
 {
@@ -39,15 +40,6 @@ static void set_state(struct span *span, uint64_t idle, bool is_stale)
     POKE(shard->has_stale, ring_first(&shard->stale) != NULL);
 }
 
-static void set_free_pieces(struct span *span, uint64_t pieces)
-{
-    if (unlikely(span->released & ~pieces)) {
-        mtp_retain_add_committed(bytes_of_pieces(span, span->released & ~pieces));
-        span->released &= pieces;
-    }
-    set_state(span, pieces & ~span->released, false);
-}
-
 /* Reserved objects stay paged in, and debug mode's poison has to stay where it is. */
 static bool may_be_swept(const struct bucket *bucket)
 {
@@ -57,9 +49,15 @@ static bool may_be_swept(const struct bucket *bucket)
 void mtp_sweep_review(struct span *span)
 {
     const struct bucket *bucket = span->bucket;
-    if (may_be_swept(bucket))
-        set_free_pieces(span, mtp_span_free_pieces(span, &bucket->cut, bucket->piece_shift));
     plan_review(span);
+    if (!may_be_swept(bucket))
+        return;
+    uint64_t pieces = mtp_span_free_pieces(span, &bucket->cut, bucket->piece_shift);
+    if (unlikely(span->released & ~pieces)) {
+        mtp_retain_note_commit(bytes_of_pieces(span, span->released & ~pieces));
+        span->released &= pieces;
+    }
+    set_state(span, pieces & ~span->released, false);
 }
 
 void mtp_sweep_mark_stale(struct span *span)
@@ -71,7 +69,10 @@ void mtp_sweep_mark_stale(struct span *span)
 
 void mtp_sweep_forget(struct span *span)
 {
-    set_free_pieces(span, 0);
+    if (unlikely(span->released))
+        mtp_retain_add_committed(bytes_of_pieces(span, span->released));
+    span->released = 0;
+    set_state(span, 0, false);
 }
 
 void mtp_sweep_review_stale(size_t most_spans)
@@ -116,12 +117,37 @@ static void sweep_span(struct span *span)
     }
 }
 
+static uintptr_t frame_of(const struct link *idle_link)
+{
+    return (uintptr_t)CONTAINER_OF(struct span, idle_link, idle_link)->run.start / FRAME_BYTES;
+}
+
+/* A sweep splits the huge page that it touches. So when it starts on a frame, that frame's other
+ * spans go to the front, and as few as possible are split. */
+static struct link *next_to_sweep(struct shard *shard)
+{
+    struct ring *spans = &shard->with_idle_pages;
+    struct link *oldest = ring_first(spans);
+    if (!oldest || frame_of(oldest) == shard->swept_frame)
+        return oldest;
+    shard->swept_frame = frame_of(oldest);
+    struct link *link = ring_after(spans, oldest), *after;
+    for (size_t looks = 0; link && looks < SPANS_TO_LOOK_AT; looks++, link = after) {
+        after = ring_after(spans, link);
+        if (frame_of(link) == shard->swept_frame) {
+            ring_remove(spans, link);
+            ring_prepend(spans, link);
+        }
+    }
+    return oldest;
+}
+
 /* One span at a time, so that nobody waits long for the lock. Returns the bytes that were idle. */
-static size_t sweep_oldest_span(size_t shard)
+static size_t sweep_next_span(size_t shard)
 {
     shard_lock(shard);
     size_t before = mtp_shards[shard].free_pages.bytes;
-    struct link *link = ring_first(&mtp_shards[shard].with_idle_pages);
+    struct link *link = next_to_sweep(&mtp_shards[shard]);
     if (link)
         sweep_span(CONTAINER_OF(struct span, idle_link, link));
     size_t swept = before - mtp_shards[shard].free_pages.bytes;
@@ -134,7 +160,7 @@ void mtp_sweep(size_t bytes)
     for (size_t shard = 0; shard < mtp_shard_count(); shard++) {
         size_t wanted = min_size(bytes, PEEK(mtp_shards[shard].free_pages.bytes)), gone = 0;
         for (size_t more = 1; gone < wanted && more > 0; gone += more)
-            more = sweep_oldest_span(shard);
+            more = sweep_next_span(shard);
         bytes = excess(bytes, gone);
     }
 }
