@@ -19,8 +19,6 @@ struct demand {
 size_t mtp_batch_first(size_t block_size, bool of_objpool);
 /* Notes a miss, and returns the batch that the list should have now. */
 size_t mtp_batch_follow(struct demand *demand, enum miss miss, size_t batch, size_t block_size);
-/* How many blocks a dry list takes, after that. */
-size_t mtp_batch_to_take(const struct demand *demand, size_t batch, size_t first_batch);
 /* How many scattered blocks a full list keeps, so that no one flush takes long. */
 size_t mtp_batch_to_keep(size_t count, size_t batch);
 /* Whether blocks are passing through the list in one direction, far more than it could hold. */

@@ -262,13 +262,12 @@ static void end_miss(struct cache *cache)
     show_front(cache);
 }
 
+/* A thread that wakes to an emptied cache is likely to need what it had, so one refill does it. */
 static size_t refill_count(struct list *list)
 {
-    size_t lost = min_size(list->lost, 2 * (size_t)list->batch);
+    size_t lost = list->is_fixed ? 0 : min_size(list->lost, 2 * (size_t)list->batch);
     list->lost = 0;
-    if (list->is_fixed)
-        return list->batch;
-    return lost > 0 ? lost : mtp_batch_to_take(&list->demand, list->batch, first_batch_of(list));
+    return lost > 0 ? lost : list->batch;
 }
 
 /* The first blocks of all spans lie at one offset in their pages, as do the tops of all new lists.
