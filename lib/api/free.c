@@ -17,7 +17,7 @@ NOINLINE static void free_in_pool(struct cache *cache, struct run *run, void *bl
     if (!span) {
         size_t usable = mtp_block_run_size(run, block);
         check_size(OWN_RUN, is_debugging() ? large_bytes(usable) : usable, asked, block);
-        mtp_block_give_run(cache, run, block);
+        mtp_block_give_run(cache, run);
         return;
     }
     struct bucket *bucket = checked_bucket(span, block);

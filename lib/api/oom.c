@@ -89,7 +89,9 @@ void mtp_oom_retry(attempt_function *attempt, void *job, size_t size, enum patie
 {
     for (bool again = patience == WITH_HANDLER && !in_handler; !scavenge(attempt, job, size);) {
         mtpool_oom_handler call = __atomic_load_n(&handler, __ATOMIC_ACQUIRE);
-        if (mtp_limit_excludes(size) || !again || !call) {
+        /* No handler can make room for a block that, once rounded up, exceeds the whole limit. */
+        size_t rounded = max_size(size, mtp_limit_take_refusal());
+        if (limit_is_below(rounded) || !again || !call) {
             mtp_oom_fail();
             return;
         }

@@ -110,7 +110,7 @@ __attribute__((constructor(PRIORITY))) static void on_load(void)
     /* Before the program can change its environment, or has threads to race with. */
     mtp_process_read_settings();
     if (routes_to_first_level())
-        first_level_exists();
+        find_first_level();
     mtp_os_prepare_fence();
     watch_for_forks();
     if (is_profiling())

@@ -23,7 +23,7 @@ ALWAYS_INLINE size_t route(const struct request *request)
 {
     size_t bytes = aligned_bytes(request->size, request->alignment);
     if ((bytes > setting(MTPOOL_OPT_MAX_BYTES) || unlikely(setting(MTPOOL_OPT_FORCE_MALLOC))) &&
-        first_level_exists())
+        find_first_level())
         return FIRST_LEVEL;
     if (bytes > (request->zeroed ? LARGEST_CLEARED_IN_SPANS : LARGEST_BUCKET_BYTES) ||
         request->alignment > UNIT_BYTES)
@@ -50,9 +50,9 @@ ALWAYS_INLINE struct run *run_of_block(const void *block)
 {
     const struct region *region = region_of(block);
     struct run *run = region ? PEEK(region->runs[unit_of(block)]) : NULL;
-    if (!run && unlikely(region) && (mtp_pagemap_owns(block) || mtp_pagemap_has_unmapped(block)))
-        mtp_abort_misuse(DOUBLE_FREE, block);
-    if (!run && unlikely(!first_level_exists()))
+    if (!run && unlikely(region))
+        mtp_pagemap_check_foreign(block);
+    if (!run && unlikely(!find_first_level()))
         mtp_abort_misuse(INVALID_POINTER, block);
     return run;
 }

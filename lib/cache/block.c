@@ -113,15 +113,14 @@ size_t mtp_block_run_size(struct run *run, const void *block)
     return is_debugging() ? mtp_debug_run_size(run) : run->bytes;
 }
 
-void mtp_block_give_run(struct cache *cache, struct run *run, void *block)
+void mtp_block_give_run(struct cache *cache, struct run *run)
 {
-    mtp_block_run_size(run, block);
     if (is_debugging())
         mtp_debug_poison_run(run);
     if (likely(mtp_gate_try_enter())) {
         mtp_large_give(ledger_of(cache), run);
         mtp_gate_leave();
     } else {
-        mtp_bypass_give(block);
+        mtp_bypass_give(run->start);
     }
 }

@@ -28,9 +28,10 @@ ALWAYS_INLINE void block_check(const struct span *span, const void *block)
 /* ---- Runs ---- */
 
 void *mtp_block_take_run(struct cache *cache, const struct request *request);
-/* Both abort unless the block is the start of the run. */
+/* Aborts unless the block is the start of the run, or if debug mode finds its guard broken. */
 size_t mtp_block_run_size(struct run *run, const void *block);
-void mtp_block_give_run(struct cache *cache, struct run *run, void *block);
+/* The block must have passed that check. */
+void mtp_block_give_run(struct cache *cache, struct run *run);
 
 /* ---- The first level ---- */
 

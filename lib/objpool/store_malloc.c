@@ -133,7 +133,7 @@ static struct outcome mallocs_take(mtpool_objpool *pool)
 
 static void mallocs_check(mtpool_objpool *pool, void *object)
 {
-    if (run_of(object) && first_level_exists())
+    if (run_of(object) && find_first_level())
         mtp_abort_misuse(WRONG_OBJPOOL, object);
     struct header *header = header_of(object);
     if (header->owner != free_mark(pool))

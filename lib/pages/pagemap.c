@@ -1,5 +1,6 @@
 #include "pagemap.h"
 
+#include "../base/message.h"
 #include "../base/os.h"
 
 void *mtp_pagemap_root[ROOT_LEAVES];
@@ -70,16 +71,17 @@ void mtp_pagemap_note_unmapping(const char *start, size_t bytes)
                           __ATOMIC_RELAXED);
 }
 
-bool mtp_pagemap_has_unmapped(const void *address)
+void mtp_pagemap_check_foreign(const void *block)
 {
-    struct region *region = region_of(address);
-    if (!region || !(PEEK(region->unmapped_since) & frame_bit_of(address)))
-        return false;
-    if (mtp_os_is_unmapped(address))
-        return true;
+    if (mtp_pagemap_owns(block))
+        mtp_abort_misuse(DOUBLE_FREE, block);
+    struct region *region = region_of(block);
+    if (!region || !(PEEK(region->unmapped_since) & frame_bit_of(block)))
+        return;
+    if (mtp_os_is_unmapped(block))
+        mtp_abort_misuse(DOUBLE_FREE, block);
     /* Another allocator has it now, and its frees should not each cost a system call. */
-    __atomic_fetch_and(&region->unmapped_since, ~frame_bit_of(address), __ATOMIC_RELAXED);
-    return false;
+    __atomic_fetch_and(&region->unmapped_since, ~frame_bit_of(block), __ATOMIC_RELAXED);
 }
 
 /* ---- The window ---- */

@@ -86,8 +86,9 @@ static inline struct run *run_of(const void *address)
 
 /* Whether the address is in a run, or in an arena's free units. */
 bool mtp_pagemap_owns(const void *address);
-/* Whether it was, and now belongs to nobody. */
-bool mtp_pagemap_has_unmapped(const void *address);
+/* For a block that is in no run. Aborts if it lies in free units, or in memory that was ours and is
+ * now unmapped, since it has then been freed before. */
+void mtp_pagemap_check_foreign(const void *block);
 
 void mtp_pagemap_start(void);
 /* Makes the records of the regions that the range touches. False if there is no memory for them. */

@@ -8,11 +8,12 @@
 enum malloc_search { MALLOC_UNKNOWN, MALLOC_BEING_NOTED, MALLOC_FOUND, MALLOC_ABSENT };
 EXTERN enum malloc_search mtp_malloc_search; /* atomic */
 
+/* The slow path of the next. */
 bool mtp_first_level_search(void);
 
-/* Looks for it, unless that is done. False in a static program on the drop-in, which has no other
- * malloc; and for a thread that allocates in the course of that search. */
-ALWAYS_INLINE bool first_level_exists(void)
+/* Looks for that malloc, unless that is done. False in a static program on the drop-in, which has
+ * no other malloc; and for a thread that allocates in the course of that search. */
+ALWAYS_INLINE bool find_first_level(void)
 {
     return likely(__atomic_load_n(&mtp_malloc_search, __ATOMIC_ACQUIRE) == MALLOC_FOUND) ||
            mtp_first_level_search();

@@ -46,11 +46,11 @@ void mtp_limit_rebase(size_t unmetered)
     POKE(meter.base, unmetered);
 }
 
-bool mtp_limit_excludes(size_t size)
+size_t mtp_limit_take_refusal(void)
 {
-    size_t rounded = refused_bytes;
+    size_t bytes = refused_bytes;
     refused_bytes = 0;
-    return limit_is_below(max_size(size, rounded));
+    return bytes;
 }
 
 size_t mtp_limit_room(void)

@@ -28,8 +28,8 @@ size_t mtp_limit_meter(size_t limit, size_t size, size_t count);
 void mtp_limit_meter_anyway(size_t bytes);
 /* Tells the meter the sum of all ledgers. */
 void mtp_limit_rebase(size_t unmetered);
-/* For a request that has just failed: whether its size, as rounded up, exceeds the whole limit. */
-bool mtp_limit_excludes(size_t size);
+/* The size of the block that the meter has just refused this thread, or 0. It is told only once. */
+size_t mtp_limit_take_refusal(void);
 /* SIZE_MAX with no limit. */
 size_t mtp_limit_room(void);
 

@@ -113,8 +113,8 @@ struct span *mtp_pool_check_block(const struct bucket *bucket, const void *block
         index_of(span, &bucket->cut, block);
         return span;
     }
-    if (!run_of(block) && (mtp_pagemap_owns(block) || mtp_pagemap_has_unmapped(block)))
-        mtp_abort_misuse(DOUBLE_FREE, block);
+    if (!run_of(block))
+        mtp_pagemap_check_foreign(block);
     bool of_objpool = is_objpool(bucket) || (span && is_objpool(span->bucket));
     mtp_abort_misuse(of_objpool ? WRONG_OBJPOOL : WRONG_SIZE, block);
 }
