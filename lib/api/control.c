@@ -30,7 +30,7 @@ static void before_setting(mtpool_option option, size_t value)
         empty_every_list();
     if (option == MTPOOL_OPT_PROFILE && value != 0 && !is_profiling()) {
         mtp_stack_prepare();
-        mtp_samples_clear(NULL);
+        mtp_samples_remove_all();
     }
 }
 
@@ -41,7 +41,7 @@ static void after_setting(mtpool_option option)
         empty_every_list();
     /* Frees are no longer seen, so the samples would go stale. */
     if (option == MTPOOL_OPT_PROFILE && !is_profiling())
-        mtp_samples_clear(NULL);
+        mtp_samples_remove_all();
     if (option == MTPOOL_OPT_RETAIN) {
         mtp_gate_enter();
         mtp_sweep_surplus();

@@ -280,7 +280,7 @@ static void clear_pool(mtpool_objpool *pool, bool ending)
         for (void *object; (object = pool->store->next(pool));)
             finish_condemned(pool, object, true);
     if (__atomic_exchange_n(&pool->has_samples, false, __ATOMIC_RELAXED))
-        mtp_samples_clear(&pool->has_samples);
+        mtp_samples_remove_owned(&pool->has_samples);
     pool->store->bury(pool, ending);
     POKE(pool->bound.taken, 0);
     pool->is_resetting = false;

@@ -81,10 +81,14 @@ void *mtp_os_map_once(void **slot, size_t bytes)
     return mapped;
 }
 
-int mtp_os_remap(void *start, size_t bytes, size_t new_bytes, void *to)
+int mtp_os_extend(void *start, size_t bytes, size_t new_bytes)
 {
-    int flags = to ? MREMAP_MAYMOVE | MREMAP_FIXED : 0;
-    return ERROR_OF((intptr_t)mremap(start, bytes, new_bytes, flags, to));
+    return ERROR_OF((intptr_t)mremap(start, bytes, new_bytes, 0));
+}
+
+int mtp_os_move(void *start, size_t bytes, size_t new_bytes, void *to)
+{
+    return ERROR_OF((intptr_t)mremap(start, bytes, new_bytes, MREMAP_MAYMOVE | MREMAP_FIXED, to));
 }
 
 void mtp_os_renew(void *start, size_t bytes)

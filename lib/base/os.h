@@ -25,9 +25,10 @@ void *mtp_os_map(size_t bytes, size_t alignment, uintptr_t hint);
 /* What the slot points to, mapped now by whichever thread is first; or NULL. */
 void *mtp_os_map_once(void **slot, size_t bytes);
 bool mtp_os_unmap(void *start, size_t bytes);
-/* Resizes a mapping in place, or moves its pages onto the mapping at `to` if that is not NULL.
- * Returns 0 or an errno value. */
-int mtp_os_remap(void *start, size_t bytes, size_t new_bytes, void *to);
+/* Both grow a mapping, and return 0 or an errno value. The first does so in place, and the second
+ * moves its pages onto the mapping at `to`. */
+int mtp_os_extend(void *start, size_t bytes, size_t new_bytes);
+int mtp_os_move(void *start, size_t bytes, size_t new_bytes, void *to);
 /* Replaces mapped pages with fresh ones, which also drops their page table. */
 void mtp_os_renew(void *start, size_t bytes);
 /* A random address, far from where the system puts other mappings; 0 where addresses are scarce. */

@@ -97,9 +97,8 @@ static void drop_alive(struct cache *cache)
 
 static void fold_ledger(struct cache *cache)
 {
-    struct ledger *common = NULL;
-    LEDGER_ADD(common, unmetered, PEEK(cache->ledger.unmetered));
-    LEDGER_ADD(common, first_level_bytes, PEEK(cache->ledger.first_level_bytes));
+    ATOMIC_ADD(mtp_common_ledger.unmetered, PEEK(cache->ledger.unmetered));
+    ATOMIC_ADD(mtp_common_ledger.first_level_bytes, PEEK(cache->ledger.first_level_bytes));
     cache->ledger = (struct ledger){0};
 }
 

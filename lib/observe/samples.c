@@ -101,16 +101,26 @@ void mtp_samples_remove(const void *block)
         remove_way(set, way, block);
 }
 
-void mtp_samples_clear(const void *owner)
+static void remove_samples(bool of_any_owner, const void *owner)
 {
     for (size_t set = 0; set < SAMPLE_SETS; set++) {
         for (unsigned ways = ways_in_use(set); ways != 0; ways &= ways - 1) {
             struct sample_key *key = &sample_table()->keys[set][lowest_bit(ways)];
             const void *block = __atomic_load_n(&key->block, __ATOMIC_ACQUIRE);
-            if (!owner || PEEK(key->owner) == owner)
+            if (of_any_owner || PEEK(key->owner) == owner)
                 remove_way(set, lowest_bit(ways), block);
         }
     }
+}
+
+void mtp_samples_remove_owned(const void *owner)
+{
+    remove_samples(false, owner);
+}
+
+void mtp_samples_remove_all(void)
+{
+    remove_samples(true, NULL);
 }
 
 bool mtp_samples_next(size_t *place, struct sample *sample)

@@ -38,8 +38,8 @@ void mtp_samples_add(const void *block, const void *owner, const struct sample *
                      uint64_t chance);
 bool mtp_samples_have(const void *block);
 void mtp_samples_remove(const void *block);
-/* Removes those of one object pool; or with NULL, all. */
-void mtp_samples_clear(const void *owner);
+void mtp_samples_remove_owned(const void *owner);
+void mtp_samples_remove_all(void);
 /* Copies the next sample from *place on, which starts at 0. False after the last. */
 bool mtp_samples_next(size_t *place, struct sample *sample);
 

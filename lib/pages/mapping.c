@@ -51,7 +51,7 @@ static struct run *move_mapping(char *start, size_t old_bytes, size_t bytes)
     if (!to)
         return NULL;
     remove_mapping(start, old_bytes);
-    if (mtp_os_remap(start, old_bytes, bytes, to) == 0)
+    if (mtp_os_move(start, old_bytes, bytes, to) == 0)
         return add_mapping(to, bytes);
     /* The system may have unmapped `to` already, and given it to another thread. So it stays. */
     add_mapping(start, old_bytes);
@@ -62,7 +62,7 @@ static struct run *grow_mapping(struct run *run, size_t bytes)
 {
     char *start = run->start;
     size_t old_bytes = run->bytes;
-    int error = mtp_os_remap(start, old_bytes, bytes, NULL);
+    int error = mtp_os_extend(start, old_bytes, bytes);
     if (error != 0) /* after any other error, a move would fail too */
         return error == ENOMEM ? move_mapping(start, old_bytes, bytes) : NULL;
     if (!mtp_pagemap_cover(start, bytes)) {
