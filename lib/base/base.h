@@ -43,7 +43,8 @@
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 #define CACHE_LINE 64
-#define MALLOC_ALIGNMENT ((size_t)16) /* for any type */
+#define HASH_MULTIPLIER UINT64_C(0x9e3779b97f4a7c15) /* 2^64 / the golden ratio */
+#define MALLOC_ALIGNMENT ((size_t)16)                /* for any type */
 
 /* MSan cannot see this library's stores, and would report what they leave in a program's memory. */
 __attribute__((weak, visibility("default"))) void __msan_unpoison(const volatile void *start,

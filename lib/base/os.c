@@ -219,7 +219,7 @@ uint64_t mtp_os_milliseconds(void)
 
 uint64_t mtp_os_random(void)
 {
-    uint64_t bits = high_address() * UINT64_C(0x9e3779b97f4a7c15); /* stands if the call fails */
+    uint64_t bits = high_address() * HASH_MULTIPLIER; /* stands if the call fails */
     (void)KEEPING_ERRNO(syscall(SYS_getrandom, &bits, sizeof bits, GRND_NONBLOCK));
     return bits;
 }

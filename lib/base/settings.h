@@ -20,6 +20,16 @@ static inline size_t setting(mtpool_option option)
     return PEEK(mtp_settings[option]);
 }
 
+static inline bool is_debugging(void)
+{
+    return unlikely(setting(MTPOOL_OPT_DEBUG));
+}
+
+static inline bool is_profiling(void)
+{
+    return unlikely(setting(MTPOOL_OPT_PROFILE));
+}
+
 static inline size_t largest_bucket_bytes(void)
 {
     return min_size(setting(MTPOOL_OPT_MAX_BYTES), LARGEST_BUCKET_BYTES);

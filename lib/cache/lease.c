@@ -33,14 +33,19 @@ static void give_number(size_t number)
                        ~((size_t)1 << number % NUMBERS_PER_WORD), __ATOMIC_RELEASE);
 }
 
-/* A cache keeps one number, so that a pool for each request writes nothing that is shared. */
-struct leases mtp_lease_begin(struct cache *cache)
+/* A cache keeps one number spare, so that a thread that makes a pool for each request writes
+ * nothing that is shared. */
+static size_t take_spare_number(struct cache *cache)
 {
-    if (!cache || cache->spare_lease_number == 0)
-        return (struct leases){take_number(), NULL};
     size_t number = cache->spare_lease_number - 1;
     cache->spare_lease_number = 0;
-    return (struct leases){number, NULL};
+    return number;
+}
+
+struct leases mtp_lease_begin(struct cache *cache)
+{
+    bool has_spare = cache && cache->spare_lease_number > 0;
+    return (struct leases){.number = has_spare ? take_spare_number(cache) : take_number()};
 }
 
 /* ---- A cache's table: the offset of each lease from its first list, or 0 ---- */
@@ -103,7 +108,7 @@ bool mtp_lease_free_all(struct cache *cache)
         set_table(cache, NULL, 0);
     cache_unlock(cache);
     if (cache->spare_lease_number > 0)
-        give_number(mtp_lease_begin(cache).number);
+        give_number(take_spare_number(cache));
     return !is_known;
 }
 

@@ -32,7 +32,7 @@
 
 /* Gives this file's definition of a form a second name, which no program can replace. */
 #define OWN(form, symbol) static __typeof__(form) own_##form __attribute__((alias(symbol)))
-#define IS_OWN(form) MTPOOL_LIKELY(is_same((mtp_function *)(form), (mtp_function *)own_##form))
+#define IS_OWN(form) likely(is_same((mtp_function *)(form), (mtp_function *)own_##form))
 
 /* The asm keeps the compiler from answering in place of the loader. */
 static inline bool is_same(mtp_function *exported, mtp_function *own)
@@ -53,7 +53,7 @@ static size_t unwrapping(size_t size, size_t alignment)
 
 /* ---- new ---- */
 
-__attribute__((noinline)) static void *new_slow(size_t size, const void *caller)
+NOINLINE static void *new_slow(size_t size, const void *caller)
 {
     void *block = mtpool_malloc_slow_v2(size, caller);
     return block ? block : ((void *(*)(size_t))mtp_cxx_runtime_function(NEW))(size);

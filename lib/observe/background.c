@@ -33,7 +33,7 @@ static void sweep_old_pages(void)
     static size_t idle_before;
     mtp_sweep_review_stale(SIZE_MAX);
     size_t old = min_size(idle_before, PEEK(mtp_totals.free_pages));
-    if (old > non_negative(PEEK(mtp_totals.in_use)) / 16)
+    if (old > total_of(&mtp_totals.in_use) / 16)
         mtp_sweep(old);
     idle_before = PEEK(mtp_totals.free_pages);
 }

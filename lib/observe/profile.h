@@ -17,11 +17,6 @@ struct countdown {
 
 EXTERN THREAD_LOCAL struct countdown mtp_countdown;
 
-static inline bool is_profiling(void)
-{
-    return unlikely(setting(MTPOOL_OPT_PROFILE));
-}
-
 /* Where a block came from. */
 struct origin {
     const void *caller;

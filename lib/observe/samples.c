@@ -60,12 +60,11 @@ static size_t way_of(size_t set, const void *block)
 /* SAMPLE_WAYS if the set is full. */
 static size_t take_free_way(size_t set)
 {
-    for (size_t way; (way = lowest_bit(~(uint64_t)ways_in_use(set))) < SAMPLE_WAYS;)
-        if (!(__atomic_fetch_or(&mtp_sample_ways[set], (unsigned char)(1U << way),
-                                __ATOMIC_ACQ_REL) >>
-                  way &
-              1))
+    for (size_t way; (way = lowest_bit(~(uint64_t)ways_in_use(set))) < SAMPLE_WAYS;) {
+        unsigned char bit = (unsigned char)(1U << way);
+        if (!(__atomic_fetch_or(&mtp_sample_ways[set], bit, __ATOMIC_ACQ_REL) & bit))
             return way;
+    }
     return SAMPLE_WAYS;
 }
 

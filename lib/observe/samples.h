@@ -24,8 +24,7 @@ EXTERN unsigned char mtp_sample_ways[SAMPLE_SETS];
 
 static inline size_t sample_set_of(const void *block)
 {
-    return (size_t)((uint64_t)(uintptr_t)block * UINT64_C(0x9e3779b97f4a7c15) >>
-                    (64 - SAMPLE_SET_BITS));
+    return (size_t)((uint64_t)(uintptr_t)block * HASH_MULTIPLIER >> (64 - SAMPLE_SET_BITS));
 }
 
 static inline bool may_be_sampled(const void *block)

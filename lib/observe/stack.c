@@ -25,7 +25,9 @@ static THREAD_LOCAL bool is_unwinding;
 static int find_unwinder(struct dl_phdr_info *object, size_t size, void *unused)
 {
     (void)size, (void)unused;
-    for (size_t i = 0; i < object->dlpi_phnum && strstr(object->dlpi_name, "libgcc_s."); i++) {
+    if (!strstr(object->dlpi_name, "libgcc_s."))
+        return 0;
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
         if (object->dlpi_phdr[i].p_type == PT_LOAD && object->dlpi_phdr[i].p_flags & PF_X) {
             POKE(unwinder.start, object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);
             POKE(unwinder.bytes, object->dlpi_phdr[i].p_memsz);

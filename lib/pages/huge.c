@@ -16,8 +16,7 @@ static bool heap_suits_huge_pages(void)
 {
     /* With larger base pages, a huge page is far larger than a frame. */
     return setting(MTPOOL_OPT_HUGEPAGES) && mtp_os_page_bytes() == 4 * KIB &&
-           non_negative(PEEK(mtp_totals.in_use)) >= LEAST_HEAP_BYTES &&
-           mtp_retain_has_room_for_huge_pages();
+           total_of(&mtp_totals.in_use) >= LEAST_HEAP_BYTES && mtp_retain_has_room_for_huge_pages();
 }
 
 /* Some programs fill their large blocks, and others barely touch them. So one such block gets small

@@ -10,11 +10,17 @@
 
 enum portion { WHOLE_FRAMES, PARTS_OF_FRAMES };
 
+/* Those that have a dirty unit, and that the system has not refused. */
+static uint64_t releasable_frames(const struct region *region)
+{
+    uint64_t frames = region->mapped & ~region->locked;
+    return frames & ~mtp_arena_frames_where(region->dirty, frames, false);
+}
+
 /* The highest stretch of wholly free frames that have dirty units, of up to about `bytes`. */
 static struct extent choose_frames(struct region *region, size_t bytes)
 {
-    uint64_t frames = mtp_arena_frames_where(region->free, region->mapped & ~region->locked, true);
-    frames &= ~mtp_arena_frames_where(region->dirty, frames, false);
+    uint64_t frames = mtp_arena_frames_where(region->free, releasable_frames(region), true);
     if (frames == 0)
         return (struct extent){0};
     size_t end = highest_bit(frames) + 1, first = end - 1;
@@ -26,8 +32,7 @@ static struct extent choose_frames(struct region *region, size_t bytes)
 /* The highest stretch of dirty units within one frame. */
 static struct extent choose_units(struct region *region)
 {
-    uint64_t frames = region->mapped & ~region->locked;
-    frames &= ~mtp_arena_frames_where(region->dirty, frames, false);
+    uint64_t frames = releasable_frames(region);
     if (frames == 0)
         return (struct extent){0};
     size_t end = extent_of_frames(region, frames).end;

@@ -23,12 +23,6 @@ static struct {
 
 static THREAD_LOCAL size_t released_by_me;
 
-/* One shard's gauge may fall before another's has risen. */
-static size_t total_of(const size_t *total)
-{
-    return non_negative(PEEK(*total));
-}
-
 static size_t least_allowance(void)
 {
     return max_size(LEAST_RUN_BYTES, mtp_shard_count() * FRAME_BYTES);

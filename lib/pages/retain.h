@@ -19,6 +19,12 @@ struct heap_totals {
 
 EXTERN struct heap_totals mtp_totals;
 
+/* A total can dip below zero, when one shard publishes a fall before another publishes its rise. */
+static inline size_t total_of(const size_t *total)
+{
+    return non_negative(PEEK(*total));
+}
+
 /* One shard's part of one of the first three totals, guarded by that shard's lock. It is added to
  * the total only when it has drifted this far, so that the total is seldom written. A chosen
  * MTPOOL_RETAIN may be smaller than that, so then free pages are added at once. */

@@ -26,7 +26,7 @@ static void format_span(struct span *span)
 {
     const struct bucket *bucket = span->bucket;
     mtp_span_free_all(span, &bucket->cut);
-    if (unlikely(setting(MTPOOL_OPT_DEBUG)))
+    if (is_debugging())
         memset(span->run.start, POISON, bucket->span_bytes);
 }
 
@@ -34,8 +34,7 @@ static void format_span(struct span *span)
  * The last block of a span needs no stagger after it. */
 static size_t span_bytes_after(const struct bucket *bucket, size_t span_count)
 {
-    if (span_count >= SHORT_SPANS || is_objpool(bucket) || setting(MTPOOL_OPT_DEBUG) ||
-        !gate_is_entered())
+    if (span_count >= SHORT_SPANS || is_objpool(bucket) || is_debugging() || !gate_is_entered())
         return bucket->span_bytes;
     return round_up(span_count * bucket->cut.stride + bucket->size, UNIT_BYTES);
 }
@@ -115,14 +114,18 @@ void mtp_bin_drop_span(struct span *span)
 
 /* ---- For object pools ---- */
 
+static void attach_to_first_bin(struct span *span)
+{
+    shard_lock(0);
+    mtp_bin_attach(span);
+    shard_unlock(0);
+}
+
 struct span *mtp_bin_reserve_span(struct bucket *bucket)
 {
     struct span *span = mtp_bin_make_span(bucket, 0, bucket->bins->span_count);
-    if (span) {
-        shard_lock(0);
-        mtp_bin_attach(span);
-        shard_unlock(0);
-    }
+    if (span)
+        attach_to_first_bin(span);
     return span;
 }
 
@@ -156,9 +159,7 @@ void mtp_bin_recycle(struct bucket *bucket, struct ring *spans)
         }
         span->shard = 0;
         POKE(span->bin, bucket->bins);
-        shard_lock(0);
-        mtp_bin_attach(span);
-        shard_unlock(0);
+        attach_to_first_bin(span);
     }
     mtp_sweep_surplus();
 }

@@ -4,9 +4,6 @@
 
 #include "sweep.h"
 
-/* In debug mode, every free byte of a span. */
-#define POISON 0xdf
-
 /* A span with every block free, for the bucket's bin in this shard, but not in it yet; or NULL.
  * The bin has `span_count` already. Outside the gate it takes no lock. */
 struct span *mtp_bin_make_span(struct bucket *bucket, size_t shard, size_t span_count);

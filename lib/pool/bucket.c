@@ -25,7 +25,7 @@ static size_t span_bytes_for(size_t stride, size_t most)
 static struct bucket shape_bucket(size_t size, bool staggered)
 {
     /* In debug mode, doubling leaves room for a guard, and keeps every alignment. */
-    size_t stride = setting(MTPOOL_OPT_DEBUG) ? 2 * size : size;
+    size_t stride = is_debugging() ? 2 * size : size;
     if (staggered &&
         span_bytes_for(stride + CACHE_LINE, LONGEST_STAGGERED_SPAN) <= LONGEST_STAGGERED_SPAN)
         stride += CACHE_LINE;

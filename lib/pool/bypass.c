@@ -85,7 +85,7 @@ static void settle_block(void *block)
     if (!run)
         mtp_abort_misuse(DOUBLE_FREE, block);
     struct span *span = span_in_run(run);
-    if (setting(MTPOOL_OPT_DEBUG))
+    if (is_debugging())
         memset(block, POISON, sizeof(mtpool_word));
     else if (span)
         set_mark(block);

@@ -2,7 +2,6 @@
 
 #include "../base/dropin.h"
 #include "../base/gate.h"
-#include "bin.h"
 
 static void expect_poison(const void *block, size_t from, size_t to, enum misuse otherwise)
 {

@@ -6,11 +6,6 @@
 #include "first_level.h"
 #include "pool.h"
 
-static inline bool is_debugging(void)
-{
-    return unlikely(setting(MTPOOL_OPT_DEBUG));
-}
-
 /* ---- Blocks in spans ---- */
 
 /* For a block on its way out: checks its poison, and guards what lies past `size`. */

@@ -38,7 +38,7 @@ size_t mtp_limit_meter(size_t limit, size_t size, size_t count)
 
 void mtp_limit_meter_anyway(size_t bytes)
 {
-    __atomic_fetch_add(&meter.bytes, bytes, __ATOMIC_RELAXED);
+    ATOMIC_ADD(meter.bytes, bytes);
 }
 
 void mtp_limit_rebase(size_t unmetered)

@@ -22,7 +22,7 @@ EXTERN struct ledger mtp_common_ledger;
 
 #define LEDGER_ADD(ledger, field, bytes)                                                           \
     (likely(ledger) ? POKE((ledger)->field, (ledger)->field + (bytes))                             \
-                    : (void)__atomic_fetch_add(&mtp_common_ledger.field, bytes, __ATOMIC_RELAXED))
+                    : ATOMIC_ADD(mtp_common_ledger.field, bytes))
 
 size_t mtp_limit_meter(size_t limit, size_t size, size_t count);
 void mtp_limit_meter_anyway(size_t bytes);

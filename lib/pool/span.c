@@ -19,7 +19,7 @@ struct cut mtp_span_cut(size_t stride, size_t span_bytes)
 static void *block_at(const struct span *span, const struct cut *cut, const uint64_t *word,
                       uint64_t bits)
 {
-    size_t index = (size_t)(word - span->bitmap) * WORD_BITS + (size_t)__builtin_ctzll(bits);
+    size_t index = (size_t)(word - span->bitmap) * WORD_BITS + lowest_bit(bits);
     return span->run.start + index * cut->stride;
 }
 
@@ -59,14 +59,14 @@ size_t mtp_span_take(struct span *span, const struct cut *cut, void **end, size_
         if (bits == 0)
             continue;
         if ((bits | (bits - 1)) == ALL_BITS) { /* one row, up to the end of the word */
-            size_t first = (size_t)__builtin_ctzll(bits);
+            size_t first = lowest_bit(bits);
             size_t row = min_size(WORD_BITS - first, (size_t)(end - stop));
             store_row(end, (uintptr_t)(base + first * stride), stride, row);
             end -= row;
             bits = bits << (row - 1) << 1;
         } else {
             for (; bits != 0 && end > stop; bits &= bits - 1)
-                *--end = base + (size_t)__builtin_ctzll(bits) * stride;
+                *--end = base + lowest_bit(bits) * stride;
         }
         *word = bits;
     }

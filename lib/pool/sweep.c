@@ -14,6 +14,11 @@ static size_t bytes_of_pieces(const struct span *span, uint64_t pieces)
     return count_bits(pieces) << span->bucket->piece_shift;
 }
 
+static struct span *span_at_idle_link(const struct link *link)
+{
+    return CONTAINER_OF(struct span, idle_link, link);
+}
+
 static struct ring *ring_for(const struct span *span)
 {
     struct shard *shard = &mtp_shards[span->shard];
@@ -43,7 +48,7 @@ static void set_state(struct span *span, uint64_t idle, bool is_stale)
 /* Reserved objects stay paged in, and debug mode's poison has to stay where it is. */
 static bool may_be_swept(const struct bucket *bucket)
 {
-    return bucket->spans_kept == 0 && !setting(MTPOOL_OPT_DEBUG);
+    return bucket->spans_kept == 0 && !is_debugging();
 }
 
 void mtp_sweep_review(struct span *span)
@@ -83,7 +88,7 @@ void mtp_sweep_review_stale(size_t most_spans)
             struct link *link;
             do {
                 if ((link = ring_first(&mtp_shards[shard].stale)))
-                    mtp_sweep_review(CONTAINER_OF(struct span, idle_link, link));
+                    mtp_sweep_review(span_at_idle_link(link));
             } while (link && --most_spans % REVIEWS_PER_LOCK != 0);
             shard_unlock(shard);
         }
@@ -119,7 +124,7 @@ static void sweep_span(struct span *span)
 
 static uintptr_t frame_of(const struct link *idle_link)
 {
-    return (uintptr_t)CONTAINER_OF(struct span, idle_link, idle_link)->run.start / FRAME_BYTES;
+    return (uintptr_t)span_at_idle_link(idle_link)->run.start / FRAME_BYTES;
 }
 
 /* A sweep splits the huge page that it touches. So when it starts on a frame, that frame's other
@@ -149,7 +154,7 @@ static size_t sweep_next_span(size_t shard)
     size_t before = mtp_shards[shard].free_pages.bytes;
     struct link *link = next_to_sweep(&mtp_shards[shard]);
     if (link)
-        sweep_span(CONTAINER_OF(struct span, idle_link, link));
+        sweep_span(span_at_idle_link(link));
     size_t swept = before - mtp_shards[shard].free_pages.bytes;
     shard_unlock(shard);
     return swept;
