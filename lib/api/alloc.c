@@ -40,28 +40,26 @@ static bool attempt_allocation(void *job)
     return allocation->block != NULL;
 }
 
-COLD static void *retry_allocation(const struct request *request, enum patience patience)
+COLD static void *retry_allocation(const struct request *request, enum oom_mode mode)
 {
     struct allocation allocation = {*request, NULL};
-    mtp_oom_retry(attempt_allocation, &allocation, request->size, patience);
+    mtp_oom_retry(attempt_allocation, &allocation, request->size, mode);
     return allocation.block;
 }
 
-ALWAYS_INLINE void *allocate(const struct request *request, enum patience patience,
-                             const void *caller)
+ALWAYS_INLINE void *allocate(const struct request *request, enum oom_mode mode, const void *caller)
 {
     if (unlikely(is_impossible(request->size | request->alignment)))
         return mtp_oom_fail();
     void *block = try_request(request);
     if (unlikely(!block))
-        block = retry_allocation(request, patience);
+        block = retry_allocation(request, mode);
     return profile_alloc(block, request->size, (struct origin){caller, NULL});
 }
 
-NOINLINE void *mtp_allocate(const struct request *request, enum patience patience,
-                            const void *caller)
+NOINLINE void *mtp_allocate(const struct request *request, enum oom_mode mode, const void *caller)
 {
-    return allocate(request, patience, caller);
+    return allocate(request, mode, caller);
 }
 
 /* ---- The two calls that inline code falls back on. Each has its own copy of the way down, since
@@ -82,18 +80,18 @@ NOINLINE void *mtpool_malloc_slow_v2(size_t size, const void *caller)
 
 /* It takes the request in pieces, so that its callers need no stack frame. */
 NOINLINE static void *allocate_slowly(size_t size, size_t alignment, bool zeroed,
-                                      enum patience patience, const void *caller)
+                                      enum oom_mode mode, const void *caller)
 {
-    return mtp_allocate(&(struct request){size, alignment, zeroed, WITHIN_LIMIT}, patience, caller);
+    return mtp_allocate(&(struct request){size, alignment, zeroed, WITHIN_LIMIT}, mode, caller);
 }
 
-ALWAYS_INLINE void *allocate_plain(size_t size, size_t alignment, enum patience patience)
+ALWAYS_INLINE void *allocate_plain(size_t size, size_t alignment, enum oom_mode mode)
 {
     void *block;
     size_t bytes = alignment == 1 ? size : mtpool_inline_plain_bytes(alignment, size);
     return mtpool_inline_pop_size(my_front(), bytes, &block)
                ? block
-               : allocate_slowly(size, alignment, false, patience, CALLER);
+               : allocate_slowly(size, alignment, false, mode, CALLER);
 }
 
 ALWAYS_INLINE void *allocate_zeroed(size_t count, size_t each, size_t alignment)

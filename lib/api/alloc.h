@@ -9,6 +9,6 @@
 /* One try at any request, with no scavenging and no sample. */
 void *mtp_try_request(const struct request *request);
 /* Any request at all, through the out-of-memory loop if need be. */
-void *mtp_allocate(const struct request *request, enum patience patience, const void *caller);
+void *mtp_allocate(const struct request *request, enum oom_mode mode, const void *caller);
 
 #endif

@@ -226,13 +226,13 @@ void *(mtpool_objpool_alloc)(mtpool_objpool *pool)
 /* False if the object is not one that a reset has condemned. */
 static bool finish_condemned(mtpool_objpool *pool, void *object, bool destruct)
 {
-    enum fate fate = pool->store->claim(pool, object);
-    if (fate == CLAIMED) {
+    enum claim claim = pool->store->claim(pool, object);
+    if (claim == CLAIMED) {
         bound_leave(&pool->bound, 1);
         if (destruct)
             pool->config.destruct(object, pool->config.context);
     }
-    return fate != NOT_CONDEMNED;
+    return claim != NOT_CONDEMNED;
 }
 
 NOINLINE static void free_object(mtpool_objpool *pool, void *object, bool destruct)
@@ -281,7 +281,7 @@ static void clear_pool(mtpool_objpool *pool, bool ending)
             finish_condemned(pool, object, true);
     if (__atomic_exchange_n(&pool->has_samples, false, __ATOMIC_RELAXED))
         mtp_samples_remove_owned(&pool->has_samples);
-    pool->store->bury(pool, ending);
+    pool->store->free_condemned(pool, ending);
     POKE(pool->bound.taken, 0);
     pool->is_resetting = false;
 }

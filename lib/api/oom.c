@@ -85,9 +85,9 @@ static bool scavenge(attempt_function *attempt, void *job, size_t size)
     return attempt(job) || attempt_alone(attempt, job, size);
 }
 
-void mtp_oom_retry(attempt_function *attempt, void *job, size_t size, enum patience patience)
+void mtp_oom_retry(attempt_function *attempt, void *job, size_t size, enum oom_mode mode)
 {
-    for (bool again = patience == WITH_HANDLER && !in_handler; !scavenge(attempt, job, size);) {
+    for (bool again = mode == WITH_HANDLER && !in_handler; !scavenge(attempt, job, size);) {
         mtpool_oom_handler call = __atomic_load_n(&handler, __ATOMIC_ACQUIRE);
         /* No handler can make room for a block that, once rounded up, exceeds the whole limit. */
         size_t rounded = max_size(size, mtp_limit_take_refusal());

@@ -4,7 +4,7 @@
 
 #include "../base/base.h"
 
-enum patience { WITH_HANDLER, WITHOUT_HANDLER };
+enum oom_mode { WITH_HANDLER, WITHOUT_HANDLER };
 
 /* No address space has room for this much. */
 static inline bool is_impossible(size_t bytes)
@@ -17,7 +17,7 @@ typedef bool attempt_function(void *job);
 
 /* For a job that needs `size` bytes, and whose first attempt failed. If the last one fails too, it
  * sets errno. From outside the gate. */
-void mtp_oom_retry(attempt_function *attempt, void *job, size_t size, enum patience patience);
+void mtp_oom_retry(attempt_function *attempt, void *job, size_t size, enum oom_mode mode);
 /* Returns NULL with ENOMEM. */
 void *mtp_oom_fail(void);
 

@@ -23,12 +23,12 @@ static size_t most_shards(void)
 void mtp_shard_follow_cpu(void)
 {
     int cpu = mtp_os_cpu();
-    size_t known = cpu >= 0 ? (size_t)cpu % MAX_CPUS
+    size_t index = cpu >= 0 ? (size_t)cpu % MAX_CPUS
                             : __atomic_fetch_add(&blind_moves, 1, __ATOMIC_RELAXED) % BLIND_SHARDS;
-    size_t turn = __atomic_load_n(&turn_of_cpu[known], __ATOMIC_ACQUIRE);
+    size_t turn = __atomic_load_n(&turn_of_cpu[index], __ATOMIC_ACQUIRE);
     if (unlikely(turn == 0)) {
         turn = __atomic_add_fetch(&cpus_seen, 1, __ATOMIC_RELAXED);
-        __atomic_store_n(&turn_of_cpu[known], (uint16_t)turn, __ATOMIC_RELEASE);
+        __atomic_store_n(&turn_of_cpu[index], (uint16_t)turn, __ATOMIC_RELEASE);
     }
     mtp_my_shard = (turn - 1) % most_shards();
 }

@@ -20,7 +20,7 @@
 _Static_assert(BUCKETS == MTPOOL_LISTS, "a list for each bucket");
 
 /* A larger block may lie in another bucket than its size's own, so only its address tells which. */
-#define LARGEST_EXACT_BYTES (3584)
+#define LARGEST_EXACT_BYTES 3584
 
 /* What mtpool_front.by_size points to. */
 #define LIST_SCALE (sizeof(struct mtpool_list) / 8)

@@ -46,7 +46,7 @@ typedef const struct nothrow *nothrow;
 
 /* The runtime rounds a size up to its alignment, and does not notice if that wraps to a small one.
  * So it is given a size that does not wrap, and that is just as impossible. */
-static size_t unwrapping(size_t size, size_t alignment)
+static size_t capped_size(size_t size, size_t alignment)
 {
     return min_size(size, -alignment);
 }
@@ -70,7 +70,7 @@ OPERATOR(NEW ALIGNED, void *new_aligned(size_t size, size_t alignment))
 {
     void *block = allocate_aligned(alignment, size);
     return block ? block
-                 : RUNTIME(new_aligned, NEW ALIGNED)(unwrapping(size, alignment), alignment);
+                 : RUNTIME(new_aligned, NEW ALIGNED)(capped_size(size, alignment), alignment);
 }
 OWN(new_aligned, NEW ALIGNED);
 

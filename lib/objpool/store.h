@@ -33,7 +33,7 @@ struct mtpool_objpool {
     struct bin bins[];
 };
 
-enum fate { NOT_CONDEMNED, CLAIMED, ALREADY_CLAIMED };
+enum claim { NOT_CONDEMNED, CLAIMED, ALREADY_CLAIMED };
 
 /* What came of asking for an object. With neither, there was no memory. */
 struct outcome {
@@ -54,13 +54,13 @@ struct store {
     size_t (*count)(mtpool_objpool *pool);
 
     /* Condemns every live object, and says whether there were any. Their memory stays as it is
-     * until `bury`, since one destructor may look at another's object. */
+     * until `free_condemned`, since one destructor may look at another's object. */
     bool (*condemn)(mtpool_objpool *pool);
     /* A condemned object that nobody has claimed, or NULL. */
     void *(*next)(mtpool_objpool *pool);
-    enum fate (*claim)(mtpool_objpool *pool, void *object);
+    enum claim (*claim)(mtpool_objpool *pool, void *object);
     /* Frees the condemned; and, if the pool is ending, all that it has in reserve. */
-    void (*bury)(mtpool_objpool *pool, bool ending);
+    void (*free_condemned)(mtpool_objpool *pool, bool ending);
 };
 
 /* A bucket of its own, with lists in the threads' caches. */
@@ -72,7 +72,7 @@ EXTERN const struct store mtp_malloc_store;
 
 /* What the first two have in common. */
 void *mtp_spans_next(mtpool_objpool *pool);
-enum fate mtp_spans_claim(mtpool_objpool *pool, void *object);
+enum claim mtp_spans_claim(mtpool_objpool *pool, void *object);
 
 static inline void objpool_lock(mtpool_objpool *pool)
 {

@@ -183,11 +183,11 @@ static bool lanes_condemn(mtpool_objpool *pool)
     return mtp_span_store.condemn(pool);
 }
 
-static void lanes_bury(mtpool_objpool *pool, bool ending)
+static void lanes_free_condemned(mtpool_objpool *pool, bool ending)
 {
     if (ending)
         set_listed(pool->lanes, false);
-    mtp_span_store.bury(pool, ending);
+    mtp_span_store.free_condemned(pool, ending);
 }
 
 const struct store mtp_lane_store = {
@@ -200,7 +200,7 @@ const struct store mtp_lane_store = {
     .condemn = lanes_condemn,
     .next = mtp_spans_next,
     .claim = mtp_spans_claim,
-    .bury = lanes_bury,
+    .free_condemned = lanes_free_condemned,
 };
 
 /* ---- The lanes of all pools ---- */

@@ -71,7 +71,7 @@ static struct header *take_standby(mtpool_objpool *pool)
     return header;
 }
 
-static struct header *blank(struct header *header)
+static struct header *clear_header(struct header *header)
 {
     return header ? memset(header, 0, sizeof *header) : NULL;
 }
@@ -80,7 +80,7 @@ static bool mallocs_reserve(mtpool_objpool *pool)
 {
     struct request request = request_with_header(pool);
     while (pool->standby_count < standby_wanted(pool)) {
-        struct header *header = blank(header_in(pool, mtp_first_level_get(&request)));
+        struct header *header = clear_header(header_in(pool, mtp_first_level_get(&request)));
         if (!header)
             return false;
         mtp_os_touch(header + 1, pool->request.size);
@@ -96,7 +96,7 @@ static struct header *obtain_header(mtpool_objpool *pool)
     struct request request = request_with_header(pool);
     struct header *header = take_standby(pool);
     if (!header)
-        return blank(header_in(pool, first_level_take(mtp_my_cache, &request)));
+        return clear_header(header_in(pool, first_level_take(mtp_my_cache, &request)));
     size_t bytes = mtp_first_level_size(allocation_of(pool, header));
     if (mtp_first_level_count(ledger_of(mtp_my_cache), bytes, WITHIN_LIMIT))
         return header;
@@ -176,7 +176,7 @@ static void *mallocs_next(mtpool_objpool *pool)
     return header ? header + 1 : NULL;
 }
 
-static enum fate mallocs_claim(mtpool_objpool *pool, void *object)
+static enum claim mallocs_claim(mtpool_objpool *pool, void *object)
 {
     struct header *header = header_of(object);
     if (header->owner != free_mark(pool) || header->state < OBJECT_CONDEMNED)
@@ -188,7 +188,7 @@ static enum fate mallocs_claim(mtpool_objpool *pool, void *object)
     return CLAIMED;
 }
 
-static void mallocs_bury(mtpool_objpool *pool, bool ending)
+static void mallocs_free_condemned(mtpool_objpool *pool, bool ending)
 {
     struct header *header;
     while ((header = ring_take_first(&pool->condemned)) ||
@@ -207,5 +207,5 @@ const struct store mtp_malloc_store = {
     .condemn = mallocs_condemn,
     .next = mallocs_next,
     .claim = mallocs_claim,
-    .bury = mallocs_bury,
+    .free_condemned = mallocs_free_condemned,
 };

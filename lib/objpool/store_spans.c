@@ -80,7 +80,7 @@ void *mtp_spans_next(mtpool_objpool *pool)
     return NULL;
 }
 
-enum fate mtp_spans_claim(mtpool_objpool *pool, void *object)
+enum claim mtp_spans_claim(mtpool_objpool *pool, void *object)
 {
     struct span *span = span_of(object);
     if (!span || PEEK(span->bin) != &pool->condemned_bin)
@@ -91,7 +91,7 @@ enum fate mtp_spans_claim(mtpool_objpool *pool, void *object)
     return CLAIMED;
 }
 
-static void spans_bury(mtpool_objpool *pool, bool ending)
+static void spans_free_condemned(mtpool_objpool *pool, bool ending)
 {
     mtp_gate_enter();
     if (ending) {
@@ -112,5 +112,5 @@ const struct store mtp_span_store = {
     .condemn = spans_condemn,
     .next = mtp_spans_next,
     .claim = mtp_spans_claim,
-    .bury = spans_bury,
+    .free_condemned = spans_free_condemned,
 };

@@ -9,10 +9,10 @@
 
 THREAD_LOCAL struct countdown mtp_countdown;
 
-/* ---- Chance. The library does not link libm. ---- */
+/* ---- Random numbers. The library does not link libm. ---- */
 
 /* Knuth's MMIX generator, whose high bits are folded into the weak low ones. */
-static uint64_t next_chance(void)
+static uint64_t next_random(void)
 {
     static THREAD_LOCAL uint64_t state;
     if (state == 0)
@@ -24,9 +24,9 @@ static uint64_t next_chance(void)
 /* -ln(u) for a uniform u, by the series for artanh, to four digits. */
 static double next_exponential(void)
 {
-    uint64_t chance = next_chance() | 1;
-    size_t bit = highest_bit(chance);
-    double mantissa = (double)chance / (double)((uint64_t)1 << bit);
+    uint64_t bits = next_random() | 1;
+    size_t bit = highest_bit(bits);
+    double mantissa = (double)bits / (double)((uint64_t)1 << bit);
     double z = (mantissa - 1) / (mantissa + 1), z2 = z * z;
     return (double)(64 - bit) * 0.6931471805599453 - 2 * z * (1 + z2 * (1.0 / 3 + z2 / 5));
 }
@@ -65,7 +65,7 @@ void mtp_profile_sample(const void *block, size_t size, struct origin origin)
     mtp_samples_remove(block); /* one whose free was missed, as the profile was switched on */
     if (origin.has_samples)
         POKE(*origin.has_samples, true);
-    mtp_samples_add(block, origin.has_samples, &sample, next_chance());
+    mtp_samples_add(block, origin.has_samples, &sample, next_random());
 }
 
 /* ---- Writing ---- */

@@ -69,16 +69,16 @@ static size_t take_free_way(size_t set)
 }
 
 void mtp_samples_add(const void *block, const void *owner, const struct sample *sample,
-                     uint64_t chance)
+                     uint64_t random_bits)
 {
     struct sample_table *table = mtp_os_map_once(&sample_memory, sizeof *table);
     if (!table)
         return;
     size_t set = sample_set_of(block), way = take_free_way(set), weight = sample->weight;
     if (way == SAMPLE_WAYS) {
-        way = chance % SAMPLE_WAYS;
+        way = random_bits % SAMPLE_WAYS;
         weight = __atomic_add_fetch(&table->samples[way][set].weight, weight, __ATOMIC_RELAXED);
-        if (chance / SAMPLE_WAYS % max_size(weight, 1) >= sample->weight ||
+        if (random_bits / SAMPLE_WAYS % max_size(weight, 1) >= sample->weight ||
             !claim_way(set, way, PEEK(table->keys[set][way].block)))
             return;
     }

@@ -32,9 +32,9 @@ static inline bool may_be_sampled(const void *block)
     return PEEK(mtp_sample_ways[sample_set_of(block)]) != 0;
 }
 
-/* `owner` names the block's object pool, or is NULL. `chance` is random. */
+/* `owner` names the block's object pool, or is NULL. */
 void mtp_samples_add(const void *block, const void *owner, const struct sample *sample,
-                     uint64_t chance);
+                     uint64_t random_bits);
 bool mtp_samples_have(const void *block);
 void mtp_samples_remove(const void *block);
 void mtp_samples_remove_owned(const void *owner);

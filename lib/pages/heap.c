@@ -62,7 +62,7 @@ static struct extent dirty_part(struct extent extent)
 /* Takes free units, and unlocks their arena before it pages them in. */
 static void occupy_and_unlock(struct extent extent, const struct run_request *request)
 {
-    struct extent stale = request->zeroed ? dirty_part(extent) : (struct extent){0};
+    struct extent to_clear = request->zeroed ? dirty_part(extent) : (struct extent){0};
     bool has_clean = bits_find(extent.region->dirty, extent.first, extent.end, false) < extent.end;
     struct extent paged = has_clean ? mtp_huge_choose_pages(extent, request) : extent;
 
@@ -77,8 +77,8 @@ static void occupy_and_unlock(struct extent extent, const struct run_request *re
     }
     arena_unlock(extent.region->arena);
 
-    if (stale.first < stale.end)
-        memset(extent_start(stale), 0, extent_bytes(stale));
+    if (to_clear.first < to_clear.end)
+        memset(extent_start(to_clear), 0, extent_bytes(to_clear));
     if (has_clean && request->touch == TOUCH_ALL) {
         *(volatile char *)extent_start(extent) = 0; /* a plain fault holds up nobody's mmap */
         mtp_os_populate(extent_start(paged), extent_bytes(paged));

@@ -6,7 +6,7 @@
 #include "huge.h"
 
 /* Parts of frames may exceed the allowance by this much, though never the bound. */
-#define PATIENCE_BYTES (8 * MIB)
+#define PARTS_SLACK_BYTES (8 * MIB)
 
 enum portion { WHOLE_FRAMES, PARTS_OF_FRAMES };
 
@@ -106,9 +106,9 @@ static size_t release_extent(struct arena *arena, enum portion portion, size_t b
 /* Returns how many of the bytes are still to go. */
 static size_t release_from(struct arena *arena, enum portion portion, size_t bytes)
 {
-    for (size_t gone = 1; bytes > 0 && gone > 0 && PEEK(arena->dirty.bytes) > 0;
-         bytes = excess(bytes, gone))
-        gone = release_extent(arena, portion, bytes);
+    for (size_t offered = 1; bytes > 0 && offered > 0 && PEEK(arena->dirty.bytes) > 0;
+         bytes = excess(bytes, offered))
+        offered = release_extent(arena, portion, bytes);
     return bytes;
 }
 
@@ -132,7 +132,7 @@ void mtp_pages_release_surplus(void)
     if (likely(surplus == 0))
         return;
     surplus = release_portion(WHOLE_FRAMES, surplus);
-    release_portion(PARTS_OF_FRAMES, excess(surplus, PATIENCE_BYTES));
+    release_portion(PARTS_OF_FRAMES, excess(surplus, PARTS_SLACK_BYTES));
 }
 
 void mtp_pages_release_unused(void)

@@ -11,21 +11,21 @@
 /* ---- Taking ---- */
 
 /* The slots still to fill, which are filled downwards. */
-struct order {
+struct refill {
     struct bucket *bucket;
     void **slots;
     size_t missing;
 };
 
-static void fill_order(struct order *order, size_t shard)
+static void fill_from_bin(struct refill *refill, size_t shard)
 {
-    const struct bucket *bucket = order->bucket;
+    const struct bucket *bucket = refill->bucket;
     struct bin *bin = bin_in(bucket, shard);
-    size_t wanted = order->missing;
+    size_t wanted = refill->missing;
     for (struct span *span;
-         order->missing > 0 && (span = span_at_link(ring_first(&bin->partial)));) {
-        order->missing -=
-            mtp_span_take(span, &bucket->cut, order->slots + order->missing, order->missing);
+         refill->missing > 0 && (span = span_at_link(ring_first(&bin->partial)));) {
+        refill->missing -=
+            mtp_span_take(span, &bucket->cut, refill->slots + refill->missing, refill->missing);
         if (span->free == 0)
             note_filled(span);
         if (span->idle | span->released)
@@ -33,34 +33,34 @@ static void fill_order(struct order *order, size_t shard)
         else
             plan_review(span);
     }
-    count_out(bucket, shard, wanted - order->missing);
+    count_out(bucket, shard, wanted - refill->missing);
 }
 
 /* Takes from the bins that have more than `spared` partial spans. */
-static void borrow(struct order *order, uint32_t spared)
+static void borrow(struct refill *refill, uint32_t spared)
 {
-    for (size_t shard = 0; shard < shards_of(order->bucket) && order->missing > 0; shard++) {
-        if (PEEK(bin_in(order->bucket, shard)->partial_count) > spared) {
+    for (size_t shard = 0; shard < shards_of(refill->bucket) && refill->missing > 0; shard++) {
+        if (PEEK(bin_in(refill->bucket, shard)->partial_count) > spared) {
             shard_lock(shard);
-            fill_order(order, shard);
+            fill_from_bin(refill, shard);
             shard_unlock(shard);
         }
     }
 }
 
 /* Another bin's one partial span comes last, since that is where its own CPU is at work. */
-static void fill_from_elsewhere(struct order *order, size_t shard, size_t span_count)
+static void fill_from_elsewhere(struct refill *refill, size_t shard, size_t span_count)
 {
-    borrow(order, 1);
-    for (; order->missing > 0; span_count++) {
-        struct span *span = mtp_bin_make_span(order->bucket, shard, span_count);
+    borrow(refill, 1);
+    for (; refill->missing > 0; span_count++) {
+        struct span *span = mtp_bin_make_span(refill->bucket, shard, span_count);
         if (!span) {
-            borrow(order, 0);
+            borrow(refill, 0);
             return;
         }
         shard_lock(shard);
         mtp_bin_attach(span);
-        fill_order(order, shard);
+        fill_from_bin(refill, shard);
         shard_unlock(shard);
     }
     mtp_sweep_surplus(); /* a new huge page adds to the free runs */
@@ -78,10 +78,10 @@ size_t mtp_pool_take(struct ledger *ledger, struct bucket *bucket, void **blocks
     if (count == 0)
         return 0;
 
-    struct order order = {bucket, blocks, count};
+    struct refill refill = {bucket, blocks, count};
     size_t shard = home_shard(bucket);
     bool has_waited = shard_lock(shard);
-    fill_order(&order, shard);
+    fill_from_bin(&refill, shard);
     tally_in(bucket, shard)->refills++;
     size_t span_count = bin_in(bucket, shard)->span_count;
     shard_unlock(shard);
@@ -90,15 +90,15 @@ size_t mtp_pool_take(struct ledger *ledger, struct bucket *bucket, void **blocks
         mtp_shard_follow_cpu();
 
     /* An object pool does not grow while it has any of what was reserved for it. */
-    if (order.missing > 0 && bucket->spans_kept > 0)
-        borrow(&order, 0);
-    if (order.missing == count || (order.missing > 0 && bucket->spans_kept == 0))
-        fill_from_elsewhere(&order, shard, span_count);
+    if (refill.missing > 0 && bucket->spans_kept > 0)
+        borrow(&refill, 0);
+    if (refill.missing == count || (refill.missing > 0 && bucket->spans_kept == 0))
+        fill_from_elsewhere(&refill, shard, span_count);
 
-    if (unlikely(order.missing > 0)) {
-        count -= order.missing;
-        memmove(blocks, blocks + order.missing, count * sizeof *blocks);
-        limit_refund(ledger, order.missing * bucket->size);
+    if (unlikely(refill.missing > 0)) {
+        count -= refill.missing;
+        memmove(blocks, blocks + refill.missing, count * sizeof *blocks);
+        limit_refund(ledger, refill.missing * bucket->size);
     }
     TRACE("refill size=%u blocks=%zu", bucket->size, count);
     return count;
@@ -223,7 +223,7 @@ void *mtp_pool_compact(struct span *span, void *block)
     void *moved = block;
     shard_lock(shard);
     if (span->free > span->capacity / 8 && ring_first(&span->bin->partial) != &span->link) {
-        fill_order(&(struct order){bucket, &moved, 1}, shard);
+        fill_from_bin(&(struct refill){bucket, &moved, 1}, shard);
         memcpy(moved, block, bucket->size);
         set_mark(block);
         give_to_shard(bucket, shard, &block, 1, &(struct spread_count){0});
