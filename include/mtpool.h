@@ -157,8 +157,7 @@ MTPOOL_API void mtpool_get_stats_sized(mtpool_stats *stats, size_t size);
 /* As snprintf: returns the length of the whole report, and writes what fits. */
 MTPOOL_API size_t mtpool_format_stats(char *buffer, size_t size, mtpool_format format);
 
-/* Writes the live heap, as MTPOOL_PROFILE has sampled it, for pprof. Returns 0 or an errno value.
- */
+/* Writes MTPOOL_PROFILE's samples of the live heap, for pprof. Returns 0 or an errno value. */
 MTPOOL_API int mtpool_write_profile(int fd);
 
 /* ---- Object pools ---- */

@@ -52,9 +52,9 @@ extern "C" {
  * that way, with no test of their own. */
 struct mtpool_list {
     volatile uintptr_t top;
-    /* A copy of the slot under the top. When sizes vary, the processor holds back each access to a
-     * list until it knows where the last block's stores go, so a load saved here counts each time.
-     */
+    /* A copy of the slot under the top, so that a pop has its block after one load and not two.
+     * That counts when sizes vary: the processor then holds back each access to a list until it
+     * knows where the last block's stores go. */
     void *volatile next;
     uintptr_t bottom, limit;
 };
@@ -65,7 +65,7 @@ struct mtpool_front {
     uintptr_t window_start;       /* the number of the 64 KiB unit that window[0] describes */
     const unsigned char *window;  /* the list of each unit's blocks, or 0 */
     intptr_t ahead;               /* from a freed block to one that is likely to follow */
-    const unsigned char *by_size; /* by (size + 7) / 8: the offset of its list, in 8 bytes */
+    const unsigned char *by_size; /* by (size + 7) / 8: the offset of its list, divided by 8 */
     size_t alloc_below;           /* sizes below this have a list */
     size_t free_below;            /* and below this, a block's size always tells which */
     size_t lease_count;

@@ -62,8 +62,10 @@ NOINLINE void *mtp_allocate(const struct request *request, enum oom_mode mode, c
     return allocate(request, mode, caller);
 }
 
-/* ---- The two calls that inline code falls back on. Each has its own copy of the way down, since
- * the first level and the profile send every request through here. ---- */
+/* ---- The two calls that inline code falls back on ----
+ *
+ * Each has `allocate` inlined, since every request for the first level comes this way, and so does
+ * every request while profiling. */
 
 NOINLINE void *mtpool_alloc_slow(size_t size)
 {

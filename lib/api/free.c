@@ -3,7 +3,7 @@
 #include "process.h"
 #include "route.h"
 
-/* The request of a sized free, or NULL. */
+/* `asked` is what a sized free says of its block. Any other free has nothing to check. */
 static void check_size(size_t place, size_t usable, const struct request *asked, const void *block)
 {
     if (asked && unlikely(!suits(place, usable, asked)))

@@ -87,8 +87,7 @@ static bool attempt_resizing(void *job)
     struct run *run = run_of_block(resizing->block);
     /* Debug mode always moves a block, so that a stale pointer finds poison. */
     if (!run && !is_debugging() && route(request) == FIRST_LEVEL) {
-        /* malloc aligns a block only for what fits in it, and its realloc would free one of size 0.
-         */
+        /* malloc aligns a block only for what fits in it, and realloc frees at size 0. */
         resizing->result = mtp_first_level_realloc(ledger_of(mtp_my_cache), resizing->block,
                                                    max_size(request->size, request->alignment));
         return resizing->result != NULL;

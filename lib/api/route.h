@@ -35,8 +35,8 @@ ALWAYS_INLINE size_t route(const struct request *request)
 }
 
 /* Whether a block of the pool is a right one for this request: it lies in the request's own place,
- * or it is large and more than half used. A realloc leaves it there, and a sized free accepts it.
- */
+ * or it is large and more than half used. If so, a realloc leaves it where it is, and a sized free
+ * accepts it. */
 static inline bool suits(size_t place, size_t usable, const struct request *request)
 {
     return request->size <= usable &&

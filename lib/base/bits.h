@@ -34,12 +34,13 @@ static inline uint64_t lowest_stretch(uint64_t word)
     return word & ~(word + (word & -word));
 }
 
-/* The part of a range that lies in the word of `from`; and where the next word starts. */
+/* The part of a range that lies in the word of `from`. */
 static inline uint64_t range_in_word(size_t from, size_t to)
 {
     return bit_range(from % WORD_BITS, min_size(to - from + from % WORD_BITS, WORD_BITS));
 }
 
+/* The first bit of the next word. */
 static inline size_t next_word(size_t from)
 {
     return (from | (WORD_BITS - 1)) + 1;

@@ -9,7 +9,7 @@
 #define BLIND_SHARDS 8
 
 /* All atomic. */
-static uint16_t turn_of_cpu[MAX_CPUS]; /* 0 until it is seen */
+static uint16_t turn_of_cpu[MAX_CPUS]; /* 1 for the first that was seen, and so on; or 0 */
 static size_t cpus_seen, usable_cpus, blind_moves;
 
 THREAD_LOCAL size_t mtp_my_shard;

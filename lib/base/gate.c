@@ -28,7 +28,8 @@ static THREAD_LOCAL struct {
 } me;
 
 #ifdef __GLIBC__
-/* Of all the locks that fork takes, only malloc's come after this one, which is recursive. */
+/* A fork waits for this lock of glibc's. It is recursive, and of all the locks that fork
+ * takes, only malloc's come after it. */
 MTPOOL_API void _IO_list_lock(void);
 MTPOOL_API void _IO_list_unlock(void);
 #define CAN_HOLD_FORK_BACK true

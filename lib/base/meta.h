@@ -5,7 +5,7 @@
 
 #include "base.h"
 
-/* Sizes round up to a power of two. A record is aligned to that, or at least to this. */
+/* Sizes round up to a power of two. A record is aligned to its size, up to this much. */
 #define META_PAGE (4 * KIB)
 
 /* Not cleared; or NULL. */

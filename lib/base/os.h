@@ -1,4 +1,5 @@
-/* All that the allocator asks of the system. No call changes errno or is a cancellation point. */
+/* What the allocator asks of the system, apart from what its reports and its background thread
+ * need. No call changes errno or is a cancellation point. */
 #ifndef MTP_OS_H
 #define MTP_OS_H
 
@@ -38,7 +39,7 @@ uintptr_t mtp_os_quiet_address(size_t alignment);
 
 /* Drops the pages, and says whether they are gone. */
 bool mtp_os_release(void *start, size_t bytes);
-/* Pages in memory that no other thread is using, and keeps what it holds. */
+/* Faults a range in, and keeps its contents. No other thread may be using it. */
 void mtp_os_touch(void *start, size_t bytes);
 /* Optional, and only advice. */
 void mtp_os_populate(void *start, size_t bytes);

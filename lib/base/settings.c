@@ -22,7 +22,7 @@ static bool is_chosen[OPTIONS];
 static size_t bucket_batches[LAST_PLAIN_BUCKET + 1];
 static char report_dir[PATH_MAX];
 
-/* `auto` is 0, which may not be typed. */
+/* `auto` is stored as 0, but a typed 0 is refused. */
 static bool parse_auto_or_count(const char *text, size_t *value)
 {
     *value = 0;

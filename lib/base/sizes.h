@@ -19,7 +19,8 @@
 #define BUCKETS (LAST_PLAIN_BUCKET + TWIN_DISTANCE + 1)
 _Static_assert(BUCKETS == MTPOOL_LISTS, "a list for each bucket");
 
-/* A larger block may lie in another bucket than its size's own, so only its address tells which. */
+/* Up to this size, a block always lies in the bucket of its size. A larger one may be in a twin, or
+ * have room to spare from a realloc, so only its address tells its bucket. */
 #define LARGEST_EXACT_BYTES 3584
 
 /* What mtpool_front.by_size points to. */

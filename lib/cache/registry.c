@@ -15,11 +15,11 @@
 /* More than one, so that the dead are found faster than they can come. */
 #define PROBES_PER_JOIN 4
 
-/* Guarded by the lock, but that others peek at the counts. */
+/* Guarded by the lock, though others peek at the counts. */
 static struct {
     struct lock lock;
     struct ring caches, spares;
-    struct ring known_to_pools; /* further spares, bare, which a lease keeps from being destroyed */
+    struct ring known_to_pools; /* further spares, without lists, that a lease still points to */
     size_t cache_count, spare_count;
 } registry;
 
@@ -128,7 +128,7 @@ static void retire(struct cache *cache)
     }
 }
 
-/* A thread that is forking has let go of its mutex. */
+/* Not during a fork: the thread that forks has let go of its mutex, and would look dead. */
 static void retire_if_dead(struct cache *cache)
 {
     if (__atomic_load_n(&forks_under_way, __ATOMIC_SEQ_CST) == 0 && take_alive(cache)) {
@@ -265,8 +265,8 @@ void mtp_registry_after_fork(void)
     __atomic_fetch_sub(&forks_under_way, 1, __ATOMIC_SEQ_CST);
 }
 
-/* They now look like any dead thread's, and are reaped when there is a use for their blocks. A
- * child that only calls exec pays for none of that. */
+/* The other threads' caches now look like any dead thread's, and are reaped when there is a use for
+ * their blocks. A child that only calls exec pays for none of that. */
 void mtp_registry_orphan_others(void)
 {
     mtp_gate_forget_other_threads();

@@ -35,13 +35,13 @@ struct mtpool_objpool {
 
 enum claim { NOT_CONDEMNED, CLAIMED, ALREADY_CLAIMED };
 
-/* What came of asking for an object. With neither, there was no memory. */
+/* What came of asking for an object. If neither field is set, there was no memory. */
 struct outcome {
     void *object;
     bool is_at_max;
 };
 
-/* All are called from outside the gate. */
+/* All are called from outside the gate, or by the thread that has closed it. */
 struct store {
     /* Whether `take` and `give` see to the bound. If not, the caller does. */
     bool keeps_bound;

@@ -11,8 +11,8 @@ static inline bool wants_background(void)
 }
 
 /* Starts it, unless it is running or has failed to start. It ends when it is no longer wanted, and
- * when no thread has a cache, or it would keep alive a process whose own threads have all exited.
- */
+ * also when no thread has a cache, so that it does not keep a process alive whose own threads have
+ * all exited. */
 void mtp_background_start(void);
 /* For good, and waits for it. */
 void mtp_background_stop(void);

@@ -36,6 +36,7 @@ static int create_draft(int directory, const char *name)
 {
     unlinkat(directory, name, 0);
     int fd = openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    /* Whatever the umask, its owner must be able to read it. */
     struct stat status;
     if (fd >= 0 && fstat(fd, &status) == 0 && !(status.st_mode & S_IRUSR))
         fchmod(fd, status.st_mode | S_IRUSR);

@@ -1,7 +1,7 @@
 /* An arena: one shard's part of the page heap. It owns whole regions, and a run goes back to the
  * arena that it came from, so it is usually reused on the CPU that still has it in cache.
  *
- * For the files of this folder alone. */
+ * Only the files of this folder change an arena. */
 #ifndef MTP_ARENA_H
 #define MTP_ARENA_H
 

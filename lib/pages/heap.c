@@ -102,8 +102,8 @@ static struct run *take_from(struct arena *arena, const struct run_request *requ
     return mtp_pagemap_add_run(extent_start(extent), request->bytes);
 }
 
-/* Memory that is paged in already comes first. But an arena keeps its last frame of that, which is
- * where its own CPU is at work. */
+/* Memory that is paged in already comes first. But another arena is left a frame's worth of it,
+ * since its own CPU is about to use that. */
 static struct run *reuse(struct arena *home, const struct run_request *request)
 {
     struct run *run =

@@ -25,10 +25,9 @@ struct run_request {
 struct run *mtp_pages_take(const struct run_request *request);
 /* The caller then releases any surplus. */
 void mtp_pages_give(struct run *run);
-/* Returns the run at its new length, or NULL if it would have to be copied. Only a mapping moves.
- */
+/* The run at its new length, or NULL if it would have to be copied. Only a mapping moves. */
 struct run *mtp_pages_resize(struct run *run, size_t bytes);
-/* Exactly, unlike the total. */
+/* The exact figure, which mtp_totals.free_runs lags behind. */
 size_t mtp_pages_free_run_bytes(void);
 
 /* ---- release.c ---- */

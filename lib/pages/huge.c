@@ -55,8 +55,8 @@ static bool advise_frames(struct region *region, uint64_t frames, bool huge)
     return taken;
 }
 
-/* From the whole region, which makes it one mapping again. Its other huge pages stay as they are.
- */
+/* If any of the frames is advised, the whole region loses its advice, so that the kernel can join
+ * it into one mapping again. The huge pages that it has already stay as they are. */
 static void withdraw_advice(struct region *region, uint64_t frames)
 {
     if (region->advised & frames) {
@@ -114,7 +114,8 @@ void mtp_huge_prepare_hole(struct extent extent)
     region->huge &= ~extent_frames(extent);
 }
 
-/* The trust that huge pages took comes back with them, or a busy heap would probe without end. */
+/* Releasing a huge page refunds the trust that was spent on it. Otherwise a heap that keeps
+ * shrinking and growing would keep running out of trust, and probing again. */
 void mtp_huge_note_release(struct extent extent)
 {
     struct region *region = extent.region;

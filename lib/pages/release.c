@@ -54,7 +54,8 @@ static struct extent choose_extent(const struct arena *arena, enum portion porti
     return extent;
 }
 
-/* Only those of its own frames, since a mapping may lie in the rest of the region. */
+/* Once a region has no run and no dirty unit, the records of its first stretch of mapped frames are
+ * released. Those of unmapped frames stay, since a run that is a mapping may lie there. */
 static void release_records_if_vacant(struct region *region)
 {
     if (region->dirty_count > 0 || region->free_count < count_bits(region->mapped) * FRAME_UNITS ||
@@ -64,7 +65,8 @@ static void release_records_if_vacant(struct region *region)
     mtp_os_release(region->records[extent.first], (extent.end - extent.first) * RUN_RECORD_BYTES);
 }
 
-/* Such frames are not offered again until a trim, and do not count against the others. */
+/* Frames that the system refuses to release are not offered again until a trim, and do not count
+ * towards the allowance. */
 static void note_locked(struct extent extent)
 {
     mtp_retain_note_refusal(count_bits(extent_frames(extent) & ~extent.region->locked) *

@@ -37,8 +37,8 @@ static size_t run_allowance(void)
     return min_size(least + PEEK(history.regretted), MOST_RUN_BYTES + in_use / 2);
 }
 
-/* After a long fall that nobody has regretted, there is little reason to keep even what is costly
- * to release. */
+/* A heap that has just released more than BOUND_BYTES is likely to stay small, unless it has wanted
+ * those pages back. So its bound is lower, and free pages in spans are released too. */
 static size_t page_bound(void)
 {
     size_t chosen = setting(MTPOOL_OPT_RETAIN);
@@ -110,7 +110,7 @@ void mtp_retain_note_release(size_t bytes)
     released_by_me += bytes;
     note_activity();
     POKE(history.lately_released, PEEK(history.lately_released) + bytes);
-    /* A long fall outweighs the few pages that are wanted again on the way down. */
+    /* Releases shrink the allowance, so that it stays small while the heap is mostly shrinking. */
     POKE(history.regretted, excess(PEEK(history.regretted), bytes / 2));
     TRACE("release bytes=%zu committed=%zu", bytes, PEEK(mtp_totals.committed));
 }

@@ -46,11 +46,11 @@ static inline void gauge_add(struct gauge *gauge, size_t *total, size_t bytes)
     }
 }
 
-/* The bytes of free runs that are beyond their allowance; and of all free pages, beyond the bound.
- */
+/* How far the free runs exceed their allowance. */
 size_t mtp_retain_surplus_runs(void);
+/* How far free runs and free pages in spans together exceed the bound. */
 size_t mtp_retain_surplus_pages(void);
-/* False if there is too little unused room of any kind to exceed the bound. */
+/* False if the bound would hold even if every committed byte that is not in use were free. */
 bool mtp_retain_may_have_surplus_pages(void);
 /* Whether the allowance has room for the unused part of a huge page in each shard. */
 bool mtp_retain_has_room_for_huge_pages(void);

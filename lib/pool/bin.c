@@ -88,7 +88,7 @@ void mtp_bin_detach(struct span *span)
         note_no_longer_full(span);
     ring_remove(&bin->partial, &span->link);
     POKE(bin->partial_count, bin->partial_count - 1);
-    bin->span_count -= !span->run.is_mapping; /* which was never attached */
+    bin->span_count -= !span->run.is_mapping; /* a span from the bypass was never counted */
     mtp_sweep_forget(span);
 }
 

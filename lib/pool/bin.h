@@ -5,7 +5,7 @@
 #include "sweep.h"
 
 /* A span with every block free, for the bucket's bin in this shard, but not in it yet; or NULL.
- * The bin has `span_count` already. Outside the gate it takes no lock. */
+ * `span_count` is how many spans that bin has. Outside the gate it takes no lock. */
 struct span *mtp_bin_make_span(struct bucket *bucket, size_t shard, size_t span_count);
 
 /* ---- Under the lock of the span's shard ---- */

@@ -1,4 +1,4 @@
-/* The shape of each bucket's spans. */
+/* The pool's tables, and the shape of each bucket's spans. */
 #include "../base/os.h"
 #include "mark.h"
 #include "shard.h"

@@ -57,7 +57,7 @@ bool mtp_first_level_search(void)
     return search_state() == MALLOC_FOUND;
 }
 
-/* Where there is none, these are the drop-in's own calls. */
+/* The first level's calls. In a static program on the drop-in, they are the drop-in's own. */
 ALWAYS_INLINE const struct mtpool_malloc *beneath(void)
 {
     if (unlikely(search_state() < MALLOC_FOUND))

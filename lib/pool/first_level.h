@@ -8,7 +8,7 @@
 enum malloc_search { MALLOC_UNKNOWN, MALLOC_BEING_NOTED, MALLOC_FOUND, MALLOC_ABSENT };
 EXTERN enum malloc_search mtp_malloc_search; /* atomic */
 
-/* The slow path of the next. */
+/* The slow path of find_first_level. */
 bool mtp_first_level_search(void);
 
 /* Looks for that malloc, unless that is done. False in a static program on the drop-in, which has
@@ -19,7 +19,7 @@ ALWAYS_INLINE bool find_first_level(void)
            mtp_first_level_search();
 }
 
-/* The memory alone. Both keep errno, unless they fail. */
+/* The memory alone, with nothing counted. A get keeps errno unless it fails, and a put always. */
 void *mtp_first_level_get(const struct request *request);
 void mtp_first_level_put(void *block);
 size_t mtp_first_level_size(void *block);
@@ -28,7 +28,7 @@ size_t mtp_first_level_size(void *block);
 bool mtp_first_level_count(struct ledger *ledger, size_t bytes, enum charge charge);
 void mtp_first_level_uncount(struct ledger *ledger, size_t bytes);
 
-/* Both. */
+/* The memory and the count together. */
 void *mtp_first_level_alloc(struct ledger *ledger, const struct request *request);
 void *mtp_first_level_realloc(struct ledger *ledger, void *block, size_t size);
 void mtp_first_level_free(struct ledger *ledger, void *block);

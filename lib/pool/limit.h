@@ -24,6 +24,7 @@ EXTERN struct ledger mtp_common_ledger;
     (likely(ledger) ? POKE((ledger)->field, (ledger)->field + (bytes))                             \
                     : ATOMIC_ADD(mtp_common_ledger.field, bytes))
 
+/* What limit_charge does when a limit is set. */
 size_t mtp_limit_meter(size_t limit, size_t size, size_t count);
 void mtp_limit_meter_anyway(size_t bytes);
 /* Tells the meter the sum of all ledgers. */

@@ -1,8 +1,7 @@
 /* The mark in the first word of a free block, by which a second free is noticed.
  *
  * It is a hint and no proof: a live block may hold its own mark, if the program has copied bytes
- * that it never set. So a free that finds one goes on to look for the block where free blocks are.
- */
+ * that it never set. So a free that finds a mark goes on to search the caches and the pool. */
 #ifndef MTP_MARK_H
 #define MTP_MARK_H
 

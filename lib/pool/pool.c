@@ -48,7 +48,8 @@ static void borrow(struct refill *refill, uint32_t spared)
     }
 }
 
-/* Another bin's one partial span comes last, since that is where its own CPU is at work. */
+/* A bin with only one partial span is borrowed from only when no new span can be had, since its own
+ * CPU is using that span. */
 static void fill_from_elsewhere(struct refill *refill, size_t shard, size_t span_count)
 {
     borrow(refill, 1);

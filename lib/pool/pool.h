@@ -6,11 +6,11 @@
 #include "mark.h"
 #include "shard.h"
 
-/* How the blocks of a flush lay. */
+/* How most blocks of a flush lay in memory. */
 enum spread {
     TOGETHER,
     SCATTERED, /* few had a neighbour beside them in the batch */
-    PINNING,   /* and they were among the last of their spans, which their like would keep alive */
+    PINNING,   /* scattered, and in nearly empty spans, which cached blocks would keep alive */
 };
 
 /* Returns how many blocks it got, the lowest address last: fewer at the limit, or when the system

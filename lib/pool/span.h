@@ -17,7 +17,7 @@ struct cut {
 #define RECIPROCAL_BITS 42
 #define INLINE_BITMAP_BLOCKS 128
 
-/* Guarded by the lock of its shard. The first line is all that a flush reads.
+/* Guarded by the lock of its shard. A flush usually reads only its first cache line.
  *
  *   free == the number of bits set in the bitmap <= capacity
  *   idle and released share no bit, and cover only pages in which every block is free */
