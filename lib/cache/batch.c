@@ -4,7 +4,8 @@
  * once and then parks. */
 #define MISSES_TO_GROW 8
 #define STREAMING_MISSES 16
-/* A list of scattered blocks shrinks no faster than its short flushes empty it. */
+/* A long batch of scattered blocks shrinks by this much at each miss, which one short flush covers.
+ */
 #define STEP_DOWN 16
 
 /* A batch of at most so many blocks, and so many bytes. */

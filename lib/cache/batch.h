@@ -12,7 +12,7 @@ struct demand {
     uint8_t misses; /* since the batch last changed */
     uint8_t streak; /* how many in a row were of the last kind */
     bool ran_over;  /* that kind */
-    uint8_t spread; /* of the last flush, until it has been acted on */
+    uint8_t spread; /* the enum spread of the last flush, until it has been acted on */
 };
 
 /* The batch of a new list. */

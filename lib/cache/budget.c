@@ -8,6 +8,7 @@
 #define DEFAULT_BYTES_PER_RUNNER (512 * KIB)
 /* And it is this many times as large if the pool serves buffers. */
 #define BUFFER_FACTOR 4
+#define LARGEST_WITHOUT_BUFFERS (8 * KIB)
 /* More caches than this with some of the budget are a crowd. */
 #define HOLDERS_PER_RUNNER 4
 
@@ -19,7 +20,8 @@ static _Alignas(CACHE_LINE) struct {
     _Alignas(CACHE_LINE) size_t threads; /* atomic */
 } budget;
 
-/* Two for each CPU, so that a thread keeps its cache while another has its turn. */
+/* The threads that count as running: two for each CPU, so that a thread keeps its cache while
+ * another has its turn. */
 static size_t runner_count(void)
 {
     size_t threads = PEEK(budget.threads);
@@ -37,7 +39,8 @@ size_t mtp_budget_bytes(void)
 {
     if (mtp_settings_is_chosen(MTPOOL_OPT_CACHE_BYTES))
         return setting(MTPOOL_OPT_CACHE_BYTES);
-    return default_bytes(setting(MTPOOL_OPT_MAX_BYTES) > 8 * KIB ? BUFFER_FACTOR : 1);
+    return default_bytes(setting(MTPOOL_OPT_MAX_BYTES) > LARGEST_WITHOUT_BUFFERS ? BUFFER_FACTOR
+                                                                                 : 1);
 }
 
 /* What a reclaim goes by. The room for buffers is meant for the threads that run, and not to let a
@@ -113,9 +116,9 @@ void mtp_budget_return(struct allowance *allowance)
 struct allowance *mtp_budget_next_holder(void)
 {
     mtp_lock(&budget.lock, RANK_BUDGET);
-    struct allowance *holder = ring_rotate(&budget.holders);
+    struct link *link = ring_rotate(&budget.holders);
     mtp_unlock(&budget.lock, RANK_BUDGET);
-    return holder;
+    return link ? CONTAINER_OF(struct allowance, link, link) : NULL;
 }
 
 size_t mtp_budget_holder_count(void)

@@ -9,11 +9,11 @@
  * eighth of the cache's share to the lists that have yet to open. */
 #define MODEST_BATCH 4
 
-/* Old lists may hold the share that new ones need. Each miss that is refused a larger batch adds 1
- * to the cache's frustration, and more if its list stays closed. At the most, the cache starts over
- * with every batch halved. */
-#define CLOSED_LIST_FRUSTRATION 8
-#define MOST_FRUSTRATION 4096
+/* Old lists may hold the share that new ones need. So a cache counts the times that it is denied a
+ * larger batch, and after this many it starts over with every batch halved. Without that, a pair on
+ * one of 2,000 object pools takes five times as long. */
+#define DENIALS_FOR_A_CLOSED_LIST 8
+#define MOST_DENIALS 4096
 
 /* Inline code names only the small lists without first checking `alloc_below` or `free_below`. */
 #define CLOSED_FRONT_BYTES offsetof(struct mtpool_front, lists[SMALL_BUCKETS + 1])
@@ -85,8 +85,7 @@ COLD static struct mtpool_front *closed_front_of(struct cache *cache)
 /* Switching the profile empties every cache, so each owner comes here before it pops again. */
 static void show_front(struct cache *cache)
 {
-    mtpool_front_v2 =
-        unlikely(setting(MTPOOL_OPT_PROFILE)) ? closed_front_of(cache) : &cache->front;
+    mtpool_front_v2 = is_profiling() ? closed_front_of(cache) : &cache->front;
 }
 
 void mtp_cache_adopt(struct cache *cache)
@@ -150,7 +149,7 @@ static void empty_lists(struct cache *cache, enum batches batches)
     }
     mtp_budget_return(&cache->allowance);
     cache->state = CACHE_IN_USE;
-    cache->frustration = 0;
+    cache->denials = 0;
 }
 
 void mtp_cache_empty(struct cache *cache)
@@ -198,7 +197,7 @@ bool mtp_cache_holds(const struct cache *cache, const struct bucket *bucket, con
 
 /* ---- The size of a batch ---- */
 
-static size_t wanted_batch(struct list *list, enum miss miss)
+static size_t follow_demand(struct list *list, enum miss miss)
 {
     size_t fixed = mtp_settings_batch(list->bucket->number);
     size_t batch = list->is_fixed || list->batch == 0 ? first_batch_of(list) : list->batch;
@@ -207,7 +206,8 @@ static size_t wanted_batch(struct list *list, enum miss miss)
     return list->is_fixed ? fixed : batch;
 }
 
-static bool can_afford(struct cache *cache, size_t used, size_t batch)
+/* False if the share or the budget does not stretch to this much room. */
+static bool pay_for(struct cache *cache, size_t used, size_t batch)
 {
     if (used <= cache->allowance.used)
         return true;
@@ -224,14 +224,16 @@ static bool can_afford(struct cache *cache, size_t used, size_t batch)
  * still closed. */
 static bool fit_batch(struct cache *cache, struct list *list, size_t count, enum miss miss)
 {
-    size_t wanted = wanted_batch(list, miss), present = list_is_open(list) ? list->batch : 0;
+    size_t wanted = follow_demand(list, miss), present = list_is_open(list) ? list->batch : 0;
     size_t others = cache->allowance.used - price_of(list, present), batch = wanted;
-    while (batch != present && !(can_afford(cache, others + price_of(list, batch), batch) &&
+    while (batch != present && !(pay_for(cache, others + price_of(list, batch), batch) &&
                                  mtp_list_make_room(list, batch, count)))
         batch = max_size(batch / 2, present);
 
-    if (unlikely(batch != wanted))
-        cache->frustration += batch == 0 ? CLOSED_LIST_FRUSTRATION : !list->is_fixed;
+    if (unlikely(batch == 0))
+        cache->denials += DENIALS_FOR_A_CLOSED_LIST;
+    else if (unlikely(batch != wanted) && !list->is_fixed)
+        cache->denials++;
     if (batch == present)
         return batch > 0;
     cache->allowance.used = others + price_of(list, batch);
@@ -249,7 +251,7 @@ static void begin_miss(struct cache *cache)
     if (unlikely(cache->state != CACHE_IN_USE)) {
         empty_lists(cache, DECAY_TO_FIRST);
         mtp_shard_follow_cpu();
-    } else if (unlikely(cache->frustration >= MOST_FRUSTRATION)) {
+    } else if (unlikely(cache->denials >= MOST_DENIALS)) {
         empty_lists(cache, HALVE_ALL);
     }
     POKE(cache->allowance.was_active, true);

@@ -24,7 +24,7 @@ struct cache {
 
     /* For the owner alone. */
     size_t misses;      /* since its thread began */
-    size_t frustration; /* grows while lists want more than the cache's share */
+    size_t denials;     /* of a larger batch, since it was last emptied */
     enum supply supply; /* the worst since it last reclaimed */
     size_t refusals;
     size_t spare_lease_number; /* one more than it; or 0 */

@@ -111,6 +111,7 @@ static void unmap_frames(struct region *region, uint64_t frames)
     region->claimed &= ~frames;
     region->advised &= ~frames;
     region->huge &= ~frames;
+    region->split &= ~frames;
     region->page_table &= ~frames;
     POKE(region->arena->mapped_bytes, region->arena->mapped_bytes - extent_bytes(extent));
 }

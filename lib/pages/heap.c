@@ -62,6 +62,7 @@ static struct extent dirty_part(struct extent extent)
 /* Takes free units, and unlocks their arena before it pages them in. */
 static void occupy_and_unlock(struct extent extent, const struct run_request *request)
 {
+    mtp_huge_mend(extent);
     struct extent to_clear = request->zeroed ? dirty_part(extent) : (struct extent){0};
     bool has_clean = bits_find(extent.region->dirty, extent.first, extent.end, false) < extent.end;
     struct extent paged = has_clean ? mtp_huge_choose_pages(extent, request) : extent;

@@ -84,15 +84,33 @@ static bool make_huge(struct region *region, uint64_t frames)
         region->page_table &= ~unadvised;
     }
     region->huge |= frames;
+    region->split &= ~frames;
     return true;
+}
+
+void mtp_huge_mend(struct extent extent)
+{
+    struct region *region = extent.region;
+    uint64_t frames =
+        mtp_arena_frames_where(region->free, region->split & extent_frames(extent), true);
+    if (likely(frames == 0) || !heap_suits_huge_pages())
+        return;
+    region->split &= ~frames;
+    for (; frames != 0; frames &= frames - 1) {
+        struct extent frame = extent_of_frames(region, frames & -frames);
+        if (!mtp_os_release(extent_start(frame), FRAME_BYTES))
+            continue;
+        mtp_retain_add_committed(-mtp_arena_set_dirty(frame, false));
+        region->arena->trusted_bytes += FRAME_BYTES;
+    }
 }
 
 struct extent mtp_huge_choose_pages(struct extent extent, const struct run_request *request)
 {
     struct region *region = extent.region;
     uint64_t vacant = vacant_frames(region, extent_frames(extent));
-    bool wanted = vacant != 0 && request->touch != TOUCH_LITTLE && heap_suits_huge_pages() &&
-                  (request->touch == TOUCH_ALL ||
+    bool wanted = vacant != 0 && heap_suits_huge_pages() &&
+                  (request->touch != TOUCH_UNKNOWN ||
                    spend_trust(region->arena, count_bits(vacant) * FRAME_BYTES));
     if (wanted && make_huge(region, vacant)) {
         struct extent frames = extent_of_frames(region, vacant);
@@ -111,6 +129,7 @@ void mtp_huge_prepare_hole(struct extent extent)
     withdraw_advice(region, extent_frames(extent));
     for (uint64_t frames = region->huge & extent_frames(extent); frames != 0; frames &= frames - 1)
         mtp_os_split_huge_page(region->start + lowest_bit(frames) * FRAME_BYTES);
+    region->split |= region->huge & extent_frames(extent);
     region->huge &= ~extent_frames(extent);
 }
 

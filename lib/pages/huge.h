@@ -5,6 +5,9 @@
 #include "arena.h"
 #include "heap.h"
 
+/* For free units that are about to be taken. Where they lie in a split frame that is wholly free
+ * again, its small pages are dropped, so that it can be a huge page once more. */
+void mtp_huge_mend(struct extent extent);
 /* For free units that are about to be taken, some of them clean. Returns all that will be paged in:
  * the extent, widened to whole frames where they are to be huge pages. */
 struct extent mtp_huge_choose_pages(struct extent extent, const struct run_request *request);

@@ -49,6 +49,7 @@ struct region {
     uint64_t claimed;    /* mapped, about to be, or found to be someone else's */
     uint64_t advised;    /* to be a huge page */
     uint64_t huge;       /* may be one now */
+    uint64_t split;      /* was one, until it got a hole */
     uint64_t page_table; /* has had small pages, whose table would keep a huge page out */
     uint64_t locked;     /* the system has refused to release it, as after mlock */
 

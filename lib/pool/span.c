@@ -152,8 +152,8 @@ size_t mtp_span_give(struct span *span, const struct cut *cut, void *const *bloc
 
 void *mtp_span_first_out(const struct span *span, const struct cut *cut)
 {
-    size_t index = bits_find(span->bitmap, 0, cut->blocks, false);
-    return index < cut->blocks ? span->run.start + index * cut->stride : NULL;
+    size_t index = bits_find(span->bitmap, 0, span->capacity, false);
+    return index < span->capacity ? span->run.start + index * cut->stride : NULL;
 }
 
 uint64_t mtp_span_free_pieces(const struct span *span, const struct cut *cut, size_t shift)
