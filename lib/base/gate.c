@@ -142,9 +142,9 @@ static bool counts_me(const struct stripe *stripe)
     return stripe == me.stripe && gate_is_entered();
 }
 
-static bool try_close(int state)
+static bool try_close(void)
 {
-    if (!change_state(OPEN, state))
+    if (!change_state(OPEN, CLOSED))
         return false;
     me.has_closed = true;
     for (struct stripe *stripe = stripes, *end = stripes + stripes_in_use(); stripe < end; stripe++)
@@ -165,7 +165,7 @@ static void end_closing(void)
 
 bool mtp_gate_enter_alone(void)
 {
-    for (bool nested = me.closings++ > 0; !nested && !try_close(CLOSED);) {
+    for (bool nested = me.closings++ > 0; !nested && !try_close();) {
         int state = gate_state();
         if (state == FORK_OVERDUE && enter_ahead_of_fork())
             return false;
@@ -184,11 +184,14 @@ void mtp_gate_leave_alone(void)
 
 void mtp_gate_close_for_fork(void)
 {
-    for (bool nested = me.closings++ > 0; !nested && !try_close(FORKING);) {
+    for (bool nested = me.closings++ > 0; !nested && !try_close();) {
         int state = gate_state();
         if (state != OPEN)
             await_change(state);
     }
+    /* Not sooner: if the fork fell overdue while it waited, others would keep it waiting. */
+    if (me.closings == 1)
+        change_state(CLOSED, FORKING);
 }
 
 void mtp_gate_open_after_fork(void)

@@ -25,6 +25,7 @@ struct lanes {
     size_t lane_count; /* a power of two */
     size_t lane_bytes, full_batch;
     char *first;
+    size_t trim_steps; /* atomic: odd while a trim is emptying them */
 };
 
 EXTERN THREAD_LOCAL size_t mtp_my_lane;

@@ -162,17 +162,22 @@ static size_t idle_objects(const struct lanes *lanes)
 {
     size_t idle = 0;
     for (size_t i = 0; i < lanes->lane_count; i++)
-        idle += PEEK(lane_at(lanes, i)->count);
+        idle += __atomic_load_n(&lane_at(lanes, i)->count, __ATOMIC_ACQUIRE);
     return idle;
 }
 
-/* The lock keeps a trim from emptying lanes meanwhile. */
+/* Without the lock, for which busy threads could keep it waiting. A trim may be emptying lanes,
+ * though nobody is using the pool, and then the count is taken again. */
 static size_t lanes_count(mtpool_objpool *pool)
 {
-    objpool_lock(pool);
-    size_t live = excess(PEEK(pool->bound.taken), idle_objects(pool->lanes));
-    objpool_unlock(pool);
-    return live;
+    const struct lanes *lanes = pool->lanes;
+    for (int tries = 0;; mtp_back_off(&tries)) {
+        size_t trims = __atomic_load_n(&lanes->trim_steps, __ATOMIC_ACQUIRE);
+        size_t live =
+            excess(__atomic_load_n(&pool->bound.taken, __ATOMIC_ACQUIRE), idle_objects(lanes));
+        if (trims % 2 == 0 && trims == __atomic_load_n(&lanes->trim_steps, __ATOMIC_ACQUIRE))
+            return live;
+    }
 }
 
 /* ---- Reset ---- */
@@ -211,7 +216,9 @@ void mtp_lanes_empty_all(void)
     mtp_lock(&all_lanes.lock, RANK_OBJPOOLS);
     RING_EACH (struct lanes, lanes, &all_lanes.ring) {
         if (mtp_try_lock(&lanes->pool->lock, RANK_OBJPOOL)) {
+            __atomic_fetch_add(&lanes->trim_steps, 1, __ATOMIC_ACQ_REL);
             flush_lanes(lanes->pool);
+            __atomic_fetch_add(&lanes->trim_steps, 1, __ATOMIC_ACQ_REL);
             mtp_unlock(&lanes->pool->lock, RANK_OBJPOOL);
         }
     }
