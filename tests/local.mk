@@ -39,7 +39,8 @@ DOOR_CASES = tests/process/exit.c tests/process/fork.c tests/process/memory.c \
 	tests/process/retain.c tests/process/survivors.c tests/process/unmapping.c \
 	tests/process/compact.c tests/process/profile.c
 
-CASE_TARGETS = tests/process/cases$(EXEEXT) tests/process/stand-in$(EXEEXT)
+CASE_TARGETS = tests/process/cases$(EXEEXT) tests/process/stand-in$(EXEEXT) \
+	tests/parts/parts$(EXEEXT)
 check_PROGRAMS += tests/process/cases tests/process/stand-in
 tests_process_cases_SOURCES = $(CASE_RUNNER) $(DOOR_CASES) tests/process/fiber.c \
 	tests/process/handler.c tests/process/model.c tests/process/objpool.c tests/process/sandbox.c
@@ -55,6 +56,14 @@ tests_process_stand_in_LDFLAGS = $(AM_LDFLAGS) -static \
 	-Wl,--wrap=sched_getcpu,--wrap=sched_getaffinity,--wrap=clock_gettime \
 	-Wl,--wrap=mremap,--wrap=pthread_create,--wrap=nanosleep,--wrap=clock_nanosleep
 tests_process_stand_in_LDADD = libmtpool.la
+
+# The library's parts have hidden symbols, which only a static link reaches.
+check_PROGRAMS += tests/parts/parts
+tests_parts_parts_SOURCES = $(TEST_COMMON) tests/process/case.c tests/process/case.h \
+	tests/parts/parts.h tests/parts/batches.c tests/parts/bits.c tests/parts/budget.c \
+	tests/parts/runs.c tests/parts/samples.c tests/parts/spans.c
+tests_parts_parts_LDFLAGS = $(AM_LDFLAGS) -static
+tests_parts_parts_LDADD = libmtpool.la
 
 # Programs that the suite watches from outside.
 check_PROGRAMS += tests/subjects/subjects

@@ -5,3 +5,4 @@
 
 TEST_CASES(process, cases, CASES, "", NULL)
 TEST_CASES(process, on_a_stand_in_system, BUILT("tests/process/stand-in"), "", NULL)
+TEST_CASES(parts, cases, BUILT("tests/parts/parts"), "", NULL)
