@@ -84,6 +84,14 @@ static size_t whole_pages(size_t bytes)
     return (bytes + page - 1) / page * page;
 }
 
+static bool refuses_mapping(size_t bytes)
+{
+    if (!refuses(MMAP) && !(stand_in.largest_mapping && bytes > stand_in.largest_mapping))
+        return false;
+    errno = ENOMEM;
+    return true;
+}
+
 static bool is_page_boundary(const void *address)
 {
     return whole_pages((uintptr_t)address) == (uintptr_t)address;
@@ -98,7 +106,7 @@ WRAP(int, munmap, (void *start, size_t bytes))
 WRAP(void *, mmap, (void *hint, size_t bytes, int protection, int flags, int file, off_t offset))
 {
     run_event_if(bytes >= 2 * MIB);
-    if (refuses(MMAP) || (stand_in.largest_mapping && bytes > stand_in.largest_mapping))
+    if (refuses_mapping(bytes))
         return MAP_FAILED;
     bytes = whole_pages(bytes);
     if ((uintptr_t)hint > stand_in.highest_hint)
@@ -127,8 +135,7 @@ WRAP(void *, mremap, (void *start, size_t old_bytes, size_t bytes, int flags, ..
     /* The real kernel might move it off a boundary of the pretended pages. */
     if (stand_in.page_bytes && !target)
         flags &= ~MREMAP_MAYMOVE;
-    if (bytes > old_bytes &&
-        (refuses(MMAP) || (stand_in.largest_mapping && bytes > stand_in.largest_mapping)))
+    if (bytes > old_bytes && refuses_mapping(bytes))
         return MAP_FAILED;
     return __real_mremap(start, whole_pages(old_bytes), whole_pages(bytes), flags, target);
 }
