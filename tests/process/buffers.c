@@ -1,6 +1,8 @@
 /* What blocks above 128 bytes cost in memory, when the pool serves them. */
 #include "work.h"
 
+#include <sys/mman.h>
+
 static void start(void)
 {
     serve_every_size();
@@ -47,6 +49,22 @@ CASE(buffers, a_huge_one_grows_without_being_copied)
     CHECK((block = door_realloc(block, 200 * MIB)) && holds(block, 100, 1));
     CHECK_LE(growth(), 6 * MIB);
     door_free(block);
+}
+
+/* Advice for a part makes several mappings of it, which the system will not resize as one. */
+CASE(buffers, a_huge_one_grows_after_the_program_has_split_its_mapping)
+{
+    start();
+    size_t mapped = mapped_bytes();
+    char *block = door_alloc(40 * MIB);
+    CHECK(block);
+    fill(block, 40 * MIB, 1);
+    CHECK(madvise(block + 8 * MIB, 8 * MIB, MADV_DONTDUMP) == 0);
+    CHECK((block = door_realloc(block, 80 * MIB)) && holds(block, 40 * MIB, 1));
+    ((volatile char *)block)[80 * MIB - 1] = 1;
+    door_free(block);
+    CHECK_LE(mapped_bytes(), mapped + 16 * MIB);
+    check_nothing_stranded();
 }
 
 CASE(buffers, a_run_grows_in_place_where_there_is_room)

@@ -74,6 +74,35 @@ CASE(profile, sampled_blocks_are_like_any_others)
     check_nothing_stranded();
 }
 
+/* A block so far above the mean is always sampled, and stands for itself alone. */
+static bool has_sample_of_a_million_bytes(void)
+{
+    return live_samples() > 0 && strstr(text, "\n1: 1000000 [");
+}
+
+static void check_a_failed_realloc_keeps_the_sample(void)
+{
+    set_option(MTPOOL_OPT_PROFILE, KIB);
+    set_option(MTPOOL_OPT_LIMIT, 4 * MIB);
+    void *block = door_alloc(1000000);
+    CHECK(block && has_sample_of_a_million_bytes());
+    CHECK(!door_realloc((void *)unknown((uintptr_t)block), 8 * MIB));
+    CHECK(has_sample_of_a_million_bytes());
+    door_free(block);
+    CHECK(!has_sample_of_a_million_bytes());
+}
+
+CASE(profile, keeps_a_block_whose_realloc_fails)
+{
+    check_a_failed_realloc_keeps_the_sample();
+}
+
+CASE(profile, keeps_a_run_whose_realloc_fails)
+{
+    serve_every_size();
+    check_a_failed_realloc_keeps_the_sample();
+}
+
 CASE(profile, forgets_objects_that_a_reset_frees)
 {
     set_option(MTPOOL_OPT_PROFILE, KIB);

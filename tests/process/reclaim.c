@@ -98,3 +98,27 @@ CASE(reclaim, idle_threads_do_not_hold_the_limit_against_a_busy_one)
     CHECK_LE(bytes, 2 * MIB);
     crowd_wake_and_join(crowd);
 }
+
+static void cache_a_mib(void)
+{
+    chain_free(chain_new(MIB, 64 * KIB));
+}
+
+/* There is no room for a copy, so the attempt after the reclaim must also be in place. */
+CASE(reclaim, lets_a_huge_block_grow_to_near_the_limit)
+{
+    serve_every_size();
+    set_option(MTPOOL_OPT_LIMIT, 100 * MIB);
+    set_option(MTPOOL_OPT_CACHE_BYTES, 64 * MIB);
+    CHECK(mtpool_set_batch(64 * KIB, 16) == 0);
+    struct crowd idle = crowd_park(6, cache_a_mib, NULL);
+    void *block = door_alloc(90 * MIB);
+    CHECK(block);
+    stamp(block, 90 * MIB, 1);
+    CHECK_LE(6 * MIB, stats_now().cached_bytes);
+    CHECK((block = door_realloc(block, 95 * MIB)) && has_stamp(block, 90 * MIB, 1));
+    CHECK_LE(stats_now().live_bytes + stats_now().cached_bytes, 100 * MIB);
+    door_free(block);
+    crowd_wake_and_join(idle);
+    check_nothing_stranded();
+}

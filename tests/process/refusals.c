@@ -242,6 +242,26 @@ CASE(refused, a_large_chunk_but_not_a_small_one)
     chain_free(heap);
 }
 
+/* The page map's records for so many addresses would take a million mappings. */
+CASE(refused, a_vast_realloc_before_anything_is_mapped_for_it)
+{
+    skip_if(sizeof(void *) < 8, "there is no such size");
+    serve_every_size();
+    needs_true_memory_figures();
+    void *block = mtpool_alloc(40 * MIB);
+    CHECK(block);
+    stamp(block, 40 * MIB, 1);
+    stand_in.largest_mapping = 1024 * MIB; /* even where the system overcommits without limit */
+    size_t mapped = mapped_bytes();
+    refuse_nothing();
+    CHECK(!mtpool_realloc(block, (size_t)(1ULL << 46)) && errno == ENOMEM);
+    CHECK_LE(calls_made(MMAP), 32);
+    CHECK_EQ(mapped_bytes(), mapped);
+    CHECK(has_stamp(block, 40 * MIB, 1));
+    mtpool_free(block);
+    check_nothing_stranded();
+}
+
 CASE(refused, madvise_and_munmap_so_that_nothing_counts_as_released)
 {
     refuse_always(MADVISE);
