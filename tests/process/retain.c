@@ -2,6 +2,8 @@
  * of these, and nothing is called afterwards. */
 #include "work.h"
 
+#include <sys/mman.h>
+
 #define SPIKE (SANITIZED || is_emulated() ? 48 * MIB : 96 * MIB)
 
 /* Partly used spans, and the library's own records. */
@@ -69,6 +71,20 @@ CASE(bound, holds_while_the_thread_that_freed_is_idle)
         CHECK_LE(growth(), 32 * MIB + SLACK);
         crowd_wake_and_join(freer);
     }
+}
+
+/* The highest pages go back first, and more than the bound lies below this one. */
+CASE(bound, holds_although_a_freed_page_is_locked)
+{
+    start_measuring();
+    make_spike(128);
+    const struct link *locked = spike;
+    for (size_t i = 0; i < 40 * MIB / 128; i++)
+        locked = locked->next;
+    skip_if(mlock(locked, 1) != 0, "may not lock memory");
+    free_spike();
+    CHECK_LE(growth(), 32 * MIB + SLACK);
+    check_within_the_bound();
 }
 
 static void check_at_every_stage(void)
