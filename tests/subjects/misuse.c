@@ -387,3 +387,9 @@ MISUSE(any_write_past_the_end)
 {
     overflow(misused_bytes());
 }
+
+MISUSE(any_write_after_free)
+{
+    any_freed_block()[misused_bytes() / 2] = 1;
+    CHECK(mtpool_alloc(misused_bytes()));
+}

@@ -114,6 +114,19 @@ TEST(misuse_in_debug_mode, a_write_past_the_end_of_any_size)
                               "write past the end", AT_THE_CALL);
 }
 
+TEST(misuse_in_debug_mode, a_write_after_free_of_a_run_when_it_is_next_handed_out)
+{
+    assert_caught_at_size("misuse/any_write_after_free", MIB, "MTPOOL_DEBUG=1", "write after free",
+                          AT_THE_CALL);
+}
+
+TEST(misuse_in_debug_mode, not_a_block_at_all_when_the_pool_serves_every_size)
+{
+    assert_stopped(
+        RUN_SUBJECT("misuse/not_a_block_at_all", "MTPOOL_MAX_BYTES=all", "MTPOOL_DEBUG=1"),
+        "invalid pointer", AT_THE_CALL);
+}
+
 TEST(misuse, stray_writes_cannot_corrupt_the_lists)
 {
     struct run run = RUN_SUBJECT("misuse/scribble_on_free_blocks", NULL);
