@@ -139,6 +139,30 @@ CASE(background, a_forked_child_has_none_until_it_needs_one)
     let_time_pass_until_all_is_back();
 }
 
+static mtpool_objpool *inherited;
+
+static void get_a_thread_for_objects_alone(void)
+{
+    refuse_nothing();
+    for (int i = 0; i < 10000; i++)
+        CHECK(mtpool_objpool_alloc(inherited));
+    CHECK_EQ(calls_made(THREAD), 1);
+    while (background_threads() == 0)
+        let_others_run();
+}
+
+CASE(background, a_forked_child_gets_one_by_using_an_object_pool)
+{
+    skip_if(SANITIZED || is_emulated(), "this tool lets no such child start a thread");
+    start();
+    for (size_t max = 0; max <= 20000; max += 20000) {
+        inherited = mtpool_objpool_create(&(mtpool_objpool_config){.size = 64, .max = max});
+        CHECK(inherited && mtpool_objpool_alloc(inherited));
+        in_child(get_a_thread_for_objects_alone);
+        mtpool_objpool_destroy(inherited);
+    }
+}
+
 CASE(background, does_not_hold_up_exit)
 {
     start();

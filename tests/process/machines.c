@@ -1,6 +1,8 @@
 /* Other machines, as the stand-in presents them: page sizes, address spaces and CPUs. */
 #include "stand_in.h"
 
+#include "../../lib/base/cpu.h"
+
 static void churn_often(size_t number)
 {
     (void)number;
@@ -102,4 +104,19 @@ CASE(machine, with_sparse_cpu_numbers_that_change_at_every_call)
     stand_in.cpu_step = 97;
     exercise();
     check_nothing_stranded();
+}
+
+/* Otherwise it would leave partly used spans and huge pages in every shard. */
+CASE(machine, that_moves_a_lone_thread_about_leaves_it_in_one_shard)
+{
+    stand_in.cpu_step = 1;
+    serve_every_size();
+    for (size_t size = 16; size <= MIB; size *= 4) {
+        chain_free(chain_new(2 * MIB, size));
+        churn();
+        mtpool_trim();
+    }
+    CHECK_EQ(mtp_shard_count(), 1);
+    on_threads(1, churn_often);
+    CHECK_LE(2, mtp_shard_count());
 }
