@@ -1,10 +1,11 @@
-/* Taking blocks back from a thread that may wake at any moment: the protocol of lib/reclaim.c,
- * against mtpool_inline_pop and mtpool_inline_push. One list, its owner and a reclaimer run for
- * ever, and spin tries every interleaving. It checks that
+/* Taking blocks back from a thread that may wake at any moment: the protocol of
+ * lib/cache/reclaim.c, against mtpool_inline_pop and mtpool_inline_push. One list, its owner and a
+ * reclaimer run for ever, and spin tries every interleaving. It checks that
  *
  *   - no block is handed out twice,
  *   - no block is lost, and
- *   - a seized list holds at most one block, which is its `next`, so its slots may be zeroed.
+ *   - a seized list holds at most one block, which is its `next`, so the seizure itself may
+ *     release the array.
  *
  * The owner's inline stores wait in store buffers, and reach memory in any order between places,
  * as on Arm. Only a release, a lock or the reclaimer's fence forces them out. The reclaimer needs
@@ -25,7 +26,7 @@
 #define RELEASE_IN_POP 11
 #define EMPTYING_ON_ENTRY 12
 #define TAKING_FROM_NEXT 13
-#define CHECK_STILL_SEIZED 14
+#define DRAIN_BEFORE_RELEASE 14
 #define CLOSING_ONLY_UNSEIZED 15
 
 #ifndef WITHOUT
@@ -34,7 +35,7 @@
 #define with(step) (WITHOUT != step)
 
 #define ROOM 3
-#define BLOCKS 3 /* numbered from 1; a slot that is unwritten or stripped holds 0 */
+#define BLOCKS 3 /* numbered from 1; a slot that is unwritten or released holds 0 */
 #define CLOSED_BOTTOM (ROOM + 1)
 #define CLOSED_LIMIT (-1)
 
@@ -122,7 +123,7 @@ end:
     od
 }
 
-/* ---- Under the cache's lock: lib/cache.c ---- */
+/* ---- Under the cache's lock: lib/cache/cache.c and list.c ---- */
 
 inline lock(really) {
     if :: atomic { really && !locked -> locked = true } :: !really fi
@@ -132,6 +133,7 @@ inline unlock(really) {
     if :: really -> locked = false :: else fi
 }
 
+/* mtp_list_drain. It is the first unless the cache is seized. */
 inline drain() {
     d_step { first_left = seized; seen_top = top; assert(state != SEIZED || top - seized <= 1) };
     do
@@ -152,6 +154,7 @@ inline drain() {
     }
 }
 
+/* empty_lists */
 inline empty_list() {
     drain();
     assert(!any_in(LIST));
@@ -162,39 +165,42 @@ inline append(appended, source) {
     d_step { move(appended, source, LIST); slot[top] = appended; top++; appended = 0 }
 }
 
-inline enter() {
+inline begin_miss() {
     lock(true);
     land_all();
     if :: with(EMPTYING_ON_ENTRY) && state != IN_USE -> empty_list() :: else fi
 }
 
-inline leave() {
+inline end_miss() {
     d_step { own_top = top; next = (top > 0 -> slot[top - 1] : 0); own_next = next };
     unlock(true)
 }
 
-inline settle() {
+/* With the first step of end_miss, this is set_ends. */
+inline open_ends() {
     limit = ROOM;
-    if :: bottom = 0 :: bottom = CLOSED_BOTTOM /* a watched list */ fi
+    bottom = 0
 }
 
-inline alloc_slow() {
-    enter();
+/* mtp_cache_alloc, with a refill of any length. */
+inline cache_alloc() {
+    begin_miss();
     do
     :: atomic { top < ROOM && any_in(POOL) -> pick(block, POOL); append(block, POOL) }
     :: break
     od;
     if :: top > 0 -> top--; move(slot[top], LIST, PROGRAM) :: else fi;
-    settle();
-    leave()
+    open_ends();
+    end_miss()
 }
 
-inline free_slow() {
-    enter();
+/* mtp_cache_free, with a flush of everything. */
+inline cache_free() {
+    begin_miss();
     if :: top == ROOM -> empty_list() :: else fi;
     append(block, PROGRAM);
-    settle();
-    leave()
+    open_ends();
+    end_miss()
 }
 
 /* ---- With no lock: include/mtpool_inline.h ---- */
@@ -241,37 +247,45 @@ active proctype owner() {
 
     do
     :: pop();
-       if :: d_step { missed; at = 0; missed = false }; alloc_slow() :: else -> at = 0 fi
+       if :: d_step { missed; at = 0; missed = false }; cache_alloc() :: else -> at = 0 fi
     :: atomic { pick(block, PROGRAM) };
        push();
-       if :: d_step { missed; at = 0; missed = false }; free_slow() :: else -> at = 0 fi
-    :: enter(); empty_list(); leave() /* mtpool_thread_flush, or the thread's exit */
+       if :: d_step { missed; at = 0; missed = false }; cache_free() :: else -> at = 0 fi
+    :: begin_miss(); empty_list(); end_miss() /* mtpool_thread_flush, or the thread's exit */
     od
 }
 
+/* mtp_list_release_array, at a first seizure. A short array has no pages to give up. A store that
+ * still waits in the owner's buffer lands afterwards, in a fresh page. */
+inline release_array() {
+    if
+    :: d_step { state != SEIZED; for (each : 0 .. ROOM - 1) { slot[each] = 0 }; skip }
+    :: skip
+    fi
+}
+
+/* With mtp_cache_seize. */
 inline seize_if(expected) {
     lock(with(LOCK_TO_SEIZE));
     if
-    :: state == expected || !with(CHECK_STILL_CLOSED) -> drain(); state = SEIZED
+    :: state == expected || !with(CHECK_STILL_CLOSED) ->
+        if
+        :: with(DRAIN_BEFORE_RELEASE) -> drain(); release_array()
+        :: else -> release_array(); drain()
+        fi;
+        state = SEIZED
     :: else
     fi;
     unlock(with(LOCK_TO_SEIZE))
 }
 
-inline strip() {
-    d_step {
-        !locked && (state == SEIZED || !with(CHECK_STILL_SEIZED));
-        for (each : 0 .. ROOM - 1) { slot[each] = 0 };
-        skip
-    }
-}
-
+/* reclaim_from, which begins with close_victim; and the last pass of mtp_reclaim_all. */
 active proctype reclaimer() {
     short seen_top;
     byte first_left;
 
     do
-    :: state != SEIZED || !with(CLOSING_ONLY_UNSEIZED); /* a seized cache has no allowance */
+    :: state != SEIZED || !with(CLOSING_ONLY_UNSEIZED); /* a seized cache has no budget */
        lock(with(LOCK_TO_CLOSE));
        if :: with(CLOSING_BOTTOM) -> bottom = CLOSED_BOTTOM :: else fi;
        if :: with(CLOSING_LIMIT) -> limit = CLOSED_LIMIT :: else fi;
@@ -283,6 +297,5 @@ active proctype reclaimer() {
        :: skip /* membarrier was refused */
        fi
     :: seize_if(SEIZED) /* a later trim, with no new fence */
-    :: strip()
     od
 }
