@@ -65,6 +65,7 @@ struct mtpool_front {
     uintptr_t window_start;       /* the number of the 64 KiB unit that window[0] describes */
     const unsigned char *window;  /* the list of each unit's blocks, or 0 */
     intptr_t ahead;               /* from a freed block to one that is likely to follow */
+    size_t small_below;           /* 129 if only small sizes have lists; otherwise 0 */
     const unsigned char *by_size; /* by (size + 7) / 8: the offset of its list, divided by 8 */
     size_t alloc_below;           /* sizes below this have a list */
     size_t free_below;            /* and below this, a block's size always tells which */
@@ -156,9 +157,9 @@ MTPOOL_INLINE struct mtpool_list *mtpool_inline_list(struct mtpool_front *front,
 }
 
 /* A table, since a branch between small and larger sizes would mispredict when they are mixed. */
-MTPOOL_INLINE struct mtpool_list *mtpool_inline_list_for(struct mtpool_front *front, size_t size)
+MTPOOL_INLINE size_t mtpool_inline_offset_for(const struct mtpool_front *front, size_t size)
 {
-    return mtpool_inline_list_at(front, MTPOOL_CAST(size_t, front->by_size[(size + 7) / 8]) * 8);
+    return MTPOOL_CAST(size_t, front->by_size[(size + 7) / 8]) * 8;
 }
 
 /* For x86-64, compilers prefetch only to read, unless they are told of a newer processor. Any made
@@ -216,22 +217,40 @@ MTPOOL_INLINE bool mtpool_inline_push(const struct mtpool_front *front, struct m
     return true;
 }
 
+/* Where only small sizes have lists, arithmetic finds one sooner than the table does. The first
+ * test goes the same way for every size that has a list, so it predicts well in either case. */
+MTPOOL_INLINE bool mtpool_inline_find_list(struct mtpool_front *front, size_t size,
+                                           const size_t *below, struct mtpool_list **list)
+{
+    size_t offset;
+    if (MTPOOL_LIKELY(size < front->small_below))
+        offset = (size + 7) / 8 * sizeof **list;
+    else if (MTPOOL_LIKELY(size < *below))
+        offset = mtpool_inline_offset_for(front, size);
+    else
+        return false;
+    *list = mtpool_inline_list_at(front, offset);
+    return true;
+}
+
 MTPOOL_INLINE bool mtpool_inline_pop_size(struct mtpool_front *front, size_t size, void **block)
 {
+    struct mtpool_list *list = MTPOOL_NULL;
     if (__builtin_constant_p(size) && size <= MTPOOL_SMALL_BYTES)
         return mtpool_inline_pop(mtpool_inline_list(front, (size + 7) / 8), block, false);
-    return MTPOOL_LIKELY(size < front->alloc_below) &&
-           mtpool_inline_pop(mtpool_inline_list_for(front, size), block, true);
+    return mtpool_inline_find_list(front, size, &front->alloc_below, &list) &&
+           mtpool_inline_pop(list, block, true);
 }
 
 MTPOOL_INLINE bool mtpool_inline_push_size(struct mtpool_front *front, void *block, size_t size)
 {
+    struct mtpool_list *list = MTPOOL_NULL;
     if (MTPOOL_UNLIKELY(!block))
         return false;
     if (__builtin_constant_p(size) && size <= MTPOOL_SMALL_BYTES)
         return mtpool_inline_push(front, mtpool_inline_list(front, (size + 7) / 8), block, false);
-    return MTPOOL_LIKELY(size < front->free_below) &&
-           mtpool_inline_push(front, mtpool_inline_list_for(front, size), block, true);
+    return mtpool_inline_find_list(front, size, &front->free_below, &list) &&
+           mtpool_inline_push(front, list, block, true);
 }
 
 /* 0 for NULL, for a block from malloc, and for any other that the window does not know. */

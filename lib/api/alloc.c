@@ -18,7 +18,7 @@ ALWAYS_INLINE void *try_request(const struct request *request)
         return request->zeroed ? memset(block, 0, mtp_buckets[place].size) : block;
     keep_background_running();
     if (place == FIRST_LEVEL)
-        return first_level_take(cache, request);
+        return take_from_first_level(cache, request);
     return place == OWN_RUN ? mtp_block_take_run(cache, request)
                             : mtp_block_take(cache, &mtp_buckets[place], NULL, request);
 }
@@ -157,8 +157,8 @@ size_t mtpool_alloc_batch(size_t size, size_t count, void **blocks)
     mark_as_written(blocks, count * sizeof *blocks);
     while (got < count) {
         struct mtpool_front *front = my_front();
-        struct mtpool_list *list =
-            size < front->alloc_below ? mtpool_inline_list_for(front, size) : NULL;
+        struct mtpool_list *list = NULL;
+        mtpool_inline_find_list(front, size, &front->alloc_below, &list);
         while (list && got < count && mtpool_inline_pop(list, &blocks[got], true))
             got++;
         if (got == count || !(blocks[got] = allocate_slowly(size, 1, false, WITH_HANDLER, CALLER)))

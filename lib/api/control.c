@@ -92,9 +92,10 @@ void mtpool_thread_flush(void)
 
 size_t mtpool_trim(void)
 {
+    if (!mtp_process_has_started())
+        return 0;
     /* Flushes release pages by themselves, and those count too. */
     size_t before = mtp_retain_released_by_me();
-    mtp_process_read_settings();
     empty_every_list();
     mtp_gate_enter();
     mtp_oom_give_up_pages();

@@ -43,11 +43,11 @@ ALWAYS_INLINE void free_block(void *block, const struct request *asked)
     if (run) {
         free_in_pool(cache, run, block, asked);
     } else if (likely(routes_to_first_level())) {
-        if (is_debugging() && asked && asked->size != first_level_size(block))
+        if (is_debugging() && asked && asked->size != size_on_first_level(block))
             mtp_abort_misuse(WRONG_SIZE, block);
-        first_level_give(cache, block);
+        give_to_first_level(cache, block);
     } else {
-        mtp_first_level_put(block);
+        first_level_put(block);
     }
 }
 
@@ -67,7 +67,7 @@ ALWAYS_INLINE void free_sized_slowly(void *block, size_t size, size_t alignment)
     struct mtpool_front *front = my_front();
     size_t number = mtpool_inline_list_of(front, block);
     size_t usable = mtp_buckets[number].size, bytes = aligned_bytes(size, alignment);
-    if (bytes > usable || bytes <= usable / 2 || number <= SMALL_BUCKETS ||
+    if (number <= SMALL_BUCKETS || bytes > usable || bytes <= usable / 2 ||
         !mtpool_inline_push(front, mtpool_inline_list(front, number), block, true))
         free_with_size(block, size, alignment);
 }
@@ -99,8 +99,8 @@ void mtpool_free_batch(size_t size, size_t count, void **blocks)
 {
     for (size_t done = 0; done < count;) {
         struct mtpool_front *front = my_front();
-        struct mtpool_list *list =
-            size < front->free_below ? mtpool_inline_list_for(front, size) : NULL;
+        struct mtpool_list *list = NULL;
+        mtpool_inline_find_list(front, size, &front->free_below, &list);
         while (list && done < count && blocks[done] &&
                mtpool_inline_push(front, list, blocks[done], false))
             done++;

@@ -48,7 +48,7 @@ static size_t bins_for(const mtpool_objpool_config *config)
 static mtpool_objpool *alloc_record(size_t bytes)
 {
     if (setting(MTPOOL_OPT_FORCE_MALLOC))
-        return mtp_first_level_get(&(struct request){.size = bytes, .alignment = 1});
+        return first_level_get(&(struct request){.size = bytes, .alignment = 1});
     mtp_gate_enter();
     mtpool_objpool *pool = mtp_meta_alloc(bytes);
     mtp_gate_leave();
@@ -58,7 +58,7 @@ static mtpool_objpool *alloc_record(size_t bytes)
 static void free_record(mtpool_objpool *pool)
 {
     if (setting(MTPOOL_OPT_FORCE_MALLOC)) {
-        mtp_first_level_put(pool);
+        first_level_put(pool);
         return;
     }
     mtp_gate_enter();
@@ -118,6 +118,8 @@ mtpool_objpool *mtpool_objpool_create(const mtpool_objpool_config *config)
         return NULL;
     }
     enter_library();
+    if (store_for(config) == &mtp_malloc_store)
+        find_first_level();
     size_t bytes = mtpool_inline_bytes(0, config->initial, object_size(config));
     if (is_impossible(bytes) || limit_is_below(bytes))
         return mtp_oom_fail();
@@ -217,7 +219,7 @@ NOINLINE static void *finish_object(mtpool_objpool *pool, void *object, const vo
 
 void *(mtpool_objpool_alloc)(mtpool_objpool *pool)
 {
-    void *object;
+    void *object = NULL;
     if (unlikely(!pop_object(pool, &object)))
         return finish_object(pool, take_object(pool), CALLER);
     return pool->config.construct || is_profiling() ? finish_object(pool, object, CALLER) : object;

@@ -92,9 +92,14 @@ static void start_pool(void)
     unlock_start();
 }
 
+bool mtp_process_has_started(void)
+{
+    return __atomic_load_n(&is_started, __ATOMIC_ACQUIRE);
+}
+
 struct cache *mtp_process_join(void)
 {
-    if (unlikely(!__atomic_load_n(&is_started, __ATOMIC_ACQUIRE)))
+    if (unlikely(!mtp_process_has_started()))
         start_pool();
     struct cache *cache = mtp_registry_join();
     /* Another library's constructor may have started threads before ours has run. */

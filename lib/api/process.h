@@ -9,6 +9,7 @@
 void mtp_process_read_settings(void);
 /* Changes a setting that the first allocation fixes, unless it is too late. */
 bool mtp_process_configure(mtpool_option option, size_t value);
+bool mtp_process_has_started(void);
 /* Sets the pool up, unless that is done, and gives this thread a cache if it can have one. */
 struct cache *mtp_process_join(void);
 

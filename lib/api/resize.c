@@ -10,7 +10,7 @@ NOINLINE static size_t usable_size_slowly(void *block)
         return 0;
     struct run *run = run_of_block(block);
     if (!run)
-        return routes_to_first_level() ? first_level_size(block) : mtp_first_level_size(block);
+        return routes_to_first_level() ? size_on_first_level(block) : first_level_size(block);
     const struct span *span = span_in_run(run);
     if (!span)
         return mtp_block_run_size(run, block);

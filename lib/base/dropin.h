@@ -32,7 +32,10 @@ MTPOOL_API void *mtpool_malloc_slow_v2(size_t size, const void *caller);
 /* A pop for any type: one less than a multiple of 16 has that multiple's list. Fails for size 0. */
 ALWAYS_INLINE bool pop_for_malloc(struct mtpool_front *front, size_t size, void **block)
 {
-    return mtpool_inline_pop_size(front, (size - 1) | (MALLOC_ALIGNMENT - 1), block);
+    size_t last = (size - 1) | (MALLOC_ALIGNMENT - 1);
+    return likely(last < front->alloc_below) &&
+           mtpool_inline_pop(mtpool_inline_list_at(front, mtpool_inline_offset_for(front, last)),
+                             block, true);
 }
 
 #endif

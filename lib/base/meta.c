@@ -64,13 +64,8 @@ static struct slab *open_slab(struct slabs *slabs, size_t size_class)
     return slab;
 }
 
-void *mtp_meta_alloc(size_t bytes)
+static void *take_record(struct slabs *slabs, size_t size_class)
 {
-    size_t size_class = size_class_of(bytes);
-    if (size_class >= SIZE_CLASSES)
-        return mtp_os_map(record_bytes(size_class), 1, 0);
-
-    struct slabs *slabs = &slabs_by_shard[mtp_my_shard];
     mtp_lock(&slabs->lock, RANK_META);
     struct slab *slab = open_slab(slabs, size_class);
     void **record = NULL;
@@ -84,6 +79,18 @@ void *mtp_meta_alloc(size_t bytes)
             ring_remove(&slabs->open[size_class], &slab->link);
     }
     mtp_unlock(&slabs->lock, RANK_META);
+    return record;
+}
+
+void *mtp_meta_alloc(size_t bytes)
+{
+    size_t size_class = size_class_of(bytes);
+    if (size_class >= SIZE_CLASSES)
+        return mtp_os_map(record_bytes(size_class), 1, 0);
+    void *record = take_record(&slabs_by_shard[mtp_my_shard], size_class);
+    /* When the system has no more, another shard may still have room. */
+    for (size_t shard = 0; !record && shard < mtp_shard_count(); shard++)
+        record = take_record(&slabs_by_shard[shard], size_class);
     return record;
 }
 

@@ -81,14 +81,14 @@ void *mtp_os_map_once(void **slot, size_t bytes)
     return mapped;
 }
 
-int mtp_os_extend(void *start, size_t bytes, size_t new_bytes)
+int mtp_os_extend(void *start, size_t old_bytes, size_t bytes)
 {
-    return ERROR_OF((intptr_t)mremap(start, bytes, new_bytes, 0));
+    return ERROR_OF((intptr_t)mremap(start, old_bytes, bytes, 0));
 }
 
-int mtp_os_move(void *start, size_t bytes, size_t new_bytes, void *to)
+int mtp_os_move(void *start, size_t old_bytes, size_t bytes, void *to)
 {
-    return ERROR_OF((intptr_t)mremap(start, bytes, new_bytes, MREMAP_MAYMOVE | MREMAP_FIXED, to));
+    return ERROR_OF((intptr_t)mremap(start, old_bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, to));
 }
 
 void mtp_os_renew(void *start, size_t bytes)
@@ -187,6 +187,15 @@ size_t mtp_os_usable_cpus(void)
     /* A thread that is pinned to one says nothing about where the others run. */
     long count = CPU_COUNT(&usable);
     return (size_t)(count > 1 ? count : KEEPING_ERRNO(sysconf(_SC_NPROCESSORS_ONLN)));
+}
+
+bool mtp_os_allows_robust_mutexes(void)
+{
+#ifdef __GLIBC__
+    return true;
+#else
+    return !PEEK(basics_only);
+#endif
 }
 
 bool mtp_os_wait(int *word, int value, long microseconds)

@@ -28,8 +28,8 @@ void *mtp_os_map_once(void **slot, size_t bytes);
 bool mtp_os_unmap(void *start, size_t bytes);
 /* Both grow a mapping, and return 0 or an errno value. The first does so in place, and the second
  * moves its pages onto the mapping at `to`. */
-int mtp_os_extend(void *start, size_t bytes, size_t new_bytes);
-int mtp_os_move(void *start, size_t bytes, size_t new_bytes, void *to);
+int mtp_os_extend(void *start, size_t old_bytes, size_t bytes);
+int mtp_os_move(void *start, size_t old_bytes, size_t bytes, void *to);
 /* Replaces mapped pages with fresh ones, which also drops their page table. */
 void mtp_os_renew(void *start, size_t bytes);
 /* A random address, far from where the system puts other mappings; 0 where addresses are scarce. */
@@ -58,6 +58,9 @@ bool mtp_os_prepare_fence(void);
 /* Optional. The CPU that this thread is on, or -1; and how many the process may run on, or 0. */
 int mtp_os_cpu(void);
 size_t mtp_os_usable_cpus(void);
+
+/* False with the basic calls, unless libc has registered for them already. */
+bool mtp_os_allows_robust_mutexes(void);
 
 #define FOREVER 0
 /* Sleeps while the word has this value, or until woken. False if the time ran out, or a signal

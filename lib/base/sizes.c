@@ -1,5 +1,6 @@
 #include "sizes.h"
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): these are designated initialisers */
 #define SMALL(number) [number] = (number)*LIST_SCALE
 
 /* The four buckets of the doubling that starts at 128 << n bytes. */
@@ -7,6 +8,7 @@
     [((4 + (i)) << ((n) + 2)) + 1 ...(5 + (i)) << ((n) + 2)] =                                     \
         (SMALL_BUCKETS + 4 * (n) + (i) + 1) * LIST_SCALE
 #define DOUBLING(n) QUARTER(n, 0), QUARTER(n, 1), QUARTER(n, 2), QUARTER(n, 3)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Constant, so that every process shares its pages and none has to fill them in. */
 __extension__ const unsigned char mtp_list_by_size[] = {

@@ -35,23 +35,23 @@ void mtp_block_give_run(struct cache *cache, struct run *run);
 
 /* ---- The first level ---- */
 
-ALWAYS_INLINE void *first_level_take(struct cache *cache, const struct request *request)
+ALWAYS_INLINE void *take_from_first_level(struct cache *cache, const struct request *request)
 {
     return is_debugging() ? mtp_debug_malloc(ledger_of(cache), request)
-                          : mtp_first_level_alloc(ledger_of(cache), request);
+                          : first_level_alloc(ledger_of(cache), request);
 }
 
-ALWAYS_INLINE size_t first_level_size(void *block)
+ALWAYS_INLINE size_t size_on_first_level(void *block)
 {
-    return is_debugging() ? mtp_debug_malloc_size(block) : mtp_first_level_size(block);
+    return is_debugging() ? mtp_debug_malloc_size(block) : first_level_size(block);
 }
 
-ALWAYS_INLINE void first_level_give(struct cache *cache, void *block)
+ALWAYS_INLINE void give_to_first_level(struct cache *cache, void *block)
 {
     if (is_debugging())
         mtp_debug_free(ledger_of(cache), block);
     else
-        mtp_first_level_free(ledger_of(cache), block);
+        first_level_free(ledger_of(cache), block);
 }
 
 #endif

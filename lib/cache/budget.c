@@ -13,11 +13,10 @@
 #define HOLDERS_PER_RUNNER 4
 
 static _Alignas(CACHE_LINE) struct {
-    struct lock lock;
+    size_t granted, threads; /* atomic */
+    size_t holder_count;     /* others peek at it */
     struct ring holders;
-    size_t holder_count;
-    _Alignas(CACHE_LINE) size_t granted; /* atomic */
-    _Alignas(CACHE_LINE) size_t threads; /* atomic */
+    struct lock lock;
 } budget;
 
 /* The threads that count as running: two for each CPU, so that a thread keeps its cache while

@@ -50,6 +50,7 @@ struct cache *mtp_cache_create(void)
         front->key = mtp_key;
         front->by_size = mtp_list_by_size;
         front->alloc_below = largest_bucket_bytes() + 1;
+        front->small_below = largest_bucket_bytes() == MTPOOL_SMALL_BYTES ? front->alloc_below : 0;
         front->free_below = min_size(largest_bucket_bytes(), LARGEST_EXACT_BYTES) + 1;
         mtp_pagemap_show_window(front);
     }

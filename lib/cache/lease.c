@@ -61,7 +61,7 @@ static struct lease *lease_at(const struct cache *cache, size_t number)
     return offset ? (struct lease *)((uintptr_t)cache->front.lists + offset) : NULL;
 }
 
-static void set_table(struct cache *cache, uintptr_t *table, size_t length)
+static void set_table(struct cache *cache, const uintptr_t *table, size_t length)
 {
     mtp_meta_free(table_of(cache), cache->front.lease_count * sizeof *table);
     cache->front.leases = table;

@@ -62,20 +62,21 @@ static void count_caches(size_t change)
 
 /* ---- Signs of life ---- */
 
-static void init_alive(struct cache *cache)
-{
-    pthread_mutexattr_t robust;
-    pthread_mutexattr_init(&robust);
-    pthread_mutexattr_setrobust(&robust, PTHREAD_MUTEX_ROBUST);
-    pthread_mutex_init(&cache->alive, &robust);
-    pthread_mutexattr_destroy(&robust);
-}
-
 /* Tools that check a program would report a thread that exits with a mutex held. With them, caches
  * hold no blocks, so there is little to reap. */
 static bool watches_for_deaths(void)
 {
-    return !setting(MTPOOL_OPT_FORCE_MALLOC);
+    return !setting(MTPOOL_OPT_FORCE_MALLOC) && mtp_os_allows_robust_mutexes();
+}
+
+static void init_alive(struct cache *cache)
+{
+    pthread_mutexattr_t robust;
+    pthread_mutexattr_init(&robust);
+    if (watches_for_deaths())
+        pthread_mutexattr_setrobust(&robust, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(&cache->alive, &robust);
+    pthread_mutexattr_destroy(&robust);
 }
 
 /* Only ever tried, so it has no place in the lock order. */
@@ -214,8 +215,8 @@ struct cache *mtp_registry_join(void)
 {
     if (has_exited || my_fork_depth > 0 || !mtp_gate_try_enter())
         return NULL;
-    mtp_shard_follow_cpu();
     mtp_registry_lock();
+    mtp_shard_follow_cpu();
     struct cache *cache = find_cache();
     if (cache) {
         take_alive(cache);

@@ -57,7 +57,7 @@ static void offer_standby(mtpool_objpool *pool, struct header *header)
     }
     objpool_unlock(pool);
     if (!wanted)
-        mtp_first_level_put(allocation_of(pool, header));
+        first_level_put(allocation_of(pool, header));
 }
 
 static struct header *take_standby(mtpool_objpool *pool)
@@ -80,7 +80,7 @@ static bool mallocs_reserve(mtpool_objpool *pool)
 {
     struct request request = request_with_header(pool);
     while (pool->standby_count < standby_wanted(pool)) {
-        struct header *header = clear_header(header_in(pool, mtp_first_level_get(&request)));
+        struct header *header = clear_header(header_in(pool, first_level_get(&request)));
         if (!header)
             return false;
         mtp_os_touch(header + 1, pool->request.size);
@@ -96,9 +96,9 @@ static struct header *obtain_header(mtpool_objpool *pool)
     struct request request = request_with_header(pool);
     struct header *header = take_standby(pool);
     if (!header)
-        return clear_header(header_in(pool, first_level_take(mtp_my_cache, &request)));
-    size_t bytes = mtp_first_level_size(allocation_of(pool, header));
-    if (mtp_first_level_count(ledger_of(mtp_my_cache), bytes, WITHIN_LIMIT))
+        return clear_header(header_in(pool, take_from_first_level(mtp_my_cache, &request)));
+    size_t bytes = first_level_size(allocation_of(pool, header));
+    if (first_level_count(ledger_of(mtp_my_cache), bytes, WITHIN_LIMIT))
         return header;
     offer_standby(pool, header);
     return NULL;
@@ -110,9 +110,9 @@ static void dispose_of(mtpool_objpool *pool, struct header *header)
     void *allocation = allocation_of(pool, header);
     header->state = OBJECT_FREE;
     if (standby_wanted(pool) == 0) {
-        first_level_give(mtp_my_cache, allocation);
+        give_to_first_level(mtp_my_cache, allocation);
     } else {
-        mtp_first_level_uncount(ledger_of(mtp_my_cache), mtp_first_level_size(allocation));
+        first_level_uncount(ledger_of(mtp_my_cache), first_level_size(allocation));
         offer_standby(pool, header);
     }
 }
@@ -195,7 +195,7 @@ static void mallocs_free_condemned(mtpool_objpool *pool, bool ending)
            (header = ring_take_first(&pool->finished)))
         dispose_of(pool, header);
     while (ending && (header = take_standby(pool)))
-        mtp_first_level_put(allocation_of(pool, header));
+        first_level_put(allocation_of(pool, header));
 }
 
 const struct store mtp_malloc_store = {

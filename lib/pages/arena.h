@@ -42,9 +42,14 @@ struct extent {
     size_t first, end;
 };
 
+/* The units that a range touches. */
 static inline struct extent extent_of(const char *start, size_t bytes)
 {
-    return (struct extent){region_of(start), unit_of(start), unit_of(start) + bytes / UNIT_BYTES};
+    struct region *region = region_of(start);
+    if (!region) /* whatever is mapped has one */
+        __builtin_unreachable();
+    size_t units = round_up((uintptr_t)start % UNIT_BYTES + bytes, UNIT_BYTES) / UNIT_BYTES;
+    return (struct extent){region, unit_of(start), unit_of(start) + units};
 }
 
 /* Of a stretch of neighbouring frames. */

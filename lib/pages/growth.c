@@ -49,9 +49,9 @@ static struct arena *add_chunk(struct arena *home, char *start, size_t bytes)
 {
     struct extent extent = extent_of(start, bytes);
     struct region *region = extent.region;
-    struct arena *arena = NULL;
-    if (__atomic_compare_exchange_n(&region->arena, &arena, home, false, __ATOMIC_RELAXED,
-                                    __ATOMIC_RELAXED))
+    struct arena *arena = PEEK(region->arena);
+    if (!arena && __atomic_compare_exchange_n(&region->arena, &arena, home, false, __ATOMIC_RELAXED,
+                                              __ATOMIC_RELAXED))
         arena = home;
     mtp_os_advise_huge(start, bytes, false); /* the system's default may be "always" */
 

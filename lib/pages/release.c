@@ -65,12 +65,11 @@ static void release_records_if_vacant(struct region *region)
     mtp_os_release(region->records[extent.first], (extent.end - extent.first) * RUN_RECORD_BYTES);
 }
 
-/* Frames that the system refuses to release are not offered again until a trim, and do not count
+/* A frame that the system refuses to release is not offered again until a trim, and does not count
  * towards the allowance. */
 static void note_locked(struct extent extent)
 {
-    mtp_retain_note_refusal(count_bits(extent_frames(extent) & ~extent.region->locked) *
-                            FRAME_BYTES);
+    mtp_retain_note_refusal(FRAME_BYTES);
     extent.region->locked |= extent_frames(extent);
 }
 
@@ -90,6 +89,7 @@ static size_t release_extent(struct arena *arena, enum portion portion, size_t b
     arena_unlock(arena);
 
     bool gone = mtp_os_release(extent_start(extent), extent_bytes(extent));
+    bool is_one_frame = extent_bytes(extent) <= FRAME_BYTES;
 
     arena_lock(arena);
     mtp_arena_add_free(extent, !gone);
@@ -99,10 +99,12 @@ static size_t release_extent(struct arena *arena, enum portion portion, size_t b
         release_records_if_vacant(region);
     } else {
         mtp_retain_add_committed(extent_bytes(extent) - dirty_bytes);
-        note_locked(extent);
+        if (is_one_frame)
+            note_locked(extent);
     }
     arena_unlock(arena);
-    return dirty_bytes;
+    /* Which of several frames it refused shows only when they are offered singly. */
+    return gone || is_one_frame ? dirty_bytes : release_extent(arena, portion, 1);
 }
 
 /* Returns how many of the bytes are still to go. */
@@ -163,7 +165,7 @@ void mtp_pages_release_all(void)
 bool mtp_pages_release_inside(const struct run *run, char *start, size_t bytes)
 {
     if (!run->is_mapping) {
-        struct extent extent = {region_of(start), unit_of(start), unit_of(start + bytes - 1) + 1};
+        struct extent extent = extent_of(start, bytes);
         arena_lock(extent.region->arena);
         mtp_huge_prepare_hole(extent);
         arena_unlock(extent.region->arena);

@@ -35,6 +35,7 @@ struct gauge {
 };
 
 /* Sums wrap, so `bytes` may be a negative number. */
+/* NOLINTNEXTLINE(readability-non-const-parameter): it does not see the atomic add */
 static inline void gauge_add(struct gauge *gauge, size_t *total, size_t bytes)
 {
     POKE(gauge->bytes, gauge->bytes + bytes);

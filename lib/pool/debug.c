@@ -111,7 +111,7 @@ static void hold(size_t place, void *block)
     block = __atomic_exchange_n(&held_back[place % COUNT_OF(held_back)], block, __ATOMIC_ACQ_REL);
     if (block) {
         expect_poison(block, 0, debug_header_of(block)->size + GUARD_BYTES, WRITE_AFTER_FREE);
-        mtp_first_level_put(debug_header_of(block)->allocation);
+        first_level_put(debug_header_of(block)->allocation);
     }
 }
 
@@ -123,11 +123,11 @@ void *mtp_debug_malloc(struct ledger *ledger, const struct request *asked)
         round_up(sizeof(struct debug_header), max_size(request.alignment, MALLOC_ALIGNMENT));
     hold(size, NULL);
     request.size += lead + GUARD_BYTES;
-    char *allocation = mtp_first_level_get(&request);
+    char *allocation = first_level_get(&request);
     if (!allocation)
         return NULL;
-    if (size > 0 && !mtp_first_level_count(ledger, size, request.charge)) {
-        mtp_first_level_put(allocation);
+    if (size > 0 && !first_level_count(ledger, size, request.charge)) {
+        first_level_put(allocation);
         return NULL;
     }
     char *block = allocation + lead;
@@ -155,20 +155,20 @@ static bool check_header(void *block)
 
 size_t mtp_debug_malloc_size(void *block)
 {
-    return check_header(block) ? debug_header_of(block)->size : mtp_first_level_size(block);
+    return check_header(block) ? debug_header_of(block)->size : first_level_size(block);
 }
 
 void mtp_debug_free(struct ledger *ledger, void *block)
 {
     if (!check_header(block)) {
-        mtp_first_level_free(ledger, block);
+        first_level_free(ledger, block);
         return;
     }
     struct debug_header *header = debug_header_of(block);
     header->mark = free_mark(block);
-    mtp_first_level_uncount(ledger, header->size);
+    first_level_uncount(ledger, header->size);
     if (header->size > LARGEST_HELD) {
-        mtp_first_level_put(header->allocation);
+        first_level_put(header->allocation);
         return;
     }
     memset(block, POISON, header->size);

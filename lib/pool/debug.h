@@ -28,7 +28,7 @@ size_t mtp_debug_run_size(struct run *run);
 
 /* ---- Blocks of the first level ---- */
 
-void *mtp_debug_malloc(struct ledger *ledger, const struct request *request);
+void *mtp_debug_malloc(struct ledger *ledger, const struct request *asked);
 /* Both check the block. */
 size_t mtp_debug_malloc_size(void *block);
 void mtp_debug_free(struct ledger *ledger, void *block);

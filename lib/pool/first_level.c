@@ -1,6 +1,5 @@
 #include "first_level.h"
 
-#include "../base/dropin.h"
 #include "../base/os.h"
 
 #include <malloc.h>
@@ -10,7 +9,7 @@
 #define MALLOC_ROUNDING 32
 
 enum malloc_search mtp_malloc_search;
-static struct mtpool_malloc next_malloc;
+struct mtpool_malloc mtp_next_malloc;
 static THREAD_LOCAL bool is_searching;
 
 static enum malloc_search search_state(void)
@@ -38,7 +37,7 @@ COLD static void search_for_malloc(void)
     enum malloc_search unknown = MALLOC_UNKNOWN;
     if (__atomic_compare_exchange_n(&mtp_malloc_search, &unknown, MALLOC_BEING_NOTED, false,
                                     __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
-        next_malloc = found;
+        mtp_next_malloc = found;
         if (exists && is_under_dropin())
             warm_up(&found);
         __atomic_store_n(&mtp_malloc_search, exists ? MALLOC_FOUND : MALLOC_ABSENT,
@@ -57,82 +56,15 @@ bool mtp_first_level_search(void)
     return search_state() == MALLOC_FOUND;
 }
 
-/* The first level's calls. In a static program on the drop-in, they are the drop-in's own. */
-ALWAYS_INLINE const struct mtpool_malloc *beneath(void)
-{
-    if (unlikely(search_state() < MALLOC_FOUND))
-        search_for_malloc();
-    return &next_malloc;
-}
-
-void *mtp_first_level_get(const struct request *request)
-{
-    /* malloc aligns a block only for what fits in it. This also keeps size 0 from it. */
-    if (request->alignment <= min_size(request->size, MALLOC_ALIGNMENT))
-        return request->zeroed ? beneath()->calloc(1, request->size)
-                               : beneath()->malloc(request->size);
-    void *block;
-    size_t alignment = max_size(request->alignment, sizeof block);
-    if (beneath()->posix_memalign(&block, alignment, max_size(request->size, 1)) != 0)
-        return NULL;
-    return request->zeroed ? memset(block, 0, request->size) : block;
-}
-
-void mtp_first_level_put(void *block)
-{
-    int saved_errno = errno;
-    beneath()->free(block);
-    errno = saved_errno;
-}
-
-size_t mtp_first_level_size(void *block)
-{
-    return beneath()->malloc_usable_size(block);
-}
-
-bool mtp_first_level_count(struct ledger *ledger, size_t bytes, enum charge charge)
-{
-    if (unlikely(!limit_charge(ledger, bytes, 1, charge)))
-        return false;
-    LEDGER_ADD(ledger, first_level_bytes, bytes);
-    return true;
-}
-
-void mtp_first_level_uncount(struct ledger *ledger, size_t bytes)
-{
-    mtp_first_level_count(ledger, -bytes, PAST_LIMIT);
-}
-
-void *mtp_first_level_alloc(struct ledger *ledger, const struct request *request)
-{
-    /* The limit is asked first, since even a block that is freed at once may have been paged in. */
-    if (unlikely(setting(MTPOOL_OPT_LIMIT)) && request->charge == WITHIN_LIMIT &&
-        mtp_limit_room() < request->size)
-        return NULL;
-    void *block = mtp_first_level_get(request);
-    if (likely(block) &&
-        !mtp_first_level_count(ledger, mtp_first_level_size(block), request->charge)) {
-        mtp_first_level_put(block);
-        return NULL;
-    }
-    return block;
-}
-
-void mtp_first_level_free(struct ledger *ledger, void *block)
-{
-    mtp_first_level_uncount(ledger, mtp_first_level_size(block));
-    mtp_first_level_put(block);
-}
-
 void *mtp_first_level_realloc(struct ledger *ledger, void *block, size_t size)
 {
     /* A realloc cannot be undone, so growth is paid for beforehand. */
-    size_t before = mtp_first_level_size(block);
+    size_t before = first_level_size(block);
     size_t deposit = size > before ? size - before + MALLOC_ROUNDING : 0;
-    if (deposit > 0 && !mtp_first_level_count(ledger, deposit, WITHIN_LIMIT))
+    if (deposit > 0 && !first_level_count(ledger, deposit, WITHIN_LIMIT))
         return NULL;
-    void *moved = beneath()->realloc(block, size);
-    size_t growth = moved ? mtp_first_level_size(moved) - before : 0;
-    mtp_first_level_uncount(ledger, deposit - growth);
+    void *moved = mtp_next_malloc.realloc(block, size);
+    size_t growth = moved ? first_level_size(moved) - before : 0;
+    first_level_uncount(ledger, deposit - growth);
     return moved;
 }

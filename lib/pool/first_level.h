@@ -3,10 +3,16 @@
 #ifndef MTP_FIRST_LEVEL_H
 #define MTP_FIRST_LEVEL_H
 
+#include "../base/dropin.h"
 #include "request.h"
+
+#include <errno.h>
 
 enum malloc_search { MALLOC_UNKNOWN, MALLOC_BEING_NOTED, MALLOC_FOUND, MALLOC_ABSENT };
 EXTERN enum malloc_search mtp_malloc_search; /* atomic */
+
+/* In a static program on the drop-in, these are the drop-in's own calls. */
+EXTERN struct mtpool_malloc mtp_next_malloc;
 
 /* The slow path of find_first_level. */
 bool mtp_first_level_search(void);
@@ -19,18 +25,71 @@ ALWAYS_INLINE bool find_first_level(void)
            mtp_first_level_search();
 }
 
-/* The memory alone, with nothing counted. A get keeps errno unless it fails, and a put always. */
-void *mtp_first_level_get(const struct request *request);
-void mtp_first_level_put(void *block);
-size_t mtp_first_level_size(void *block);
+/* ---- The memory alone, once that has been called. A get keeps errno unless it fails, and a put
+ * always. All are inline, since by default every request above 128 bytes comes this way. ---- */
 
-/* The count alone. */
-bool mtp_first_level_count(struct ledger *ledger, size_t bytes, enum charge charge);
-void mtp_first_level_uncount(struct ledger *ledger, size_t bytes);
+ALWAYS_INLINE void *first_level_get(const struct request *request)
+{
+    /* malloc aligns a block only for what fits in it. This also keeps size 0 from it. */
+    if (request->alignment <= min_size(request->size, MALLOC_ALIGNMENT))
+        return request->zeroed ? mtp_next_malloc.calloc(1, request->size)
+                               : mtp_next_malloc.malloc(request->size);
+    void *block;
+    size_t alignment = max_size(request->alignment, sizeof block);
+    if (mtp_next_malloc.posix_memalign(&block, alignment, max_size(request->size, 1)) != 0)
+        return NULL;
+    return request->zeroed ? memset(block, 0, request->size) : block;
+}
 
-/* The memory and the count together. */
-void *mtp_first_level_alloc(struct ledger *ledger, const struct request *request);
+ALWAYS_INLINE void first_level_put(void *block)
+{
+    int saved_errno = errno;
+    mtp_next_malloc.free(block);
+    errno = saved_errno;
+}
+
+ALWAYS_INLINE size_t first_level_size(void *block)
+{
+    return mtp_next_malloc.malloc_usable_size(block);
+}
+
+/* ---- The count alone ---- */
+
+ALWAYS_INLINE bool first_level_count(struct ledger *ledger, size_t bytes, enum charge charge)
+{
+    if (unlikely(!limit_charge(ledger, bytes, 1, charge)))
+        return false;
+    LEDGER_ADD(ledger, first_level_bytes, bytes);
+    return true;
+}
+
+ALWAYS_INLINE void first_level_uncount(struct ledger *ledger, size_t bytes)
+{
+    first_level_count(ledger, -bytes, PAST_LIMIT);
+}
+
+/* ---- The memory and the count together ---- */
+
+ALWAYS_INLINE void *first_level_alloc(struct ledger *ledger, const struct request *request)
+{
+    /* The limit is asked first, since even a block that is freed at once may have been paged in. */
+    if (unlikely(setting(MTPOOL_OPT_LIMIT)) && request->charge == WITHIN_LIMIT &&
+        mtp_limit_room() < request->size)
+        return NULL;
+    void *block = first_level_get(request);
+    if (likely(block) && !first_level_count(ledger, first_level_size(block), request->charge)) {
+        first_level_put(block);
+        return NULL;
+    }
+    return block;
+}
+
+ALWAYS_INLINE void first_level_free(struct ledger *ledger, void *block)
+{
+    first_level_uncount(ledger, first_level_size(block));
+    first_level_put(block);
+}
+
 void *mtp_first_level_realloc(struct ledger *ledger, void *block, size_t size);
-void mtp_first_level_free(struct ledger *ledger, void *block);
 
 #endif

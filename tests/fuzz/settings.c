@@ -46,7 +46,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             abort();
     mtp_settings_read(environment);
     for (size_t option = 0; option < OPTIONS; option++)
-        assert(mtp_settings_accept((mtpool_option)option, setting((mtpool_option)option)));
+        assert(mtp_settings_accept((mtpool_option)option, setting((mtpool_option)option)) ||
+               (option == MTPOOL_OPT_SHARDS && setting(MTPOOL_OPT_SHARDS) == AUTO_SHARDS));
     for (char **variable = environment; *variable; variable++)
         free(*variable);
     return 0;

@@ -20,11 +20,12 @@ Test(abi, inline_layout_is_that_of_version_2)
     assert_word(struct mtpool_front, window_start, key);
     assert_word(struct mtpool_front, window, key + 1);
     assert_word(struct mtpool_front, ahead, key + 2);
-    assert_word(struct mtpool_front, by_size, key + 3);
-    assert_word(struct mtpool_front, alloc_below, key + 4);
-    assert_word(struct mtpool_front, free_below, key + 5);
-    assert_word(struct mtpool_front, lease_count, key + 6);
-    assert_word(struct mtpool_front, leases, key + 7);
+    assert_word(struct mtpool_front, small_below, key + 3);
+    assert_word(struct mtpool_front, by_size, key + 4);
+    assert_word(struct mtpool_front, alloc_below, key + 5);
+    assert_word(struct mtpool_front, free_below, key + 6);
+    assert_word(struct mtpool_front, lease_count, key + 7);
+    assert_word(struct mtpool_front, leases, key + 8);
     cr_assert_eq(offsetof(struct mtpool_front, lists), sizeof(void *) == 8 ? 96 : 64);
     cr_assert_eq(MTPOOL_LISTS, 86);
     cr_assert_eq(MTPOOL_LIST_ALIGNMENT, 64);

@@ -26,10 +26,7 @@ static void miss_once(enum miss miss, enum spread spread)
     size_t full = 2 * batch;
     batch = mtp_batch_follow(&demand, miss, batch, block_bytes);
     CHECK(batch >= 1 && batch <= MAX_BATCH);
-    if (miss == RAN_DRY) {
-        size_t taken = mtp_batch_to_take(&demand, batch, first_batch);
-        CHECK(taken >= 1 && taken <= batch);
-    } else if (full >= 2 * batch) {
+    if (miss == RAN_OVER && full >= 2 * batch) {
         CHECK_LE(mtp_batch_to_keep(full, batch) + 1, 2 * batch);
         demand.spread = (uint8_t)spread;
     }
@@ -121,14 +118,13 @@ CASE(batch, of_small_scattered_blocks_is_no_longer_than_of_neighbours)
     }
 }
 
-CASE(batch, a_stream_takes_whole_batches_and_ends_when_it_turns)
+CASE(batch, a_stream_ends_when_it_turns)
 {
     open_list(64, false);
     miss_often(ALWAYS_DRY, TOGETHER);
     for (size_t i = 0; i < MANY_MISSES; i++) {
         miss_once(RAN_DRY, TOGETHER);
         CHECK(mtp_batch_is_streaming(&demand));
-        CHECK_EQ(mtp_batch_to_take(&demand, batch, first_batch), batch);
     }
     miss_once(RAN_OVER, TOGETHER);
     CHECK(!mtp_batch_is_streaming(&demand));

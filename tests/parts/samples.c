@@ -104,10 +104,10 @@ CASE(samples, are_cleared_by_owner_or_all_at_once)
     choose_blocks(BLOCKS / SAMPLE_WAYS);
     for (size_t i = 0; i < BLOCKS; i++)
         add(i, owners[i % 3], 1);
-    mtp_samples_clear(owners[1]);
+    mtp_samples_remove_owned(owners[1]);
     read_weights(weights);
     for (size_t i = 0; i < BLOCKS; i++)
         CHECK_EQ(weights[i], i % 3 != 1);
-    mtp_samples_clear(NULL);
+    mtp_samples_remove_all();
     CHECK_EQ(read_weights(weights), 0);
 }

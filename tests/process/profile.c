@@ -200,8 +200,16 @@ static void wait_for_the_sampler(void)
     crowd_wake_and_join(sampler);
 }
 
+/* Elsewhere the unwinder takes that lock, and so a sample waits for it. */
+#if defined(__GLIBC__) && (__GLIBC_MINOR__ < 35 || defined(__i386__))
+#define UNWINDS_WITHOUT_THE_LOADER false
+#else
+#define UNWINDS_WITHOUT_THE_LOADER true
+#endif
+
 CASE(profile, samples_while_another_thread_holds_the_loaders_lock)
 {
+    skip_if(!UNWINDS_WITHOUT_THE_LOADER, "the unwinder needs the loader's lock here");
     set_option(MTPOOL_OPT_PROFILE, KIB);
     sampler = crowd_park(1, let_others_run, allocate_a_mib);
     under_the_loaders_lock(wait_for_the_sampler);

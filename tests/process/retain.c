@@ -87,6 +87,21 @@ CASE(bound, holds_although_a_freed_page_is_locked)
     check_within_the_bound();
 }
 
+CASE(bound, holds_although_a_page_of_each_freed_run_is_locked)
+{
+    serve_every_size();
+    start_measuring();
+    char *runs[4];
+    for (size_t i = 0; i < COUNT(runs); i++) {
+        CHECK((runs[i] = door_alloc(30 * MIB)));
+        memset(runs[i], 1, 30 * MIB);
+        skip_if(mlock(runs[i] + 5 * MIB, 1) != 0, "may not lock memory");
+    }
+    for (size_t i = 0; i < COUNT(runs); i++)
+        door_free(runs[i]);
+    CHECK_LE(growth(), 32 * MIB + SLACK);
+}
+
 static void check_at_every_stage(void)
 {
     for (int round = 0; round < 2; round++) {

@@ -107,6 +107,7 @@ CASE(sandbox, one_thread_needs_only_the_basic_calls)
     set_option(MTPOOL_OPT_LIMIT, MIB);
     chain_free(chain_until_refused(64, &bytes));
     check_nothing_stranded();
+    _exit(0); /* a build that measures coverage would go on to write files */
 }
 
 static void tour_on_thread(size_t number)

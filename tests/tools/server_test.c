@@ -139,6 +139,7 @@ Test(server, serves_a_profile_that_names_what_holds_its_data)
 {
     assert_session(ON_MTPOOL, "MTPOOL_PROFILE=4k",
                    "command -v go >/dev/null || exit 77\n"
+                   "grep -q debug_info \"$1\" || exit 77\n"
                    "seq -f 'SET key%g value' 10000 | send_all\n"
                    "profile=$(mktemp)\n"
                    "cli PROFILE >\"$profile\"\n"

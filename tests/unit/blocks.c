@@ -133,7 +133,7 @@ TEST_EVERY_MODE(blocks, calloc_clears_a_block_that_was_used)
 TEST(blocks, calloc_and_realloc_leave_the_neighbours_alone)
 {
     for (size_t size = 8; size <= 128; size += 8) {
-        void *row[3];
+        void *row[3] = {0};
         assert_size(allocate_up_to(3, size, row), 3);
         for (size_t i = 0; i < 3; i++)
             fill(row[i], size, i);
