@@ -45,14 +45,21 @@ static void abandon_site(struct site site)
     arena_unlock(site.region->arena);
 }
 
+/* A region belongs to the first arena that maps in it. The lock of shard 0's settles a race. */
+static struct arena *claim_region(struct region *region, struct arena *home)
+{
+    arena_lock(mtp_arenas);
+    if (!region->arena)
+        region->arena = home;
+    arena_unlock(mtp_arenas);
+    return region->arena;
+}
+
 static struct arena *add_chunk(struct arena *home, char *start, size_t bytes)
 {
     struct extent extent = extent_of(start, bytes);
     struct region *region = extent.region;
-    struct arena *arena = PEEK(region->arena);
-    if (!arena && __atomic_compare_exchange_n(&region->arena, &arena, home, false, __ATOMIC_RELAXED,
-                                              __ATOMIC_RELAXED))
-        arena = home;
+    struct arena *arena = claim_region(region, home);
     mtp_os_advise_huge(start, bytes, false); /* the system's default may be "always" */
 
     arena_lock(arena);

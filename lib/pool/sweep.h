@@ -19,11 +19,13 @@ void mtp_sweep_mark_stale(struct span *span);
 void mtp_sweep_forget(struct span *span);
 
 /* A span goes stale when a quarter of the blocks that were out have come back, so that reviews cost
- * a block next to nothing. */
+ * a block next to nothing. An object pool's goes stale at once, since a trim has no other way
+ * to find it. */
 static inline void plan_review(struct span *span)
 {
     size_t out = (size_t)span->capacity - span->free;
-    span->review_at = (uint16_t)(span->free + max_size(out / 4, 1));
+    size_t step = is_objpool(span->bucket) ? 1 : max_size(out / 4, 1);
+    span->review_at = (uint16_t)(span->free + step);
 }
 
 /* ---- With no shard locked ---- */

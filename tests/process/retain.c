@@ -3,6 +3,7 @@
 #include "work.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define SPIKE (SANITIZED || is_emulated() ? 48 * MIB : 96 * MIB)
 
@@ -149,6 +150,24 @@ CASE(bound, holds_for_object_pools)
             check_within_the_bound();
         }
     }
+}
+
+CASE(trim, finds_a_few_free_pages_in_an_object_pools_spans)
+{
+    enum { OBJECTS = 64 * 64 };
+    static void *objects[OBJECTS];
+    mtpool_objpool *pool = mtpool_objpool_create(&(mtpool_objpool_config){.size = KIB});
+    for (size_t i = 0; i < OBJECTS; i++)
+        CHECK((objects[i] = mtpool_objpool_alloc(pool)));
+    mtpool_trim();
+    size_t before = stats_now().committed_bytes, page = (size_t)getpagesize();
+    skip_if(page > 8 * KIB, "a page is too much of a span");
+    for (size_t i = 0; i < OBJECTS; i++)
+        if ((uintptr_t)objects[i] % (64 * KIB) < 8 * KIB)
+            mtpool_objpool_free(pool, objects[i]);
+    mtpool_trim();
+    CHECK_LE(stats_now().committed_bytes, before - before / 9);
+    mtpool_objpool_destroy(pool);
 }
 
 /* ---- MTPOOL_RETAIN ---- */
