@@ -62,20 +62,43 @@ NOINLINE void *mtp_allocate(const struct request *request, enum oom_mode mode, c
     return allocate(request, mode, caller);
 }
 
-/* ---- The two calls that inline code falls back on ----
- *
- * Each has `allocate` inlined, since every request for the first level comes this way, and so does
- * every request while profiling. */
+/* ---- The two calls that inline code falls back on ---- */
+
+/* While profiling, every call comes this way. So the usual case needs no stack frame. */
+ALWAYS_INLINE bool pop_unsampled(size_t size, size_t alignment, void **block)
+{
+    struct cache *cache = mtp_my_cache;
+    if (!is_profiling() || !cache || is_due_a_sample(size) ||
+        !(alignment == 1 ? mtpool_inline_pop_size(&cache->front, size, block)
+                         : pop_for_malloc(&cache->front, size, block)))
+        return false;
+    mtp_countdown.bytes -= size;
+    return true;
+}
+
+/* Each has its own copy of the way down, which every request for the first level takes. */
+NOINLINE static void *allocate_unaligned(size_t size, const void *caller)
+{
+    return allocate(&(struct request){.size = size, .alignment = 1}, WITH_HANDLER, caller);
+}
+
+NOINLINE static void *allocate_for_malloc(size_t size, const void *caller)
+{
+    return allocate(&(struct request){.size = size, .alignment = MALLOC_ALIGNMENT}, WITH_HANDLER,
+                    caller);
+}
 
 NOINLINE void *mtpool_alloc_slow(size_t size)
 {
-    return allocate(&(struct request){.size = size, .alignment = 1}, WITH_HANDLER, CALLER);
+    void *block;
+    return pop_unsampled(size, 1, &block) ? block : allocate_unaligned(size, CALLER);
 }
 
 NOINLINE void *mtpool_malloc_slow_v2(size_t size, const void *caller)
 {
-    return allocate(&(struct request){.size = size, .alignment = MALLOC_ALIGNMENT}, WITH_HANDLER,
-                    caller);
+    void *block;
+    return pop_unsampled(size, MALLOC_ALIGNMENT, &block) ? block
+                                                         : allocate_for_malloc(size, caller);
 }
 
 /* ---- The rest ---- */

@@ -33,12 +33,7 @@ ALWAYS_INLINE void free_block(void *block, const struct request *asked)
     if (!block)
         return;
     struct cache *cache = enter_library();
-    if (is_profiling()) {
-        profile_free(block);
-        /* What inline code would have done, had it seen the lists. */
-        if (cache && mtpool_inline_push_any(&cache->front, block))
-            return;
-    }
+    profile_free(block);
     struct run *run = run_of_block(block);
     if (run) {
         free_in_pool(cache, run, block, asked);
@@ -51,9 +46,23 @@ ALWAYS_INLINE void free_block(void *block, const struct request *asked)
     }
 }
 
-NOINLINE void mtpool_free_slow(void *block)
+/* While profiling, every free comes this way. So the usual case needs no stack frame. */
+ALWAYS_INLINE bool push_unsampled(void *block)
+{
+    struct cache *cache = mtp_my_cache;
+    return is_profiling() && cache && likely(!may_be_sampled(block)) &&
+           mtpool_inline_push_any(&cache->front, block);
+}
+
+NOINLINE static void free_without_size(void *block)
 {
     free_block(block, NULL);
+}
+
+NOINLINE void mtpool_free_slow(void *block)
+{
+    if (!push_unsampled(block))
+        free_without_size(block);
 }
 
 NOINLINE static void free_with_size(void *block, size_t size, size_t alignment)
@@ -74,7 +83,8 @@ ALWAYS_INLINE void free_sized_slowly(void *block, size_t size, size_t alignment)
 
 NOINLINE void mtpool_free_sized_slow(void *block, size_t size)
 {
-    free_sized_slowly(block, size, 1);
+    if (!push_unsampled(block))
+        free_sized_slowly(block, size, 1);
 }
 
 void(mtpool_free)(void *block)

@@ -25,13 +25,18 @@ struct origin {
 
 void mtp_profile_sample(const void *block, size_t size, struct origin origin);
 
+ALWAYS_INLINE bool is_due_a_sample(size_t size)
+{
+    return unlikely(size >= mtp_countdown.bytes ||
+                    mtp_countdown.mean != setting(MTPOOL_OPT_PROFILE));
+}
+
 /* Every allocation in the library ends with this, with no lock held. Returns the block. */
 ALWAYS_INLINE void *profile_alloc(void *block, size_t size, struct origin origin)
 {
-    size_t mean = setting(MTPOOL_OPT_PROFILE);
-    if (likely(mean == 0) || !block)
+    if (!is_profiling() || !block)
         return block;
-    if (likely(size < mtp_countdown.bytes && mean == mtp_countdown.mean))
+    if (!is_due_a_sample(size))
         mtp_countdown.bytes -= size;
     else
         mtp_profile_sample(block, size, origin);
