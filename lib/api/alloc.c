@@ -8,7 +8,7 @@
 #include <errno.h>
 
 /* The pop here is for what inline code cannot see: twins, and every list while profiling. */
-ALWAYS_INLINE void *try_request(const struct request *request)
+NOINLINE void *mtp_try_request(const struct request *request)
 {
     struct cache *cache = enter_library();
     size_t place = route(request);
@@ -21,11 +21,6 @@ ALWAYS_INLINE void *try_request(const struct request *request)
         return take_from_first_level(cache, request);
     return place == OWN_RUN ? mtp_block_take_run(cache, request)
                             : mtp_block_take(cache, &mtp_buckets[place], NULL, request);
-}
-
-NOINLINE void *mtp_try_request(const struct request *request)
-{
-    return try_request(request);
 }
 
 struct allocation {
@@ -47,19 +42,14 @@ COLD static void *retry_allocation(const struct request *request, enum oom_mode 
     return allocation.block;
 }
 
-ALWAYS_INLINE void *allocate(const struct request *request, enum oom_mode mode, const void *caller)
+NOINLINE void *mtp_allocate(const struct request *request, enum oom_mode mode, const void *caller)
 {
     if (unlikely(is_impossible(request->size | request->alignment)))
         return mtp_oom_fail();
-    void *block = try_request(request);
+    void *block = mtp_try_request(request);
     if (unlikely(!block))
         block = retry_allocation(request, mode);
     return profile_alloc(block, request->size, (struct origin){caller, NULL});
-}
-
-NOINLINE void *mtp_allocate(const struct request *request, enum oom_mode mode, const void *caller)
-{
-    return allocate(request, mode, caller);
 }
 
 /* ---- The two calls that inline code falls back on ---- */
@@ -76,29 +66,31 @@ ALWAYS_INLINE bool pop_unsampled(size_t size, size_t alignment, void **block)
     return true;
 }
 
-/* Each has its own copy of the way down, which every request for the first level takes. */
-NOINLINE static void *allocate_unaligned(size_t size, const void *caller)
+NOINLINE static void *allocate_unlisted(size_t size, size_t alignment, const void *caller)
 {
-    return allocate(&(struct request){.size = size, .alignment = 1}, WITH_HANDLER, caller);
-}
-
-NOINLINE static void *allocate_for_malloc(size_t size, const void *caller)
-{
-    return allocate(&(struct request){.size = size, .alignment = MALLOC_ALIGNMENT}, WITH_HANDLER,
-                    caller);
+    struct cache *cache = mtp_my_cache;
+    void *block;
+    /* malloc aligns a block of such a size for any type. */
+    if (size > PEEK(mtp_only_malloc_above) && likely(cache && !is_impossible(size)) &&
+        likely(block = first_level_alloc(&cache->ledger,
+                                         &(struct request){.size = size, .alignment = 1})))
+        return block;
+    return mtp_allocate(&(struct request){.size = size, .alignment = alignment}, WITH_HANDLER,
+                        caller);
 }
 
 NOINLINE void *mtpool_alloc_slow(size_t size)
 {
     void *block;
-    return pop_unsampled(size, 1, &block) ? block : allocate_unaligned(size, CALLER);
+    return pop_unsampled(size, 1, &block) ? block : allocate_unlisted(size, 1, CALLER);
 }
 
 NOINLINE void *mtpool_malloc_slow_v2(size_t size, const void *caller)
 {
     void *block;
-    return pop_unsampled(size, MALLOC_ALIGNMENT, &block) ? block
-                                                         : allocate_for_malloc(size, caller);
+    return pop_unsampled(size, MALLOC_ALIGNMENT, &block)
+               ? block
+               : allocate_unlisted(size, MALLOC_ALIGNMENT, caller);
 }
 
 /* ---- The rest ---- */

@@ -60,6 +60,7 @@ int mtpool_set_option(mtpool_option option, size_t value)
         return mtp_process_configure(option, value) ? 0 : EBUSY;
     before_setting(option, value);
     mtp_settings_set(option, value);
+    mtp_process_note_settings();
     after_setting(option);
     return 0;
 }

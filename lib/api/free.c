@@ -28,7 +28,7 @@ NOINLINE static void free_in_pool(struct cache *cache, struct run *run, void *bl
         mtp_block_give(cache, bucket, NULL, block);
 }
 
-ALWAYS_INLINE void free_block(void *block, const struct request *asked)
+NOINLINE static void free_block(void *block, const struct request *asked)
 {
     if (!block)
         return;
@@ -54,9 +54,20 @@ ALWAYS_INLINE bool push_unsampled(void *block)
            mtpool_inline_push_any(&cache->front, block);
 }
 
+/* An address in no region of the pool's is malloc's, with nothing to check. */
+ALWAYS_INLINE bool give_to_malloc(void *block)
+{
+    struct cache *cache = mtp_my_cache;
+    if (PEEK(mtp_only_malloc_above) == SIZE_MAX || !cache || !block || region_of(block))
+        return false;
+    first_level_free(&cache->ledger, block);
+    return true;
+}
+
 NOINLINE static void free_without_size(void *block)
 {
-    free_block(block, NULL);
+    if (!give_to_malloc(block))
+        free_block(block, NULL);
 }
 
 NOINLINE void mtpool_free_slow(void *block)
@@ -67,7 +78,8 @@ NOINLINE void mtpool_free_slow(void *block)
 
 NOINLINE static void free_with_size(void *block, size_t size, size_t alignment)
 {
-    free_block(block, &(struct request){.size = size, .alignment = alignment});
+    if (!give_to_malloc(block))
+        free_block(block, &(struct request){.size = size, .alignment = alignment});
 }
 
 /* A larger block may lie in another bucket than its size's own, so its address picks the list. */

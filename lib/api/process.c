@@ -15,6 +15,8 @@
 static struct lock start_lock;
 static bool is_started;
 
+size_t mtp_only_malloc_above = SIZE_MAX;
+
 /* ---- Fork ---- */
 
 static void after_fork(void)
@@ -57,6 +59,13 @@ void mtp_process_read_settings(void)
     pthread_once(&once, read_environment);
 }
 
+void mtp_process_note_settings(void)
+{
+    bool is_plain = routes_to_first_level() && find_first_level() && lists_may_open() &&
+                    !is_profiling() && !wants_background();
+    POKE(mtp_only_malloc_above, is_plain ? setting(MTPOOL_OPT_MAX_BYTES) : SIZE_MAX);
+}
+
 static void lock_start(void)
 {
     mtp_gate_enter();
@@ -73,9 +82,12 @@ bool mtp_process_configure(mtpool_option option, size_t value)
 {
     lock_start();
     bool in_time = !is_started;
-    if (in_time)
+    if (in_time) {
+        POKE(mtp_only_malloc_above, SIZE_MAX);
         mtp_settings_set(option, value);
+    }
     unlock_start();
+    mtp_process_note_settings();
     return in_time;
 }
 
@@ -114,8 +126,7 @@ __attribute__((constructor(PRIORITY))) static void on_load(void)
 {
     /* Before the program can change its environment, or has threads to race with. */
     mtp_process_read_settings();
-    if (routes_to_first_level())
-        find_first_level();
+    mtp_process_note_settings();
     mtp_os_prepare_fence();
     watch_for_forks();
     if (is_profiling())

@@ -5,6 +5,12 @@
 #include "../cache/cache.h"
 #include "../observe/background.h"
 
+/* By default, every size above 128 goes to malloc, so the router's answer for those is kept here:
+ * larger sizes need only malloc and a count. SIZE_MAX while any setting asks for more. Atomic. */
+EXTERN size_t mtp_only_malloc_above;
+/* Works that out afresh, after a setting has changed. */
+void mtp_process_note_settings(void);
+
 /* Reads the environment, unless that is done. The first call may come before any constructor. */
 void mtp_process_read_settings(void);
 /* Changes a setting that the first allocation fixes, unless it is too late. */
