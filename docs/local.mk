@@ -49,7 +49,8 @@ dist_doc_DATA = $(MAN_SOURCES) docs/cxx.md docs/debugging.md docs/dropin.md docs
 	docs/server.md docs/tuning.md CHANGELOG.md
 
 plotsdir = $(docdir)/plots
-dist_plots_DATA = docs/plots/bursts.svg docs/plots/heap.png docs/plots/speed.svg docs/plots/threads.svg
+dist_plots_DATA = docs/plots/bursts.svg docs/plots/heap.png docs/plots/sizes.svg \
+	docs/plots/speed.svg docs/plots/threads.svg
 
 # The examples, which tests/docs/ runs.
 check_PROGRAMS += docs/examples/bugs docs/examples/evicting_cache docs/examples/hello \
