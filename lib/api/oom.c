@@ -45,9 +45,9 @@ void mtp_oom_give_up_pages(void)
 {
     mtp_pages_release_all();
     mtp_growth_unmap_free_frames();
-    mtp_sweep_review_stale(SIZE_MAX);
     for (size_t number = 1; number < BUCKETS; number++)
         mtp_sweep_review_bucket(&mtp_buckets[number]);
+    mtp_sweep_review_stale(SIZE_MAX); /* what is left: object pools' spans, and full ones */
     mtp_sweep(SIZE_MAX);
 }
 

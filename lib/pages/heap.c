@@ -1,5 +1,6 @@
-/* Free units are bits, and the lowest that fit are taken first. So free runs join by themselves,
- * huge pages stay full, and a run often has room above it to grow into. */
+/* Free units are bits, so free runs join by themselves. Dirty units are taken first, and a long run
+ * takes the best fit among them. Otherwise the lowest that fit are taken, so that huge pages stay
+ * full and a run often has room above it to grow into. */
 #include "heap.h"
 
 #include "../base/cpu.h"
