@@ -8,7 +8,8 @@ bench_packages+=(libboost-dev time perl lua5.4 sqlite3 jq cmake git rocksdb-tool
 server_packages=(libevent-dev redis-tools)
 test_packages+=("${server_packages[@]}" jq lowdown mandoc liblua5.4-dev libsqlite3-dev)
 test_packages+=(python3-prometheus-client valgrind)
-bench_packages+=("${server_packages[@]}")
+bench_packages+=("${server_packages[@]}" mariadb-server-core mariadb-client-core sysbench wrk)
+bench_packages+=(libvarnishapi3 libedit2 libncursesw6) # for varnish, which is only unpacked
 
 # Shows a command's output only if it fails.
 quietly() {
@@ -48,6 +49,25 @@ need() {
     quietly as_root apt-get update || true
     quietly as_root env DEBIAN_FRONTEND=noninteractive \
         apt-get --yes install --no-install-recommends "${missing[@]}"
+}
+
+# unpack PACKAGE FOLDER: puts its files in FOLDER/PACKAGE, where installing it would start a service.
+unpack() {
+    local package=$1 folder=$2
+    [[ ! -d $folder/$package ]] || return 0
+    if ! command -v apt-get >/dev/null; then
+        echo "No apt-get here: assuming that you have what Debian calls: $package" >&2
+        return
+    fi
+
+    echo "Unpacking Debian's $package in $folder"
+    if ! env --chdir="$folder" apt-get download "$package" &>/dev/null; then
+        quietly as_root apt-get update || true
+        quietly env --chdir="$folder" apt-get download "$package"
+    fi
+    dpkg --extract "$folder/$package"_*.deb "$folder/$package.part"
+    rm "$folder/$package"_*.deb
+    mv "$folder/$package.part" "$folder/$package"
 }
 test_packages+=(libtcmalloc-minimal4 clang libclang-rt-dev)
 test_packages+=(golang-go google-perftools)
