@@ -13,6 +13,8 @@
 
 #include "spy.h"
 
+enum { THREADED_WAIT_SECONDS = 3 };
+
 struct options options = {.live = 1, .work = 1};
 
 /* ---- Inputs ---- */
@@ -52,6 +54,11 @@ unsigned thread_count(unsigned usual)
     return options.threads ? options.threads : usual;
 }
 
+size_t wait_seconds(size_t with_one_thread)
+{
+    return options.idle_thread ? THREADED_WAIT_SECONDS : with_one_thread;
+}
+
 struct sizes size_range(uint32_t smallest)
 {
     uint32_t largest = LARGEST_SIZE;
@@ -72,6 +79,20 @@ struct thread {
 };
 
 static pthread_barrier_t barrier;
+
+static void *stay_idle(void *unused)
+{
+    while (pause() < 0)
+        continue;
+    return unused;
+}
+
+void start_idle_thread(void)
+{
+    pthread_t handle;
+    if (pthread_create(&handle, NULL, stay_idle, NULL) != 0)
+        fail("cannot start a thread");
+}
 
 static void *run_body(void *argument)
 {

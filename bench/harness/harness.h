@@ -18,6 +18,7 @@ extern struct options {
     unsigned threads; /* 0 leaves it to the workload */
     double live;      /* scales the live set */
     double work;      /* scales the number of operations */
+    bool idle_thread; /* the process has a second thread from the start, which does nothing */
 } options;
 
 struct sizes {
@@ -30,6 +31,8 @@ size_t varied(size_t count);
 size_t live_count(size_t usual);
 size_t work_count(size_t usual);
 unsigned thread_count(unsigned usual);
+/* How long a memory probe waits. An allocator has less time where it may use a thread itself. */
+size_t wait_seconds(size_t with_one_thread);
 /* From `smallest` to 128 in variant 0; else a part of that range. */
 struct sizes size_range(uint32_t smallest);
 
@@ -59,6 +62,8 @@ struct worker {
     uint64_t started_ns, stopped_ns, operations, checksum;
 };
 
+/* Starts a thread that sleeps until the process ends, and never allocates. */
+void start_idle_thread(void);
 /* Runs `body` on that many threads. */
 void run_workers(unsigned threads, void (*body)(struct worker *), void *shared);
 /* The same, and reports the time per operation. Each calls start_clock, then stop_clock. */

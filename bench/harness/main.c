@@ -19,7 +19,8 @@ static const struct workload {
 static _Noreturn void usage(void)
 {
 #define NAME(name) " " #name
-    fail("usage: [-v VARIANT] [-t THREADS] [-l LIVE_SCALE] [-w WORK_SCALE] WORKLOAD\n"
+    fail("usage: [-i] [-v VARIANT] [-t THREADS] [-l LIVE_SCALE] [-w WORK_SCALE] WORKLOAD\n"
+         "-i starts an idle thread first\n"
          "workloads:" EACH_WORKLOAD(NAME));
 #undef NAME
 }
@@ -56,8 +57,10 @@ int main(int argc, char **argv)
     static char output[BUFSIZ];
     setvbuf(stdout, output, _IOFBF, sizeof output);
 
-    for (int letter; (letter = getopt(argc, argv, "v:t:l:w:")) != -1;) {
-        if (letter == 'v')
+    for (int letter; (letter = getopt(argc, argv, "iv:t:l:w:")) != -1;) {
+        if (letter == 'i')
+            options.idle_thread = true;
+        else if (letter == 'v')
             options.variant = (unsigned)number(optarg, UINT32_MAX);
         else if (letter == 't')
             options.threads = (unsigned)number(optarg, 10000);
@@ -69,6 +72,8 @@ int main(int argc, char **argv)
             usage();
     }
 
+    if (options.idle_thread)
+        start_idle_thread();
     for (size_t i = 0; optind == argc - 1 && i < sizeof workloads / sizeof *workloads; i++) {
         if (strcmp(argv[optind], workloads[i].name) == 0) {
             report_library();

@@ -81,13 +81,19 @@ class Bench:
         """The same with fewer rounds, for a table that is slow or need not be precise."""
         return replace(self, rounds=min(self.rounds, max(FEWEST_ROUNDS, self.rounds // 2)))
 
+    def preloaded(self) -> list[Contender]:
+        """Everyone, made to serve a program that calls malloc."""
+        return [*(each.as_drop_in() for each in [self.mtpool, *self.rivals]),
+                *(peer.as_malloc() for peer in self.peers)]
+
     def jobs(self, case: str, contenders: Iterable[Contender], *, threads: int = 0,
-             live: float = 1, work: float = 1) -> dict[Key, Measurement]:
+             live: float = 1, work: float = 1,
+             idle_thread: bool = False) -> dict[Key, Measurement]:
         """The program in bench/workloads/ that the case names, through every contender's doors."""
         if self.scale < 1:
             threads = min(threads, MOST_SMOKE_THREADS)
         arguments = [f"-v{self.variant}", f"-t{threads}", f"-l{live * self.scale:g}",
-                     f"-w{work * self.scale:g}", workload_of(case)]
+                     f"-w{work * self.scale:g}", *["-i"] * idle_thread, workload_of(case)]
         mib = HEAP_MIB.get(workload_of(case), 0) * live * self.scale
         return {(case, contender.name, door):
                 after_fetching_pages(contender.job(door, *arguments), mib)

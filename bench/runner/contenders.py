@@ -62,6 +62,19 @@ class Contender:
         preloaded = self.but(self.name, LD_PRELOAD=str(self.build / ".libs" / DROP_IN))
         return preloaded.through("malloc", self.name, DROP_IN)
 
+    def as_malloc(self) -> "Contender":
+        """A peer, made to serve malloc and new if it does not by itself."""
+        if self.replaces_malloc:
+            return self
+        shim = self.build / "bench/programs/.libs/mi_malloc.so"
+        return self.but(self.name, LD_PRELOAD=f"{shim}:{self.environment['LD_PRELOAD']}")
+
+    def as_in_servers(self) -> "Contender":
+        """Servers turn jemalloc's background thread on. Any other contender stays as it is."""
+        if self.name != "jemalloc":
+            return self
+        return self.but("jemalloc, background", MALLOC_CONF="background_thread:true")
+
     def taking_every_size(self) -> "Contender":
         """The same, unless it has a MTPOOL_MAX_BYTES of its own from --compare."""
         return replace(self, environment={"MTPOOL_MAX_BYTES": "all", **self.environment})

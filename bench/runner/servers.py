@@ -1,30 +1,24 @@
-"""Servers that the runner starts on loopback and loads: the example, Redis, and RocksDB."""
+"""Starts servers of the runner's own, on loopback or a local socket, and watches them."""
 
 import csv
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import harmonic_mean
-from tempfile import TemporaryDirectory
+from tempfile import NamedTemporaryFile
 
 from .contenders import Contender
-from .process import BenchError, Sample, clean_environment, completed
+from .process import REFUSALS, BenchError, clean_environment, completed
 
 LOOPBACK = "127.0.0.1"
-# Debian's redis-server is a link to this program, which acts by the name that it is called by.
-# Using it spares installing the package of the link, which would start a service.
-REDIS = "redis-check-rdb"
-# The client's tests, the requests of each, and the bytes in a value.
-REDIS_LOADS = [("set,lpush,hset,zadd", 60_000, 64), ("set", 20_000, 4000)]
-REDIS_PIPELINE = 32
-ROCKSDB_KEYS, ROCKSDB_THREADS = 50_000, 2
+START_SECONDS, POLL_SECONDS = 30, 0.01
 
 
 @dataclass
@@ -46,44 +40,64 @@ class Server:
                 for row in csv.DictReader(report.splitlines())]
 
     def status_bytes(self, field: str) -> int:
-        status = Path(f"/proc/{self.pid}/status").read_text()
+        return status_bytes(self.pid, field)
+
+
+def status_bytes(pid: int, field: str) -> int:
+    with suppress(OSError, IndexError):
+        status = Path(f"/proc/{pid}/status").read_text()
         return int(status.partition(f"{field}:")[2].split()[0]) * 1024
+    raise BenchError(f"the server, process {pid}, has died")
 
 
 @contextmanager
-def started(command: Sequence[str | Path], environment: Mapping[str, str], ready: str,
-            executable: str | None = None) -> Iterator[tuple[int, str]]:
-    """Runs a server. Gives its process id, and the first line of its output with `ready` in it."""
-    with subprocess.Popen(command, executable=executable, env=clean_environment(environment),
-                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+def started(command: Sequence[str | Path], environment: Mapping[str, str],
+            ready: str) -> Iterator[tuple[int, str]]:
+    """Runs a server. Gives its process id, and the first line of its output with `ready` in it.
+
+    Like a daemon, it leads a process session, which the scheduler weighs as one against the client.
+    No signal for the runner reaches it there, so setpriv has it killed if the runner dies."""
+    with NamedTemporaryFile() as log, subprocess.Popen(
+            ["setpriv", "--pdeathsig=KILL", *command], env=clean_environment(environment),
+            stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True) as process:
         try:
-            said = ""
-            for line in process.stdout or []:
-                said += line
-                if ready in line or line.startswith("mtpool:"):
+            deadline = time.monotonic() + START_SECONDS
+            while True:
+                time.sleep(POLL_SECONDS)
+                failed = process.poll() is not None or time.monotonic() > deadline
+                said = Path(log.name).read_text(errors="replace")
+                if failed or any(line.startswith(REFUSALS) for line in said.splitlines()):
+                    raise BenchError(f"{command[0]} did not start:\n{said}".rstrip())
+                if line := re.search(f".*{re.escape(ready)}.*\n", said):
                     break
-            if ready not in said:
-                raise BenchError(f"{command[0]} did not start:\n{said}".rstrip())
-            yield process.pid, line
+            yield process.pid, line[0]
         finally:
-            process.kill()
+            if process.returncode is None:
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def find_program(name: str, build: Path) -> Path:
+    """Among the packages that ./quickstart has unpacked in the build directory, or installed."""
+    folders = [*build.glob("*/usr/*bin"), *os.get_exec_path(), "/usr/sbin"]
+    found = shutil.which(name, path=os.pathsep.join(map(str, folders)))
+    if not found:
+        raise BenchError(f"{name} is missing: `./quickstart bench` gets it")
+    return Path(found)
 
 
 def in_front(contender: Contender) -> Contender:
-    """Redis is linked with jemalloc, so even glibc must be preloaded to serve it."""
+    """Redis and Varnish are linked with jemalloc, so even glibc must be preloaded to serve them."""
     if "LD_PRELOAD" in contender.environment:
         return contender
     return contender.but(contender.name, LD_PRELOAD="libc.so.6")
 
 
-def check_serves(contender: Contender, program: str) -> None:
+def check_serves(contender: Contender, program: Path) -> None:
     """Asks the loader where the program's calls of malloc go, and those of its own library."""
-    if not shutil.which(program):
-        raise BenchError(f"{program} is missing: it comes with redis-tools or rocksdb-tools")
     settings = {**contender.environment, "LD_BIND_NOW": "1", "LD_DEBUG": "bindings"}
     log = subprocess.run([program, "--version"], env=clean_environment(settings), text=True,
                          capture_output=True).stderr
-    found = re.findall(rf"binding file \S*(?:{program}|librocksdb)\S* \S+ to (\S+) .* "
+    found = re.findall(rf"binding file \S*(?:{program.name}|librocksdb)\S* \S+ to (\S+) .* "
                        r"`(?:malloc|free|malloc_usable_size)'", log)
     serving = {Path(library).name for library in found}
     if serving != {Path(contender.environment["LD_PRELOAD"].split(":")[0]).name}:
@@ -93,36 +107,3 @@ def check_serves(contender: Contender, program: str) -> None:
 def unused_port() -> str:
     with socket.create_server((LOOPBACK, 0)) as listener:
         return str(listener.getsockname()[1])
-
-
-def measure_redis(contender: Contender, scale: float) -> Sample:
-    port = unused_port()
-    # Its threads for input and output spin, so they need cores that the client is not using.
-    threads = max(1, min(4, len(os.sched_getaffinity(0)) // 2))
-    with TemporaryDirectory() as scratch:
-        command = ["redis-server", "--bind", LOOPBACK, "--port", port, "--dir", scratch,
-                   "--save", "", "--io-threads", str(threads), "--io-threads-do-reads", "yes"]
-        with started(command, contender.environment, "Ready to accept", REDIS) as (pid, _):
-            server = Server(pid, port)
-            requests = 0.0
-            began = time.perf_counter()  # the client's own clock counts only whole milliseconds
-            for tests, count, value_bytes in REDIS_LOADS:
-                # Another thread frees the last load's keys while this one's are stored.
-                server.client("redis-cli", "FLUSHALL", "ASYNC")
-                done = server.load(tests, count * scale, value_bytes, REDIS_PIPELINE)
-                requests += len(done) * count * scale
-            return {"speed": requests / (time.perf_counter() - began) / 1000,
-                    "mib": server.status_bytes("VmHWM") / 2**20}
-
-
-def measure_rocksdb(contender: Contender, scale: float) -> Sample:
-    with TemporaryDirectory() as scratch:
-        done, mib = contender.run_measured([
-            "db_bench", f"--db={scratch}", "--benchmarks=fillrandom,readrandom", "--seed=1",
-            f"--threads={ROCKSDB_THREADS}", f"--num={int(ROCKSDB_KEYS * scale)}",
-            "--value_size=400", "--disable_wal", "--compression_type=none", "--progress_reports=0",
-            f"--write_buffer_size={8 << 20}", f"--cache_size={16 << 20}"])
-    speeds = [int(speed) / 1000 for speed in re.findall(r"/op (\d+) ops/sec", done.stdout)]
-    if not speeds:
-        raise BenchError(f"db_bench on {contender.name} reported no speed:\n{done.stderr}")
-    return {"speed": harmonic_mean(speeds), "mib": mib}

@@ -5,8 +5,6 @@ from pathlib import Path
 
 from runner import MTPOOL, Bench, Contender, Job, Table, figure, ratio, with_spread
 
-from .programs import as_malloc
-
 OURS = ["object_pool", "allocator", "mtpool_alloc"]
 RIVALS = ["__pool_alloc", "Boost.Pool", "pmr"]
 # Those that take a lock on every call are given less work, to end in a like time.
@@ -70,7 +68,7 @@ def containers(bench: Bench) -> Iterator[Table]:
     cases = bench.wanted(["map", "list", "unordered_map"])
     if not cases:
         return
-    peers = list(map(as_malloc, bench.peers))
+    peers = list(map(Contender.as_malloc, bench.peers))
     results = bench.measure("containers", {
         **{(case, MTPOOL): job(bench, case, "allocator", 2) for case in cases},
         **{(case, peer.name): job(bench, case, "std", 2, peer=peer)

@@ -22,6 +22,16 @@ DROP_IN_PROBES = {
     "busy after": ("the same, with steady small requests", 40),
     "shifts": ("peak over live, between small blocks and buffers", 1.05),
 }
+# The probes that differ beside an idle thread: they wait as wait_seconds() in the harness says.
+THREADED_PROBES = {
+    "survivors": ("MiB, 3 s after a spike with 200 survivors", 25),
+    "parked": ("KiB per parked thread, 3 s later", 50),
+    "thinned buffers": ("MiB beyond live, 3 s after keeping 1 in 50", 25),
+    "thinned mixed": ("the same for 1 in 1,000, with light traffic", 25),
+    "thinned small": ("the same for 1 in 2,000", 25),
+    "idle after": ("MiB, 3 s after four bursts of 200 MiB", 25),
+    "busy after": ("the same, with steady small requests", 25),
+}
 CAP_SYS_ADMIN = 21
 # As in bench/workloads/bursts.c: a burst starts one second into each period.
 BURSTS_MIB = [300, 120, 400]
@@ -31,10 +41,10 @@ PERIOD_SECONDS = 6
 def run(bench: Bench) -> Iterator[Table | Plot]:
     # Which free is called makes no difference to memory.
     peers = [peer.by_first_door() for peer in bench.peers]
-    peers += [peer.but("jemalloc, background", MALLOC_CONF="background_thread:true")
-              for peer in peers if peer.name == "jemalloc"]
+    peers += [peer.as_in_servers() for peer in peers if peer.name == "jemalloc"]
     ours = [bench.mtpool, *bench.rivals]
-    yield from probe(bench, ours, peers)
+    yield from probe(bench, ours, peers, idle_thread=False)
+    yield from probe(bench, ours, peers, idle_thread=True)
     yield from follow_bursts(bench, ours + peers)
     yield from price_release(bench.briefly())
 
@@ -51,16 +61,20 @@ def what_is_counted() -> str:
     return "Resident memory (only root can add the released parts of huge pages)"
 
 
-def probe(bench: Bench, ours: list[Contender], peers: list[Contender]) -> Iterator[Table]:
-    described = {**PROBES, **DROP_IN_PROBES}
+def probe(bench: Bench, ours: list[Contender], peers: list[Contender], *,
+          idle_thread: bool) -> Iterator[Table]:
+    threads = "a second, idle thread" if idle_thread else "one thread"
+    described = {**PROBES, **DROP_IN_PROBES, **(THREADED_PROBES if idle_thread else {})}
     probes = bench.wanted(described)
     if not probes:
         return
     everyone = ours + peers
     preloaded = [each.as_drop_in() for each in ours] + peers
-    jobs = merged(bench.jobs(name, everyone if name in PROBES else preloaded) for name in probes)
-    results = bench.measure_together("memory probes", jobs)
-    yield Table("memory", f"{what_is_counted()}. Lower is better.",
+    jobs = merged(bench.jobs(name, everyone if name in PROBES else preloaded,
+                             idle_thread=idle_thread) for name in probes)
+    results = bench.measure_together(f"memory probes with {threads}", jobs)
+    yield Table("memory-threaded" if idle_thread else "memory",
+                f"{what_is_counted()}, in a process that starts with {threads}. Lower is better.",
                 ["probe", "goal", *(each.name for each in everyone)],
                 [[f"{name}: {described[name][0]}", str(described[name][1]),
                   *(figure(results.median(name, each.name, "value")) for each in everyone)]

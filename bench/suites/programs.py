@@ -1,4 +1,4 @@
-"""Real programs and servers on the drop-in, beside every peer; start-up; and profiling."""
+"""Real programs on the drop-in, beside every peer; start-up; and profiling."""
 
 import os
 import sys
@@ -11,14 +11,11 @@ from statistics import geometric_mean
 from tempfile import TemporaryDirectory
 
 from runner import (MTPOOL, Bench, BenchError, Contender, Results, Sample, Table, figure, ratio,
-                    servers, with_spread)
+                    with_spread)
 from runner.process import clean_environment
 
 PROGRAMS = ["python", "perl", "perl threads", "lua", "sqlite", "jq", "cmake", "g++", "git threads"]
 LAUNCH = Path(__file__).parent.parent / "programs/launch"
-# Each one's program, and what measures it.
-SERVERS = {"redis": (servers.REDIS, servers.measure_redis),
-           "rocksdb": ("db_bench", servers.measure_rocksdb)}
 SHORT_LIVED = ["ls", "-d", "/"]
 STARTS = 100
 # What turns an allocator's heap profiler on. Both then take a sample every 512 KiB.
@@ -26,19 +23,9 @@ PROFILERS = {MTPOOL: {"MTPOOL_PROFILE": "on"}, "jemalloc": {"MALLOC_CONF": "prof
 
 
 def run(bench: Bench) -> Iterator[Table]:
-    everyone = [*(each.as_drop_in() for each in [bench.mtpool, *bench.rivals]),
-                *map(as_malloc, bench.peers)]
+    everyone = bench.preloaded()
     yield from run_programs(bench, everyone)
-    yield from load_servers(bench, everyone)
     yield from start_up(bench, everyone)
-
-
-def as_malloc(peer: Contender) -> Contender:
-    """The peer, made to serve malloc and new if it does not by itself."""
-    if peer.replaces_malloc:
-        return peer
-    shim = peer.build / "bench/programs/.libs/mi_malloc.so"
-    return peer.but(peer.name, LD_PRELOAD=f"{shim}:{peer.environment['LD_PRELOAD']}")
 
 
 def time_program(name: str, contender: Contender, scratch: str) -> Sample:
@@ -91,24 +78,6 @@ def run_programs(bench: Bench, everyone: list[Contender]) -> Iterator[Table]:
                   *(figure(mean(results, programs, name, "mib")) for name in names)]])
     pairs = [name for off, on in profiling.items() for name in (off, on.name)]
     yield times("profiling", pairs, "time over mtpool's", [over(name, MTPOOL) for name in pairs])
-
-
-def load_servers(bench: Bench, everyone: list[Contender]) -> Iterator[Table]:
-    wanted = bench.wanted(SERVERS)
-    if not wanted:
-        return
-    jobs = {}
-    for server in wanted:
-        program, measure = SERVERS[server]
-        for each in map(servers.in_front, everyone):
-            servers.check_serves(each, program)
-            jobs[server, each.name] = partial(measure, each, bench.scale)
-    results = bench.measure("servers", {key: job for key, job in jobs.items()})
-    yield Table("program-servers", "Thousands of operations a second, where higher is better, "
-                "and peak resident MiB.", ["server", *(each.name for each in everyone)],
-                [[f"{server}: {unit}",
-                  *(with_spread(results.values(server, each.name, metric)) for each in everyone)]
-                 for server in wanted for unit, metric in [("speed", "speed"), ("MiB", "mib")]])
 
 
 def time_starts(contender: Contender, count: int) -> Sample:

@@ -5,7 +5,7 @@
 #include "workloads.h"
 
 enum { THINNED_BYTES = 400 * MIB, BURST_BYTES = 200 * MIB, BURSTS = 4, SHIFTS = 4 };
-enum { TICKS_PER_SECOND = 100, WAIT_TICKS = 15 * TICKS_PER_SECOND };
+enum { TICKS_PER_SECOND = 100, WAIT_SECONDS = 15 };
 
 #define SMALL_SIZES SIZES_BETWEEN(32, 128)
 
@@ -23,7 +23,8 @@ struct traffic {
 static double held_after_waiting(struct traffic traffic, uint64_t *random)
 {
     uint64_t started_ns = now_ns();
-    for (size_t tick = 1, ticks = work_count(WAIT_TICKS); tick <= ticks; tick++) {
+    size_t ticks = work_count(wait_seconds(WAIT_SECONDS) * TICKS_PER_SECOND);
+    for (size_t tick = 1; tick <= ticks; tick++) {
         for (size_t request = 0; request < traffic.requests; request++) {
             void *blocks = NULL;
             for (size_t i = 0; i < traffic.blocks_each; i++)

@@ -21,10 +21,11 @@ static void free_chain(size_t size, void *block)
         block = (void *)consume(block, size);
 }
 
-static void report_held_after(size_t seconds)
+static double held_after(size_t seconds_with_one_thread)
 {
-    sleep_until(now_ns() + work_count(seconds * 1000) * (SECOND_NS / 1000));
-    report("value", held_mib());
+    size_t ms = work_count(wait_seconds(seconds_with_one_thread) * 1000);
+    sleep_until(now_ns() + (uint64_t)ms * MS_NS);
+    return held_mib();
 }
 
 /* Bytes held per byte asked for, with as many blocks of each multiple of 8. */
@@ -49,10 +50,10 @@ void run_spike(void)
     const struct sizes sizes = node_sizes();
     uint64_t random = options.variant;
     free_list(build_list(live_count(SPIKE_BYTES / mean_size(sizes)), &random, sizes));
-    report_held_after(3);
+    report("value", held_after(3));
 }
 
-/* MiB held 15 s after a spike is freed in random order, but for a few blocks. */
+/* MiB held a while after a spike is freed in random order, but for a few blocks. */
 void run_survivors(void)
 {
     const struct sizes sizes = node_sizes();
@@ -67,7 +68,7 @@ void run_survivors(void)
         free_list(nodes[order[i]]);
     munmap(order, count * sizeof *order);
     munmap(nodes, count * sizeof *nodes);
-    report_held_after(15);
+    report("value", held_after(15));
 }
 
 /* Peak bytes held over live bytes, as the whole heap moves from one size to the next. */
@@ -92,7 +93,7 @@ static void work_and_park(struct worker *worker)
         free_chain(size, chain(size, varied(PARKED_BLOCKS), NULL));
     meet();
     if (worker->index == 0)
-        report("value", (held_mib() - *before) * 1024 / worker->threads);
+        report("value", (held_after(0) - *before) * 1024 / worker->threads);
     meet();
 }
 
