@@ -112,7 +112,7 @@ typedef enum mtpool_option {
     MTPOOL_OPT_TRACE,         /* a line on stderr for each slow-path event */
     MTPOOL_OPT_STATS,         /* the mtpool_format of a report at exit; 0 is none */
     MTPOOL_OPT_RETAIN,        /* most bytes kept in free pages; SIZE_MAX follows the program */
-    MTPOOL_OPT_BACKGROUND,    /* run a thread that gives idle memory back */
+    MTPOOL_OPT_BACKGROUND,    /* a thread gives idle memory back; SIZE_MAX if it pays */
     MTPOOL_OPT_SYSCALLS,      /* 1 makes only the basic system calls; fixed at start */
     MTPOOL_OPT_PROFILE,       /* mean bytes between samples of the heap profile; 0 is off */
     MTPOOL_OPT_REPORT_SECONDS /* write the reports this often; 0 is only at exit */
@@ -141,6 +141,9 @@ typedef struct mtpool_stats {
     size_t oom_calls;            /* calls of the out-of-memory handler */
     size_t failures;             /* requests that ended in ENOMEM */
     size_t retained_bytes;       /* free pages not yet given back: part of committed_bytes */
+    size_t released_bytes;       /* pages given back to the system, ever */
+    size_t sleeps;               /* times that a thread slept in the library */
+    size_t caches_taken;         /* times that another thread emptied a thread's cache */
 } mtpool_stats;
 
 typedef enum mtpool_format {

@@ -15,6 +15,7 @@
 #include "base/parse.c"
 #include "base/settings.c"
 #include "base/sizes.c"
+#include "base/ticker.c"
 
 #include "pages/arena.c"
 #include "pages/growth.c"
@@ -30,10 +31,12 @@
 #include "pool/bypass.c"
 #include "pool/debug.c"
 #include "pool/first_level.c"
+#include "pool/idle.c"
 #include "pool/large.c"
 #include "pool/limit.c"
 #include "pool/pool.c"
 #include "pool/span.c"
+#include "pool/surplus.c"
 #include "pool/sweep.c"
 
 #include "cache/batch.c"
@@ -51,8 +54,10 @@
 
 #include "observe/background.c"
 #include "observe/census.c"
+#include "observe/housekeeping.c"
 #include "observe/output.c"
 #include "observe/profile.c"
+#include "observe/quiet_thread.c"
 #include "observe/report.c"
 #include "observe/samples.c"
 #include "observe/stack.c"

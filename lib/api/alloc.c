@@ -16,7 +16,6 @@ NOINLINE void *mtp_try_request(const struct request *request)
     if (place != FIRST_LEVEL && place != OWN_RUN && likely(cache) &&
         mtpool_inline_pop(mtpool_inline_list(&cache->front, place), &block, true))
         return request->zeroed ? memset(block, 0, mtp_buckets[place].size) : block;
-    keep_background_running();
     if (place == FIRST_LEVEL)
         return take_from_first_level(cache, request);
     return place == OWN_RUN ? mtp_block_take_run(cache, request)
@@ -49,6 +48,7 @@ NOINLINE void *mtp_allocate(const struct request *request, enum oom_mode mode, c
     void *block = mtp_try_request(request);
     if (unlikely(!block))
         block = retry_allocation(request, mode);
+    keep_background_running(caller);
     return profile_alloc(block, request->size, (struct origin){caller, NULL});
 }
 

@@ -6,7 +6,7 @@
 #include "../observe/report.h"
 #include "../observe/stats.h"
 #include "../pool/bypass.h"
-#include "../pool/sweep.h"
+#include "../pool/surplus.h"
 #include "oom.h"
 #include "process.h"
 
@@ -42,13 +42,14 @@ static void after_setting(mtpool_option option)
     /* Frees are no longer seen, so the samples would go stale. */
     if (option == MTPOOL_OPT_PROFILE && !is_profiling())
         mtp_samples_remove_all();
-    if (option == MTPOOL_OPT_RETAIN) {
+    if (option == MTPOOL_OPT_RETAIN || option == MTPOOL_OPT_BACKGROUND) {
         mtp_gate_enter();
-        mtp_sweep_surplus();
+        mtp_surplus_count();
+        mtp_surplus_after_return();
         mtp_gate_leave();
     }
-    if (wants_background())
-        mtp_background_start();
+    if (option == MTPOOL_OPT_BACKGROUND || option == MTPOOL_OPT_REPORT_SECONDS)
+        mtp_background_reconsider();
 }
 
 int mtpool_set_option(mtpool_option option, size_t value)
@@ -99,7 +100,7 @@ size_t mtpool_trim(void)
     size_t before = mtp_retain_released_by_me();
     empty_every_list();
     mtp_gate_enter();
-    mtp_oom_give_up_pages();
+    mtp_surplus_release_all();
     mtp_gate_leave();
     return mtp_retain_released_by_me() - before;
 }

@@ -170,9 +170,10 @@ NOINLINE static void *take_object(mtpool_objpool *pool)
 {
     struct taking taking = {.pool = pool};
     enter_for_pool(pool);
-    keep_background_running();
     if (unlikely(!attempt_taking(&taking)))
         mtp_oom_retry(attempt_taking, &taking, pool->config.size, WITH_HANDLER);
+    if (!pool->lanes || pool->bucket.spans_kept == 0) /* a reserve promises no system calls */
+        keep_background_running(NULL);
     if (taking.outcome.is_at_max)
         errno = EAGAIN;
     return taking.outcome.object;

@@ -3,10 +3,8 @@
 #include "../cache/reclaim.h"
 #include "../objpool/lanes.h"
 #include "../observe/census.h"
-#include "../pages/growth.h"
-#include "../pages/heap.h"
 #include "../pool/bypass.h"
-#include "../pool/sweep.h"
+#include "../pool/surplus.h"
 
 #include <errno.h>
 #include <unwind.h>
@@ -41,16 +39,6 @@ NOINLINE static bool call_handler(mtpool_oom_handler call, size_t size)
     return again;
 }
 
-void mtp_oom_give_up_pages(void)
-{
-    mtp_pages_release_all();
-    mtp_growth_unmap_free_frames();
-    for (size_t number = 1; number < BUCKETS; number++)
-        mtp_sweep_review_bucket(&mtp_buckets[number]);
-    mtp_sweep_review_stale(SIZE_MAX); /* what is left: object pools' spans, and full ones */
-    mtp_sweep(SIZE_MAX);
-}
-
 static bool attempt_with_all(attempt_function *attempt, void *job, size_t size)
 {
     mtp_bypass_settle();
@@ -61,7 +49,7 @@ static bool attempt_with_all(attempt_function *attempt, void *job, size_t size)
     /* The limit counts no free pages, so giving them up helps only if the system refused. */
     if (mtp_limit_room() < size + size / 4 + CACHE_LINE)
         return false;
-    mtp_oom_give_up_pages();
+    mtp_surplus_release_all();
     return attempt(job);
 }
 

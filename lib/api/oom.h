@@ -21,7 +21,4 @@ void mtp_oom_retry(attempt_function *attempt, void *job, size_t size, enum oom_m
 /* Returns NULL with ENOMEM. */
 void *mtp_oom_fail(void);
 
-/* From inside the gate: gives the system every free page, and unmaps what it can. */
-void mtp_oom_give_up_pages(void);
-
 #endif

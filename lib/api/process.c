@@ -4,6 +4,7 @@
 #include "../cache/registry.h"
 #include "../objpool/lanes.h"
 #include "../observe/profile.h"
+#include "../observe/quiet_thread.h"
 #include "../observe/report.h"
 #include "../observe/stats.h"
 #include "../pool/bypass.h"
@@ -16,6 +17,40 @@ static struct lock start_lock;
 static bool is_started;
 
 size_t mtp_only_malloc_above = SIZE_MAX;
+
+/* ---- The exit of a thread ---- */
+
+static pthread_key_t exit_key;
+static bool has_exit_key; /* atomic */
+
+static void on_thread_exit(void *unused)
+{
+    (void)unused;
+    /* glibc frees after a thread's last destructor, which leaves a value with the key. The next
+     * thread on that stack inherits it, and may come here before its own first call. */
+    if (mtp_my_cache)
+        mtp_registry_leave();
+    mtp_background_note_exit();
+}
+
+static void make_exit_key(void)
+{
+    POKE(has_exit_key, pthread_key_create(&exit_key, on_thread_exit) == 0);
+}
+
+/* It may call calloc, which may be the drop-in's. */
+static bool watch_for_my_exit(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_exit_key);
+    return PEEK(has_exit_key) && KEEPING_ERRNO(pthread_setspecific(exit_key, &exit_key)) == 0;
+}
+
+static void become_founder(void)
+{
+    if (watch_for_my_exit())
+        mtp_background_note_founder();
+}
 
 /* ---- Fork ---- */
 
@@ -36,6 +71,7 @@ static void after_fork_in_child(void)
     mtp_stack_forget_other_threads();
     mtp_background_forget();
     after_fork();
+    become_founder();
 }
 
 /* Not at the first call: under the drop-in, that may be a malloc inside pthread_atfork. */
@@ -62,7 +98,7 @@ void mtp_process_read_settings(void)
 void mtp_process_note_settings(void)
 {
     bool is_plain = routes_to_first_level() && find_first_level() && lists_may_open() &&
-                    !is_profiling() && !wants_background();
+                    !is_profiling() && !is_background_demanded();
     POKE(mtp_only_malloc_above, is_plain ? setting(MTPOOL_OPT_MAX_BYTES) : SIZE_MAX);
 }
 
@@ -98,7 +134,6 @@ static void start_pool(void)
     if (!is_started) {
         mtp_pagemap_start();
         mtp_bucket_start();
-        mtp_registry_start();
         __atomic_store_n(&is_started, true, __ATOMIC_RELEASE);
     }
     unlock_start();
@@ -114,8 +149,12 @@ struct cache *mtp_process_join(void)
     if (unlikely(!mtp_process_has_started()))
         start_pool();
     struct cache *cache = mtp_registry_join();
+    if (!cache)
+        return NULL;
+    watch_for_my_exit();
+    mtp_background_note_new_thread();
     /* Another library's constructor may have started threads before ours has run. */
-    if (cache && mtp_registry_thread_count() > 1)
+    if (mtp_registry_thread_count() > 1)
         watch_for_forks();
     return cache;
 }
@@ -131,14 +170,17 @@ __attribute__((constructor(PRIORITY))) static void on_load(void)
     watch_for_forks();
     if (is_profiling())
         mtp_stack_prepare();
-    if (wants_background())
-        mtp_background_start();
+    become_founder();
+    mtp_quiet_thread_prepare();
+    mtp_background_start(NULL);
 }
 
 __attribute__((destructor(PRIORITY))) static void on_unload(void)
 {
     mtp_background_stop();
-    mtp_registry_stop();
+    /* A static library in a plugin may be unmapped, so no thread's exit may call it again. */
+    if (__atomic_exchange_n(&has_exit_key, false, __ATOMIC_RELAXED))
+        pthread_key_delete(exit_key);
     if (is_debugging()) {
         mtp_debug_finish();
         mtp_stats_say_leaks();

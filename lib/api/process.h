@@ -26,12 +26,11 @@ ALWAYS_INLINE struct cache *enter_library(void)
     return likely(cache) ? cache : mtp_process_join();
 }
 
-/* For an allocation that has missed its list, which is when a forked child first needs a background
- * thread. A free might be called with a lock held that starting one would take. */
-ALWAYS_INLINE void keep_background_running(void)
+/* For the end of an allocation that has missed its list. */
+ALWAYS_INLINE void keep_background_running(const void *caller)
 {
-    if (wants_background() && mtp_my_cache)
-        mtp_background_start();
+    if (unlikely(may_want_background()) && mtp_my_cache)
+        mtp_background_start(caller);
 }
 
 #endif

@@ -131,6 +131,7 @@ NOINLINE static void *reallocate_slowly(void *block, size_t size, size_t alignme
         finish_copy(&resizing);
     else if (resizing.result)
         profile_free(block);
+    keep_background_running(caller);
     return profile_alloc(resizing.result, size, (struct origin){caller, NULL});
 }
 

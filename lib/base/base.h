@@ -28,6 +28,8 @@
 #define CALLER __builtin_return_address(0)
 
 #define ATOMIC_ADD(place, value) ((void)__atomic_fetch_add(&(place), value, __ATOMIC_RELAXED))
+#define ATOMIC_OR(place, value) ((void)__atomic_fetch_or(&(place), value, __ATOMIC_RELAXED))
+#define ATOMIC_AND(place, value) ((void)__atomic_fetch_and(&(place), value, __ATOMIC_RELAXED))
 
 /* A stated invariant. Only a build with -DMTP_CHECKED evaluates it. */
 #ifdef MTP_CHECKED

@@ -17,9 +17,12 @@ static inline size_t highest_bit(uint64_t word)
     return 63 - (size_t)__builtin_clzll(word);
 }
 
+/* Not the builtin, which is a call into libgcc unless the compiler may assume an instruction. */
 static inline size_t count_bits(uint64_t word)
 {
-    return (size_t)__builtin_popcountll(word);
+    word -= word >> 1 & ALL_BITS / 3;
+    word = (word & ALL_BITS / 5) + (word >> 2 & ALL_BITS / 5);
+    return (size_t)(((word + (word >> 4)) & ALL_BITS / 17) * (ALL_BITS / 255) >> 56);
 }
 
 /* A range of one word, which must not be empty. */
@@ -75,18 +78,15 @@ static inline size_t bits_find(const uint64_t *bits, size_t from, size_t to, boo
     return to;
 }
 
-/* Where the first `count` set bits in a row start, at a multiple of `alignment`; or `to`. */
-static inline size_t bits_find_stretch(const uint64_t *bits, size_t to, size_t count,
-                                       size_t alignment)
+/* Where the set bits start that lead up to `to`; or `to`, if the bit before it is clear. */
+static inline size_t bits_stretch_start(const uint64_t *bits, size_t to)
 {
-    for (size_t end = 0;;) {
-        size_t start = round_up(bits_find(bits, end, to, true), alignment);
-        if (start + count > to)
-            return to;
-        end = bits_find(bits, start, start + count, false);
-        if (end == start + count)
-            return start;
+    for (; to > 0; to = (to - 1) / WORD_BITS * WORD_BITS) {
+        uint64_t clear = ~bits[(to - 1) / WORD_BITS] & bit_range(0, (to - 1) % WORD_BITS + 1);
+        if (clear != 0)
+            return (to - 1) / WORD_BITS * WORD_BITS + highest_bit(clear) + 1;
     }
+    return 0;
 }
 
 #endif

@@ -56,6 +56,7 @@ static bool change_state(int from, int to)
 
 static void await_change(int state)
 {
+    ATOMIC_ADD(mtp_sleeps, 1);
     __atomic_fetch_add(&gate.sleepers, 1, __ATOMIC_SEQ_CST);
     if (!mtp_os_wait(&gate.state, state, state == FORKING ? FORK_PATIENCE_MICROSECONDS : FOREVER))
         change_state(FORKING, FORK_OVERDUE);

@@ -6,8 +6,15 @@
 /* A shard is held for about a microsecond, and a sleep costs many. */
 #define TRIES_BEFORE_SLEEP 200
 
+_Alignas(CACHE_LINE) size_t mtp_sleeps;
+
 #ifdef MTP_CHECKED
 static THREAD_LOCAL unsigned ranks_held;
+
+bool mtp_holds_rank(enum rank rank)
+{
+    return ranks_held >= 1U << rank;
+}
 
 static void note_taken(enum rank rank)
 {
@@ -42,15 +49,25 @@ bool mtp_try_lock(struct lock *lock, enum rank rank)
     return true;
 }
 
-bool mtp_lock(struct lock *lock, enum rank rank)
+bool mtp_spin_for_lock(struct lock *lock, enum rank rank)
 {
     for (int tries = 0; tries < TRIES_BEFORE_SLEEP; tries++) {
-        if (likely(mtp_try_lock(lock, rank)))
-            return tries > 0;
         pause_cpu();
+        if (mtp_try_lock(lock, rank))
+            return true;
     }
-    pthread_mutex_lock(&lock->mutex);
-    note_taken(rank);
+    return false;
+}
+
+bool mtp_lock(struct lock *lock, enum rank rank)
+{
+    if (likely(mtp_try_lock(lock, rank)))
+        return false;
+    if (!mtp_spin_for_lock(lock, rank)) {
+        ATOMIC_ADD(mtp_sleeps, 1);
+        pthread_mutex_lock(&lock->mutex);
+        note_taken(rank);
+    }
     return true;
 }
 
@@ -66,6 +83,7 @@ void mtp_back_off(int *tries)
         ++*tries;
         pause_cpu();
     } else {
+        ATOMIC_ADD(mtp_sleeps, 1);
         mtp_os_nap();
     }
 }

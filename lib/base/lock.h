@@ -13,7 +13,8 @@
  *   ARENA     one shard's part of the page heap
  *   META      one shard's part of the allocator's own records
  *
- * No user's code runs under any lock, nor does malloc. -DMTP_CHECKED asserts the order. */
+ * No user's code runs under any lock, nor does malloc. No system call runs under the last three.
+ * -DMTP_CHECKED asserts the order, and that. */
 #ifndef MTP_LOCK_H
 #define MTP_LOCK_H
 
@@ -38,12 +39,20 @@ struct lock {
     pthread_mutex_t mutex;
 };
 
+/* Atomic: how often a thread has gone to sleep for a lock, or at the gate. */
+EXTERN size_t mtp_sleeps;
+
 /* Returns whether it had to wait. */
 bool mtp_lock(struct lock *lock, enum rank rank);
+/* Tries for about as long as a running thread holds a lock. */
+bool mtp_spin_for_lock(struct lock *lock, enum rank rank);
 bool mtp_try_lock(struct lock *lock, enum rank rank);
 void mtp_unlock(struct lock *lock, enum rank rank);
 
 /* One turn of a loop that waits for what wakes nobody: it spins at first, and then naps. */
 void mtp_back_off(int *tries);
+
+/* In a checking build: whether this thread holds a lock of this rank, or above. */
+bool mtp_holds_rank(enum rank rank);
 
 #endif

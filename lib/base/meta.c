@@ -44,14 +44,26 @@ static bool slab_is_full(const struct slab *slab, size_t size_class)
 
 static struct slab *fresh_slab(struct slabs *slabs)
 {
-    if (slabs->fresh_count == 0) {
-        void *start = mtp_os_map((SLABS_PER_MAPPING + 1) * SLAB_BYTES, 1, 0);
-        if (!start)
-            return NULL;
-        slabs->fresh = (char *)round_up((uintptr_t)start, SLAB_BYTES);
+    return slabs->fresh_count > 0 ? (void *)(slabs->fresh + --slabs->fresh_count * SLAB_BYTES)
+                                  : NULL;
+}
+
+/* False if the system has no more. */
+static bool map_slabs(struct slabs *slabs)
+{
+    char *start = mtp_os_map(SLABS_PER_MAPPING * SLAB_BYTES, SLAB_BYTES, 0);
+    if (!start)
+        return false;
+    mtp_lock(&slabs->lock, RANK_META);
+    bool is_needed = slabs->fresh_count == 0;
+    if (is_needed) {
+        slabs->fresh = start;
         slabs->fresh_count = SLABS_PER_MAPPING;
     }
-    return (void *)(slabs->fresh + --slabs->fresh_count * SLAB_BYTES);
+    mtp_unlock(&slabs->lock, RANK_META);
+    if (!is_needed)
+        mtp_os_unmap(start, SLABS_PER_MAPPING * SLAB_BYTES);
+    return true;
 }
 
 static struct slab *open_slab(struct slabs *slabs, size_t size_class)
@@ -87,11 +99,24 @@ void *mtp_meta_alloc(size_t bytes)
     size_t size_class = size_class_of(bytes);
     if (size_class >= SIZE_CLASSES)
         return mtp_os_map(record_bytes(size_class), 1, 0);
-    void *record = take_record(&slabs_by_shard[mtp_my_shard], size_class);
+    struct slabs *mine = &slabs_by_shard[mtp_my_shard];
+    void *record;
+    while (!(record = take_record(mine, size_class)) && map_slabs(mine))
+        continue;
     /* When the system has no more, another shard may still have room. */
     for (size_t shard = 0; !record && shard < mtp_shard_count(); shard++)
         record = take_record(&slabs_by_shard[shard], size_class);
     return record;
+}
+
+static void retire_slab(struct slab *slab)
+{
+    size_t page = mtp_os_page_bytes();
+    mtp_os_release((char *)slab + page, excess(SLAB_BYTES, page));
+    struct slabs *slabs = slab->owner;
+    mtp_lock(&slabs->lock, RANK_META);
+    ring_append(&slabs->unused, &slab->link);
+    mtp_unlock(&slabs->lock, RANK_META);
 }
 
 void mtp_meta_free(void *record, size_t bytes)
@@ -112,10 +137,10 @@ void mtp_meta_free(void *record, size_t bytes)
     *(void **)record = slab->freed;
     slab->freed = record;
     /* The last open slab stays, so that one record that comes and goes costs no system calls. */
-    if (--slab->live == 0 && slab->link.next != &slab->link) {
-        size_t page = mtp_os_page_bytes();
-        mtp_os_release((char *)slab + page, excess(SLAB_BYTES, page));
-        ring_move(&slabs->open[size_class], &slabs->unused, &slab->link);
-    }
+    bool is_unused = --slab->live == 0 && slab->link.next != &slab->link;
+    if (is_unused)
+        ring_remove(&slabs->open[size_class], &slab->link);
     mtp_unlock(&slabs->lock, RANK_META);
+    if (is_unused)
+        retire_slab(slab);
 }

@@ -1,10 +1,13 @@
 #include "os.h"
 
+#include "lock.h"
+
 #include <limits.h>
 #include <sched.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -23,6 +26,8 @@ enum {
 
 static bool basics_only;
 
+/* A call on the address space can take milliseconds, and others would wait as long for the lock. */
+#define UNLOCKED(call) (ASSERT(!mtp_holds_rank(RANK_SHARD)), (call))
 /* Whether an optional call was made, and returned 0. */
 #define OPTIONAL(call) (!PEEK(basics_only) && KEEPING_ERRNO(call) == 0)
 /* The errno value of a call that returns -1 when it fails, or 0. */
@@ -40,26 +45,26 @@ size_t mtp_os_page_bytes(void)
     return (size_t)sysconf(_SC_PAGESIZE);
 }
 
-static char *map_pages(uintptr_t hint, size_t bytes, int flags)
+static char *map_pages(uintptr_t hint, size_t bytes)
 {
-    flags |= MAP_PRIVATE | MAP_ANONYMOUS;
-    void *start = KEEPING_ERRNO(mmap((void *)hint, bytes, PROT_READ | PROT_WRITE, flags, -1, 0));
+    void *start = KEEPING_ERRNO(UNLOCKED(
+        mmap((void *)hint, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)));
     return start == MAP_FAILED ? NULL : start;
 }
 
 bool mtp_os_unmap(void *start, size_t bytes)
 {
-    return bytes == 0 || KEEPING_ERRNO(munmap(start, bytes)) == 0;
+    return bytes == 0 || KEEPING_ERRNO(UNLOCKED(munmap(start, bytes))) == 0;
 }
 
 void *mtp_os_map(size_t bytes, size_t alignment, uintptr_t hint)
 {
-    char *start = map_pages(hint, bytes, 0);
+    char *start = map_pages(hint, bytes);
     if ((uintptr_t)start == hint || (uintptr_t)start % alignment == 0)
         return start;
     mtp_os_unmap(start, bytes);
 
-    start = map_pages(0, bytes + alignment, 0);
+    start = map_pages(0, bytes + alignment);
     if (!start)
         return NULL;
     size_t before = round_up((uintptr_t)start, alignment) - (uintptr_t)start;
@@ -73,7 +78,7 @@ void *mtp_os_map_once(void **slot, size_t bytes)
     void *mapped = __atomic_load_n(slot, __ATOMIC_ACQUIRE);
     if (mapped)
         return mapped;
-    void *fresh = map_pages(0, bytes, 0);
+    void *fresh = map_pages(0, bytes);
     if (!fresh || __atomic_compare_exchange_n(slot, &mapped, fresh, false, __ATOMIC_ACQ_REL,
                                               __ATOMIC_ACQUIRE))
         return fresh;
@@ -89,11 +94,6 @@ int mtp_os_extend(void *start, size_t old_bytes, size_t bytes)
 int mtp_os_move(void *start, size_t old_bytes, size_t bytes, void *to)
 {
     return ERROR_OF((intptr_t)mremap(start, old_bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, to));
-}
-
-void mtp_os_renew(void *start, size_t bytes)
-{
-    map_pages((uintptr_t)start, bytes, MAP_FIXED);
 }
 
 /* This points into the first stack, so it lies near the top of the address space, and is random. */
@@ -112,11 +112,16 @@ uintptr_t mtp_os_quiet_address(size_t alignment)
 
 /* ---- Pages ---- */
 
+static int advise(void *start, size_t bytes, int advice)
+{
+    return UNLOCKED(madvise(start, bytes, advice));
+}
+
 bool mtp_os_release(void *start, size_t bytes)
 {
     /* The kernel would round the length up to a page, and drop a neighbour's data. */
     return bytes % mtp_os_page_bytes() == 0 &&
-           KEEPING_ERRNO(madvise(start, bytes, MADV_DONTNEED)) == 0;
+           KEEPING_ERRNO(advise(start, bytes, MADV_DONTNEED)) == 0;
 }
 
 void mtp_os_touch(void *start, size_t bytes)
@@ -129,18 +134,18 @@ void mtp_os_touch(void *start, size_t bytes)
 
 void mtp_os_populate(void *start, size_t bytes)
 {
-    (void)OPTIONAL(madvise(start, bytes, ADVICE_POPULATE_WRITE));
+    (void)OPTIONAL(advise(start, bytes, ADVICE_POPULATE_WRITE));
 }
 
 bool mtp_os_advise_huge(void *start, size_t bytes, bool huge)
 {
-    return OPTIONAL(madvise(start, bytes, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE));
+    return OPTIONAL(advise(start, bytes, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE));
 }
 
 /* The kernel has to split a huge page in order to treat one part of it as cold. */
 void mtp_os_split_huge_page(void *page)
 {
-    (void)OPTIONAL(madvise(page, mtp_os_page_bytes(), ADVICE_COLD));
+    (void)OPTIONAL(advise(page, mtp_os_page_bytes(), ADVICE_COLD));
 }
 
 static int ask_residence(const void *address, unsigned char *answer)
@@ -187,6 +192,18 @@ size_t mtp_os_usable_cpus(void)
     /* A thread that is pinned to one says nothing about where the others run. */
     long count = CPU_COUNT(&usable);
     return (size_t)(count > 1 ? count : KEEPING_ERRNO(sysconf(_SC_NPROCESSORS_ONLN)));
+}
+
+/* From glibc 2.32. It stays false once a thread has been started, even in a forked child. */
+extern __attribute__((weak, visibility("default"))) char __libc_single_threaded;
+
+size_t mtp_os_thread_count(void)
+{
+    if (&__libc_single_threaded && PEEK(__libc_single_threaded))
+        return 1;
+    /* The directory has two links of its own, and one for each thread. */
+    struct stat tasks;
+    return OPTIONAL(stat("/proc/self/task", &tasks)) ? excess((size_t)tasks.st_nlink, 2) : 0;
 }
 
 bool mtp_os_allows_robust_mutexes(void)

@@ -30,8 +30,6 @@ bool mtp_os_unmap(void *start, size_t bytes);
  * moves its pages onto the mapping at `to`. */
 int mtp_os_extend(void *start, size_t old_bytes, size_t bytes);
 int mtp_os_move(void *start, size_t old_bytes, size_t bytes, void *to);
-/* Replaces mapped pages with fresh ones, which also drops their page table. */
-void mtp_os_renew(void *start, size_t bytes);
 /* A random address, far from where the system puts other mappings; 0 where addresses are scarce. */
 uintptr_t mtp_os_quiet_address(size_t alignment);
 
@@ -58,6 +56,9 @@ bool mtp_os_prepare_fence(void);
 /* Optional. The CPU that this thread is on, or -1; and how many the process may run on, or 0. */
 int mtp_os_cpu(void);
 size_t mtp_os_usable_cpus(void);
+
+/* Optional. How many threads the process has now, or 0. */
+size_t mtp_os_thread_count(void);
 
 /* False with the basic calls, unless libc has registered for them already. */
 bool mtp_os_allows_robust_mutexes(void);

@@ -53,6 +53,12 @@ static bool parse_retain(const char *text, size_t *value)
     return mtp_parse_is_word(text, "auto") || mtp_parse_bytes(text, value);
 }
 
+static bool parse_background(const char *text, size_t *value)
+{
+    *value = AUTO_BACKGROUND;
+    return mtp_parse_is_word(text, "auto") || mtp_parse_switch(text, value);
+}
+
 static bool parse_syscalls(const char *text, size_t *value)
 {
     *value = mtp_parse_is_word(text, "basic");
@@ -117,7 +123,9 @@ static const struct setting {
                           .words = {"off", "text", "json", "prometheus"}},
     [MTPOOL_OPT_RETAIN] = {"RETAIN", parse_retain, AUTO_RETAIN, .most = SIZE_MAX,
                            .accepts = "auto or a size such as 0 or 256M", .largest = "auto"},
-    [MTPOOL_OPT_BACKGROUND] = {"BACKGROUND", SWITCH},
+    [MTPOOL_OPT_BACKGROUND] = {"BACKGROUND", parse_background, AUTO_BACKGROUND, .most = 1,
+                               .accepts = "auto, on or off", .words = {"off", "on"},
+                               .largest = "auto"},
     [MTPOOL_OPT_SYSCALLS] = {"SYSCALLS", parse_syscalls, 0, .most = 1, .fixed = true,
                              .accepts = "all or basic", .words = {"all", "basic"}},
     [MTPOOL_OPT_PROFILE] = {"PROFILE", parse_profile, 0, .most = 1024 * MIB,
@@ -128,7 +136,9 @@ static const struct setting {
 
 bool mtp_settings_accept(mtpool_option option, size_t value)
 {
-    return (size_t)option < OPTIONS && value >= rows[option].least && value <= rows[option].most;
+    return (size_t)option < OPTIONS &&
+           ((value >= rows[option].least && value <= rows[option].most) ||
+            (value == SIZE_MAX && rows[option].largest));
 }
 
 bool mtp_settings_is_fixed(mtpool_option option)

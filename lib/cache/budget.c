@@ -3,14 +3,11 @@
 #include "../base/cpu.h"
 #include "../base/lock.h"
 
-/* The default budget grows with the threads, and with those of them that can run at once. */
-#define DEFAULT_BYTES_PER_THREAD (16 * KIB)
-#define DEFAULT_BYTES_PER_RUNNER (512 * KIB)
-/* And it is this many times as large if the pool serves buffers. */
-#define BUFFER_FACTOR 4
+/* Before it has earned more, a cache has its part of this, and at least LEAST_SHARE_BYTES. */
+#define HEAD_START_BYTES (6 * MIB)
+#define HEAD_START_WITH_BUFFERS (48 * MIB)
 #define LARGEST_WITHOUT_BUFFERS (8 * KIB)
-/* More caches than this with some of the budget are a crowd. */
-#define HOLDERS_PER_RUNNER 4
+#define LEAST_SHARE_BYTES (16 * KIB)
 
 static _Alignas(CACHE_LINE) struct {
     size_t granted, threads; /* atomic */
@@ -19,36 +16,14 @@ static _Alignas(CACHE_LINE) struct {
     struct lock lock;
 } budget;
 
-/* The threads that count as running: two for each CPU, so that a thread keeps its cache while
- * another has its turn. */
-static size_t runner_count(void)
+static bool is_budget_chosen(void)
 {
-    size_t threads = PEEK(budget.threads);
-    return threads <= 2 ? max_size(threads, 1) : min_size(threads, 2 * mtp_cpu_count());
+    return mtp_settings_is_chosen(MTPOOL_OPT_CACHE_BYTES);
 }
 
-static size_t default_bytes(size_t factor)
+static size_t thread_count(void)
 {
-    size_t bytes =
-        max_size(setting(MTPOOL_OPT_CACHE_BYTES), runner_count() * DEFAULT_BYTES_PER_RUNNER);
-    return max_size(bytes * factor, PEEK(budget.threads) * DEFAULT_BYTES_PER_THREAD);
-}
-
-size_t mtp_budget_bytes(void)
-{
-    if (mtp_settings_is_chosen(MTPOOL_OPT_CACHE_BYTES))
-        return setting(MTPOOL_OPT_CACHE_BYTES);
-    return default_bytes(setting(MTPOOL_OPT_MAX_BYTES) > LARGEST_WITHOUT_BUFFERS ? BUFFER_FACTOR
-                                                                                 : 1);
-}
-
-/* What a reclaim goes by. The room for buffers is meant for the threads that run, and not to let a
- * crowd of idle ones keep more. */
-static size_t bytes_to_hold(void)
-{
-    bool is_crowded = PEEK(budget.holder_count) > HOLDERS_PER_RUNNER * runner_count();
-    return is_crowded && !mtp_settings_is_chosen(MTPOOL_OPT_CACHE_BYTES) ? default_bytes(1)
-                                                                         : mtp_budget_bytes();
+    return max_size(PEEK(budget.threads), 1);
 }
 
 void mtp_budget_set_threads(size_t count)
@@ -56,68 +31,103 @@ void mtp_budget_set_threads(size_t count)
     POKE(budget.threads, count);
 }
 
-/* The runners' shares add up to three quarters, and a reclaim starts at seven eighths. So those
- * that run never take from each other, and they can go on growing while one of them reclaims. */
-static size_t runners_part(size_t bytes)
+/* ---- By default ---- */
+
+static size_t head_start(void)
 {
-    return bytes - bytes / 4;
+    return setting(MTPOOL_OPT_MAX_BYTES) > LARGEST_WITHOUT_BUFFERS ? HEAD_START_WITH_BUFFERS
+                                                                   : HEAD_START_BYTES;
 }
 
-size_t mtp_budget_share(void)
+static size_t own_cap(const struct grant *grant)
 {
-    return runners_part(mtp_budget_bytes()) / runner_count();
+    return max_size(max_size(head_start() / thread_count(), LEAST_SHARE_BYTES), grant->earned);
+}
+
+size_t mtp_budget_bytes(void)
+{
+    size_t bytes = setting(MTPOOL_OPT_CACHE_BYTES);
+    if (is_budget_chosen())
+        return bytes;
+    size_t all_earned = min_size(thread_count(), SIZE_MAX / MOST_EARNED_BYTES) * MOST_EARNED_BYTES;
+    return max_size(max_size(bytes, head_start()), all_earned);
+}
+
+/* ---- With a chosen budget ---- */
+
+/* The threads that count as running: two for each CPU, so that a thread keeps its cache while
+ * another has its turn. */
+static size_t runner_count(void)
+{
+    size_t threads = thread_count();
+    return threads <= 2 ? threads : min_size(threads, 2 * mtp_cpu_count());
+}
+
+/* The runners' shares add up to three quarters, and a reclaim starts at seven eighths. So those
+ * that run never take from each other, and they can go on growing while one of them reclaims. */
+static size_t runners_part(void)
+{
+    return mtp_budget_bytes() - mtp_budget_bytes() / 4;
 }
 
 size_t mtp_budget_shortfall(void)
 {
-    return excess(PEEK(budget.granted), runners_part(bytes_to_hold()));
+    return excess(PEEK(budget.granted), runners_part());
 }
 
-static void set_holding(struct allowance *allowance, bool holds)
+/* ---- Either way ---- */
+
+size_t mtp_budget_share(const struct grant *grant)
+{
+    return is_budget_chosen() ? runners_part() / runner_count() : own_cap(grant);
+}
+
+static void set_holding(struct grant *grant, bool holds)
 {
     mtp_lock(&budget.lock, RANK_BUDGET);
     if (holds)
-        ring_append(&budget.holders, &allowance->link);
+        ring_append(&budget.holders, &grant->link);
     else
-        ring_remove(&budget.holders, &allowance->link);
+        ring_remove(&budget.holders, &grant->link);
     POKE(budget.holder_count, holds ? budget.holder_count + 1 : budget.holder_count - 1);
     mtp_unlock(&budget.lock, RANK_BUDGET);
 }
 
-enum supply mtp_budget_cover(struct allowance *allowance, size_t used)
+enum supply mtp_budget_cover(struct grant *grant, size_t used)
 {
-    if (used <= allowance->granted)
+    if (used <= grant->granted)
         return PLENTY;
     /* A little more than is needed, so that the shared total is seldom written. */
-    size_t grant = max_size(min_size(used + used / 4, mtp_budget_share()), used);
-    size_t bytes = mtp_budget_bytes(), more = grant - allowance->granted;
+    size_t wanted = max_size(min_size(used + used / 4, mtp_budget_share(grant)), used);
+    size_t bytes = is_budget_chosen() ? mtp_budget_bytes() : SIZE_MAX;
+    size_t more = wanted - grant->granted;
     size_t total = PEEK(budget.granted);
     do {
         if (more > excess(bytes, total))
             return EXHAUSTED;
     } while (!__atomic_compare_exchange_n(&budget.granted, &total, total + more, true,
                                           __ATOMIC_RELAXED, __ATOMIC_RELAXED));
-    if (allowance->granted == 0)
-        set_holding(allowance, true);
-    allowance->granted = grant;
-    return total + more > bytes_to_hold() / 8 * 7 ? RUNNING_LOW : PLENTY;
+    if (grant->granted == 0)
+        set_holding(grant, true);
+    grant->granted = wanted;
+    return total + more > bytes / 8 * 7 ? RUNNING_LOW : PLENTY;
 }
 
-void mtp_budget_return(struct allowance *allowance)
+void mtp_budget_return(struct grant *grant)
 {
-    if (allowance->granted > 0) {
-        ATOMIC_ADD(budget.granted, -allowance->granted);
-        set_holding(allowance, false);
+    if (grant->granted > 0) {
+        ATOMIC_ADD(budget.granted, -grant->granted);
+        set_holding(grant, false);
     }
-    allowance->granted = allowance->used = 0;
+    grant->granted = grant->used = 0;
 }
 
-struct allowance *mtp_budget_next_holder(void)
+struct grant *mtp_budget_next_holder(void)
 {
     mtp_lock(&budget.lock, RANK_BUDGET);
     struct link *link = ring_rotate(&budget.holders);
     mtp_unlock(&budget.lock, RANK_BUDGET);
-    return link ? CONTAINER_OF(struct allowance, link, link) : NULL;
+    return link ? CONTAINER_OF(struct grant, link, link) : NULL;
 }
 
 size_t mtp_budget_holder_count(void)

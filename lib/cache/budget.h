@@ -1,8 +1,9 @@
-/* MTPOOL_CACHE_BYTES: one budget for all caches. A cache pays for the room in its lists, whether
- * blocks fill it or not, so that the inline paths have nothing to count.
+/* How much room a cache may have in its lists. A cache pays for the room, whether blocks fill it or
+ * not, so that the inline paths have nothing to count.
  *
- * The budget follows the threads that run. A cache may grow to a share that is sized by the CPUs,
- * however many threads there are, and when little is left the longest idle lose theirs. */
+ * By default each cache has a cap of its own, and no thread takes from another. A chosen
+ * MTPOOL_CACHE_BYTES is one budget for all: a cache may grow to a share that is sized by the CPUs,
+ * and when little is left the longest idle lose theirs. */
 #ifndef MTP_BUDGET_H
 #define MTP_BUDGET_H
 
@@ -12,9 +13,10 @@
  *
  *   used <= granted, and the sum of all caches' `granted` <= the budget
  *   it is among the holders exactly while granted > 0 */
-struct allowance {
+struct grant {
     struct link link; /* among the holders, under the budget's lock */
     size_t used, granted;
+    size_t earned;   /* the room that its misses have shown a need for */
     bool was_active; /* atomic: its owner has missed since the last look for idle caches */
 };
 
@@ -25,19 +27,29 @@ enum supply {
     EXHAUSTED,   /* refused, until others give theirs up */
 };
 
+#define MOST_EARNED_BYTES (4 * MIB)
+#define BYTES_MOVED_TO_EARN_ONE 32
+
+/* For a miss that moves so many bytes. A thread that works briefly and then parks earns little. */
+static inline void grant_earn(struct grant *grant, size_t bytes)
+{
+    grant->earned = min_size(grant->earned + bytes / BYTES_MOVED_TO_EARN_ONE, MOST_EARNED_BYTES);
+}
+
+/* The most that all caches together may hold. */
 size_t mtp_budget_bytes(void);
 void mtp_budget_set_threads(size_t count);
-/* The most that one cache may use. */
-size_t mtp_budget_share(void);
+/* The most that this cache may use. */
+size_t mtp_budget_share(const struct grant *grant);
 /* How much a reclaim should take back. */
 size_t mtp_budget_shortfall(void);
 
 /* Makes sure that `used` can be this large. */
-enum supply mtp_budget_cover(struct allowance *allowance, size_t used);
-void mtp_budget_return(struct allowance *allowance);
+enum supply mtp_budget_cover(struct grant *grant, size_t used);
+void mtp_budget_return(struct grant *grant);
 
 /* The holders take turns. Each call returns the next, or NULL if there is none. */
-struct allowance *mtp_budget_next_holder(void);
+struct grant *mtp_budget_next_holder(void);
 size_t mtp_budget_holder_count(void);
 
 #endif

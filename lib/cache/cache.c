@@ -1,6 +1,7 @@
 #include "cache.h"
 
 #include "../base/gate.h"
+#include "../base/ticker.h"
 
 /* How far ahead of a stream of neighbouring blocks a push prefetches. */
 #define PREFETCH_BYTES 512
@@ -127,7 +128,7 @@ void mtp_cache_close_list(struct cache *cache, struct list *list, enum leftovers
     if (leftovers == FLUSH_THEM)
         mtp_list_drain(list, cache->state != CACHE_SEIZED);
     ring_remove(&cache->open_lists, &list->link);
-    cache->allowance.used = excess(cache->allowance.used, price_of(list, list->batch));
+    cache->grant.used = excess(cache->grant.used, price_of(list, list->batch));
     list->lost = cache->state == CACHE_SEIZED ? list->seized : 0;
     list->seized = 0;
     if (mtp_list_is_long(list))
@@ -148,7 +149,7 @@ static void empty_lists(struct cache *cache, enum batches batches)
         list->batch = (uint16_t)halved;
         list->demand.streak = 0;
     }
-    mtp_budget_return(&cache->allowance);
+    mtp_budget_return(&cache->grant);
     cache->state = CACHE_IN_USE;
     cache->denials = 0;
 }
@@ -169,11 +170,11 @@ void mtp_cache_empty_mine(void)
     }
 }
 
-void mtp_cache_close(struct cache *cache)
+void mtp_cache_close(struct cache *cache, enum cache_state state)
 {
     RING_EACH (struct list, list, &cache->open_lists)
         close_ends(list->ends);
-    cache->state = CACHE_CLOSED;
+    cache->state = state;
 }
 
 void mtp_cache_seize(struct cache *cache)
@@ -184,7 +185,7 @@ void mtp_cache_seize(struct cache *cache)
         if (is_first)
             mtp_list_release_array(list);
     }
-    mtp_budget_return(&cache->allowance);
+    mtp_budget_return(&cache->grant);
     cache->state = CACHE_SEIZED;
 }
 
@@ -210,12 +211,12 @@ static size_t follow_demand(struct list *list, enum miss miss)
 /* False if the share or the budget does not stretch to this much room. */
 static bool pay_for(struct cache *cache, size_t used, size_t batch)
 {
-    if (used <= cache->allowance.used)
+    if (used <= cache->grant.used)
         return true;
-    size_t share = mtp_budget_share();
+    size_t share = mtp_budget_share(&cache->grant);
     if (used > (batch <= MODEST_BATCH ? share : share - share / 8))
         return false;
-    enum supply supply = mtp_budget_cover(&cache->allowance, used);
+    enum supply supply = mtp_budget_cover(&cache->grant, used);
     if (supply > cache->supply)
         cache->supply = supply;
     return supply != EXHAUSTED;
@@ -226,7 +227,8 @@ static bool pay_for(struct cache *cache, size_t used, size_t batch)
 static bool fit_batch(struct cache *cache, struct list *list, size_t count, enum miss miss)
 {
     size_t wanted = follow_demand(list, miss), present = list_is_open(list) ? list->batch : 0;
-    size_t others = cache->allowance.used - price_of(list, present), batch = wanted;
+    grant_earn(&cache->grant, max_size(present, 1) * list->bucket->size);
+    size_t others = cache->grant.used - price_of(list, present), batch = wanted;
     while (batch != present && !(pay_for(cache, others + price_of(list, batch), batch) &&
                                  mtp_list_make_room(list, batch, count)))
         batch = max_size(batch / 2, present);
@@ -237,7 +239,7 @@ static bool fit_batch(struct cache *cache, struct list *list, size_t count, enum
         cache->denials++;
     if (batch == present)
         return batch > 0;
-    cache->allowance.used = others + price_of(list, batch);
+    cache->grant.used = others + price_of(list, batch);
     list->batch = (uint16_t)batch;
     if (present == 0)
         ring_append(&cache->open_lists, &list->link);
@@ -246,16 +248,31 @@ static bool fit_batch(struct cache *cache, struct list *list, size_t count, enum
 
 /* ---- Refill and flush ---- */
 
-static void begin_miss(struct cache *cache)
+/* Each list stays closed until its own next use, which is how that use is seen. */
+static void drop_unused_lists(struct cache *cache)
+{
+    RING_EACH (struct list, list, &cache->open_lists) {
+        if (!list->was_used)
+            mtp_cache_close_list(cache, list, FLUSH_THEM);
+        list->was_used = false;
+    }
+    cache->state = CACHE_IN_USE;
+}
+
+static void begin_miss(struct cache *cache, struct list *list)
 {
     cache_lock(cache);
-    if (unlikely(cache->state != CACHE_IN_USE)) {
+    list->was_used = true;
+    if (unlikely(cache->state == CACHE_WATCHED)) {
+        drop_unused_lists(cache);
+        list->was_used = true;
+    } else if (unlikely(cache->state != CACHE_IN_USE)) {
         empty_lists(cache, DECAY_TO_FIRST);
         mtp_shard_follow_cpu();
     } else if (unlikely(cache->denials >= MOST_DENIALS)) {
         empty_lists(cache, HALVE_ALL);
     }
-    POKE(cache->allowance.was_active, true);
+    POKE(cache->grant.was_active, true);
     cache->misses++;
 }
 
@@ -263,6 +280,7 @@ static void end_miss(struct cache *cache)
 {
     cache_unlock(cache);
     show_front(cache);
+    ticker_note_work();
 }
 
 /* A thread that wakes to an emptied cache is likely to need what it had, so one refill does it. */
@@ -287,7 +305,7 @@ static size_t skip_to_colour(struct cache *cache, struct list *list, size_t coun
 void *mtp_cache_alloc(struct cache *cache, struct list *list)
 {
     void *block = NULL;
-    begin_miss(cache);
+    begin_miss(cache, list);
     size_t count = list_count(list);
     if (count == 0 && fit_batch(cache, list, 0, RAN_DRY))
         count = mtp_pool_take(&cache->ledger, list->bucket, list->slots, refill_count(list),
@@ -333,9 +351,10 @@ static size_t flush_oldest(struct cache *cache, struct list *list, size_t count)
 
 bool mtp_cache_free(struct cache *cache, struct list *list, void *block)
 {
-    begin_miss(cache);
+    begin_miss(cache, list);
     size_t count = list_count(list);
-    bool is_open = fit_batch(cache, list, count, RAN_OVER);
+    bool has_room = list_is_open(list) && count < 2 * (size_t)list->batch;
+    bool is_open = has_room || fit_batch(cache, list, count, RAN_OVER);
     if (is_open) {
         if (count >= 2 * (size_t)list->batch)
             count = flush_oldest(cache, list, count);

@@ -8,8 +8,9 @@
 
 enum cache_state {
     CACHE_IN_USE,
-    CACHE_CLOSED, /* by another thread; the owner empties it when it next calls */
-    CACHE_SEIZED, /* and drained, too, but for one block that a call in flight may leave */
+    CACHE_WATCHED, /* its ends are closed, only so that the owner shows which lists it uses */
+    CACHE_CLOSED,  /* by another thread; the owner empties it when it next calls */
+    CACHE_SEIZED,  /* and drained, too, but for one block that a call in flight may leave */
 };
 
 /* The lock guards all but the owner's inline pop and push, the ledger, and the registry's part. */
@@ -18,7 +19,7 @@ struct cache {
     struct ledger ledger;
     struct lock lock;
     enum cache_state state;
-    struct allowance allowance;
+    struct grant grant;
     struct ring open_lists;
     size_t bound_leases; /* see lease.h */
 
@@ -35,6 +36,7 @@ struct cache {
     struct link victim_link; /* during a reclaim */
     pthread_mutex_t alive;
     size_t last_shard;
+    size_t watched_in; /* the round of looks for idle caches */
 
     /* A processor confuses loads with stores at the same offset in another page. So this lies past
      * the first blocks of a span, and short of where a thread's stack begins. */
@@ -100,8 +102,9 @@ void mtp_cache_empty_mine(void);
 
 /* ---- For any thread, with the lock held ---- */
 
-/* The two steps of a reclaim. */
-void mtp_cache_close(struct cache *cache);
+/* Closes the ends of every list, and leaves it in this state. */
+void mtp_cache_close(struct cache *cache, enum cache_state state);
+/* The second step of a reclaim. */
 void mtp_cache_seize(struct cache *cache);
 
 enum leftovers { FLUSH_THEM, FORGET_THEM };

@@ -19,6 +19,7 @@ struct list {
     uint16_t lost;   /* how many that was when it was last closed: its next refill */
     uint8_t colour;  /* blocks to pass over at its first refill */
     bool is_fixed;   /* the batch came from a setting, and says nothing of demand */
+    bool was_used;   /* since its cache was last watched */
     struct demand demand;
 };
 

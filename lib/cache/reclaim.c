@@ -23,31 +23,58 @@
 #include "reclaim.h"
 
 #include "../base/os.h"
+#include "../base/ticker.h"
 #include "registry.h"
 
 /* A reclaim that did not help is not repeated for this many refusals. */
 #define REFUSALS_PER_RECLAIM 64
 
-/* Idle means off the slow path. A busy thread that stays inline looks the same, and pays with a
- * refill of each list. */
-enum victims { IDLE_CACHES, ALL_CACHES };
+enum victims {
+    ALL_CACHES,
+    /* Those that have not missed since the last look. A busy thread that stays inline seems so too,
+     * and pays with a refill of each list. */
+    QUIET_CACHES,
+    /* Those whose owners have made no call at all since the last round. The others are watched. */
+    IDLE_CACHES,
+};
 
-static struct cache *cache_with(struct allowance *allowance)
+/* Guarded by the registry's lock. */
+static size_t watch_round;
+
+size_t mtp_caches_taken;
+
+static struct cache *cache_with(struct grant *grant)
 {
-    return CONTAINER_OF(struct cache, allowance, allowance);
+    return CONTAINER_OF(struct cache, grant, grant);
 }
 
-/* Step 1. Returns the budget that the cache holds.
+static bool is_victim(struct cache *cache, enum victims victims)
+{
+    if (victims == IDLE_CACHES)
+        return cache->state == CACHE_WATCHED && cache->watched_in != watch_round;
+    return victims == ALL_CACHES ||
+           !__atomic_exchange_n(&cache->grant.was_active, false, __ATOMIC_RELAXED);
+}
+
+/* Step 1. Returns the budget that it will free.
  *
  * Only a holder of the registry's lock closes a cache, so one that is closed at step 3 has been
  * closed since now. A seized cache has no budget, and so is never closed again. */
-static size_t close_victim(struct cache *cache, struct ring *closed)
+static size_t close_if_victim(struct cache *cache, enum victims victims, struct ring *closed)
 {
-    cache_lock(cache);
-    size_t granted = cache->allowance.granted;
+    /* Whoever holds the lock is at work. */
+    if (victims == ALL_CACHES)
+        cache_lock(cache);
+    else if (!mtp_try_lock(&cache->lock, RANK_CACHE))
+        return 0;
+    size_t granted = is_victim(cache, victims) ? cache->grant.granted : 0;
     if (granted > 0) {
-        mtp_cache_close(cache);
+        mtp_cache_close(cache, CACHE_CLOSED);
         ring_append(closed, &cache->victim_link);
+    } else if (victims == IDLE_CACHES && cache->state == CACHE_IN_USE) {
+        mtp_cache_close(cache, CACHE_WATCHED);
+        cache->watched_in = watch_round;
+        ticker_note_work();
     }
     cache_unlock(cache);
     return granted;
@@ -56,23 +83,21 @@ static size_t close_victim(struct cache *cache, struct ring *closed)
 static void seize_if(struct cache *cache, enum cache_state state)
 {
     cache_lock(cache);
-    if (cache->state == state)
+    if (cache->state == state) {
+        ATOMIC_ADD(mtp_caches_taken, state == CACHE_CLOSED);
         mtp_cache_seize(cache);
+    }
     cache_unlock(cache);
 }
 
-/* Looks at the next holders, up to `looks` of them, until it has found `bytes` of budget. An active
- * one is spared until it is looked at again. */
+/* Looks at the next holders, up to `looks` of them, until it has found `bytes` of budget. */
 static void reclaim_from(enum victims victims, size_t looks, size_t bytes)
 {
     struct ring closed = {0};
-    for (struct allowance *holder;
-         bytes > 0 && looks-- > 0 && (holder = mtp_budget_next_holder());) {
+    for (struct grant *holder; bytes > 0 && looks-- > 0 && (holder = mtp_budget_next_holder());) {
         struct cache *cache = cache_with(holder);
-        bool was_active = __atomic_exchange_n(&holder->was_active, false, __ATOMIC_RELAXED);
-        if (cache != mtp_my_cache && !is_linked(&cache->victim_link) &&
-            (victims == ALL_CACHES || !was_active))
-            bytes = excess(bytes, close_victim(cache, &closed));
+        if (cache != mtp_my_cache && !is_linked(&cache->victim_link))
+            bytes = excess(bytes, close_if_victim(cache, victims, &closed));
     }
     bool is_fenced = ring_first(&closed) && mtp_os_fence_threads();
     for (struct link *link; (link = ring_take_first(&closed));)
@@ -95,15 +120,23 @@ void mtp_reclaim_for(struct cache *cache)
     } else {
         return;
     }
-    reclaim_from(IDLE_CACHES, 2 * mtp_budget_holder_count(), mtp_budget_shortfall());
+    reclaim_from(QUIET_CACHES, 2 * mtp_budget_holder_count(), mtp_budget_shortfall());
     mtp_registry_unlock();
 }
 
-void mtp_reclaim_idle(void)
+size_t mtp_reclaim_begin_round(void)
 {
     mtp_registry_lock();
     mtp_registry_reap();
-    reclaim_from(IDLE_CACHES, mtp_budget_holder_count(), SIZE_MAX);
+    watch_round++;
+    mtp_registry_unlock();
+    return mtp_budget_holder_count();
+}
+
+void mtp_reclaim_idle(size_t looks)
+{
+    mtp_registry_lock();
+    reclaim_from(IDLE_CACHES, looks, SIZE_MAX);
     mtp_registry_unlock();
 }
 

@@ -4,10 +4,15 @@
 
 #include "cache.h"
 
+/* Atomic: how many caches another thread has emptied. */
+EXTERN size_t mtp_caches_taken;
+
 /* For a cache that has found the budget short: from the longest idle, until there is enough. */
 void mtp_reclaim_for(struct cache *cache);
-/* From every cache that has not missed since the last call. */
-void mtp_reclaim_idle(void);
+/* For the background thread. The first returns how many caches there are to look at in this round.
+ * The second looks at the next few, and takes those that have been idle since the last round. */
+size_t mtp_reclaim_begin_round(void);
+void mtp_reclaim_idle(size_t looks);
 /* From every cache that has budget, this thread's included. Parked threads cost nothing once they
  * have lost theirs. */
 void mtp_reclaim_holders(void);

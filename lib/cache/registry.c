@@ -23,8 +23,6 @@ static struct {
     size_t cache_count, spare_count;
 } registry;
 
-static pthread_key_t exit_key;
-static bool has_exit_key;      /* atomic */
 static size_t forks_under_way; /* atomic */
 static THREAD_LOCAL unsigned my_fork_depth;
 static THREAD_LOCAL bool has_exited;
@@ -151,15 +149,13 @@ void mtp_registry_reap(void)
         retire_if_dead(cache);
 }
 
-static void leave_registry(void *argument)
+void mtp_registry_leave(void)
 {
-    /* glibc frees after a thread's last destructor, which leaves a value with the key; and the next
-     * thread on that stack inherits it. */
     struct cache *cache = mtp_my_cache;
-    if (!cache || cache != argument)
+    has_exited = true;
+    if (!cache)
         return;
     mtp_gate_enter();
-    has_exited = true;
     mtp_cache_adopt(NULL);
     if (cache->misses > BRIEF_THREAD_MISSES || !may_leave_blocks())
         mtp_cache_empty(cache);
@@ -168,17 +164,6 @@ static void leave_registry(void *argument)
     retire(cache);
     mtp_registry_unlock();
     mtp_gate_leave();
-}
-
-void mtp_registry_start(void)
-{
-    POKE(has_exit_key, pthread_key_create(&exit_key, leave_registry) == 0);
-}
-
-void mtp_registry_stop(void)
-{
-    if (__atomic_exchange_n(&has_exit_key, false, __ATOMIC_RELAXED))
-        pthread_key_delete(exit_key);
 }
 
 /* ---- Joining ---- */
@@ -226,10 +211,6 @@ struct cache *mtp_registry_join(void)
     }
     mtp_registry_unlock();
     mtp_gate_leave();
-
-    /* Last, because it may call calloc, which may be the drop-in's. */
-    if (cache && PEEK(has_exit_key))
-        (void)KEEPING_ERRNO(pthread_setspecific(exit_key, cache));
     return cache;
 }
 

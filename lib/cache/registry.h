@@ -4,12 +4,11 @@
 
 #include "cache.h"
 
-void mtp_registry_start(void);
-/* For a static library in a plugin that is being unloaded: no thread's exit calls it again. */
-void mtp_registry_stop(void);
 /* From outside the gate: gives this thread a cache. NULL if it has exited, during a fork, or
  * without memory. It then goes straight to the pool. */
 struct cache *mtp_registry_join(void);
+/* From outside the gate: gives up this thread's cache, if it has one, and it gets no other. */
+void mtp_registry_leave(void);
 size_t mtp_registry_thread_count(void);
 
 /* While this lock is held, no cache is destroyed. */

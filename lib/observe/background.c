@@ -2,109 +2,228 @@
 
 #include "../base/gate.h"
 #include "../base/os.h"
-#include "../cache/reclaim.h"
 #include "../cache/registry.h"
-#include "../objpool/lanes.h"
-#include "../pages/heap.h"
-#include "../pool/sweep.h"
+#include "../pool/surplus.h"
+#include "housekeeping.h"
+#include "quiet_thread.h"
 #include "report.h"
 
-#include <signal.h>
-#include <sys/prctl.h>
+/* Whoever changes the state to STARTING or STOPPING has `thread` to itself. */
+enum { NO_THREAD, STARTING, RUNNING, ENDED, STOPPING, FAILED };
 
-#define TICK_MS 1000
-/* Pages go back once they have lain free from one such round to the next. */
-#define TICKS_PER_ROUND 2
+/* All atomic, but for `thread`. */
+static struct {
+    int state;
+    pthread_t thread;
+    bool is_unloading, has_founder;
+    size_t last_heap_bytes; /* when the threads were last counted */
+} background;
 
-enum { NO_THREAD, STARTING, RUNNING, STOPPED };
+static THREAD_LOCAL bool is_founder;
 
-static int background_state; /* atomic */
-static pthread_t background_thread;
+static int background_state(void)
+{
+    return __atomic_load_n(&background.state, __ATOMIC_SEQ_CST);
+}
 
 static bool change_background(int from, int to)
 {
-    return __atomic_compare_exchange_n(&background_state, &from, to, false, __ATOMIC_ACQ_REL,
-                                       __ATOMIC_ACQUIRE);
+    return __atomic_compare_exchange_n(&background.state, &from, to, false, __ATOMIC_SEQ_CST,
+                                       __ATOMIC_SEQ_CST);
 }
 
-/* A few holes in a large heap are not worth splitting its huge pages for. */
-static void sweep_old_pages(void)
+/* ---- Whether it is wanted ---- */
+
+static bool is_automatic(void)
 {
-    static size_t idle_before;
-    mtp_sweep_review_stale(SIZE_MAX);
-    size_t old = min_size(idle_before, PEEK(mtp_totals.free_pages));
-    if (old > total_of(&mtp_totals.in_use) / 16)
-        mtp_sweep(old);
-    idle_before = PEEK(mtp_totals.free_pages);
+    return setting(MTPOOL_OPT_BACKGROUND) == AUTO_BACKGROUND && !setting(MTPOOL_OPT_SYSCALLS);
 }
 
-static void give_back_idle(bool ends_round)
+/* `ours` is 1 if the background thread is among the process's. Where the system does not say, the
+ * threads that have called the library are counted. */
+static bool has_two_threads(size_t ours)
 {
+    size_t threads = mtp_os_thread_count();
+    if (threads > 0)
+        return threads >= 2 + ours;
     mtp_gate_enter();
-    mtp_reclaim_idle();
-    if (ends_round) {
-        mtp_lanes_empty_all();
-        mtp_pages_release_unused();
-        sweep_old_pages();
-    }
+    mtp_registry_lock();
+    mtp_registry_reap();
+    mtp_registry_unlock();
     mtp_gate_leave();
+    return mtp_registry_thread_count() >= 2;
 }
 
-/* False once the thread is to end. */
-static bool await_tick(void)
+/* Counting threads takes a system call, so it waits until the heap has changed by a frame. */
+static bool is_worth_starting(void)
 {
-    int state;
-    uint64_t due = mtp_os_milliseconds() + TICK_MS, now;
-    while ((state = __atomic_load_n(&background_state, __ATOMIC_ACQUIRE)) != STOPPED &&
-           (now = mtp_os_milliseconds()) < due)
-        mtp_os_wait(&background_state, state, (long)(due - now) * 1000);
-    if ((!wants_background() || mtp_registry_thread_count() == 0) &&
-        change_background(RUNNING, NO_THREAD)) {
-        pthread_detach(pthread_self());
+    size_t heap = PEEK(mtp_totals.committed), last = PEEK(background.last_heap_bytes);
+    if (!is_automatic() || heap < LEAST_HEAP_FOR_BACKGROUND ||
+        max_size(heap, last) - min_size(heap, last) < FRAME_BYTES)
         return false;
+    POKE(background.last_heap_bytes, heap);
+    return has_two_threads(0);
+}
+
+static bool is_abandoned(void)
+{
+    return !__atomic_load_n(&background.has_founder, __ATOMIC_SEQ_CST) &&
+           mtp_registry_thread_count() == 0;
+}
+
+static bool is_stopping(void)
+{
+    return background_state() == STOPPING ||
+           __atomic_load_n(&background.is_unloading, __ATOMIC_SEQ_CST);
+}
+
+/* ---- The thread ---- */
+
+/* For a thread with nothing to do. False if it should end: under `auto` it is no process's second
+ * thread. Without a founder it keeps ticking, since a thread can die and tell nobody. */
+static bool rest(void)
+{
+    if (!is_background_demanded() && !has_two_threads(1))
+        return false;
+    if (PEEK(background.has_founder) && setting(MTPOOL_OPT_REPORT_SECONDS) == 0)
+        mtp_ticker_sleep();
+    return true;
+}
+
+static void serve(void)
+{
+    uint64_t ticked_at = mtp_os_milliseconds(), reported_at = ticked_at;
+    while (!is_stopping() && !is_abandoned() && (is_background_demanded() || is_automatic())) {
+        uint64_t period = (uint64_t)setting(MTPOOL_OPT_REPORT_SECONDS) * 1000;
+        uint64_t tick = ticked_at + TICK_MS, report = period ? reported_at + period : UINT64_MAX;
+        if (mtp_ticker_wait_until(report < tick ? report : tick)) {
+            mtp_housekeeping_page_in();
+            if (is_stopping())
+                break;
+        }
+        uint64_t now = mtp_os_milliseconds();
+        if (now >= report)
+            mtp_report_all();
+        if (now >= report || period == 0)
+            reported_at = now;
+        if (now < tick)
+            continue;
+        if (!mtp_housekeeping_tick(is_stopping) && !rest())
+            break;
+        ticked_at = mtp_os_milliseconds();
     }
-    return state != STOPPED;
+}
+
+/* From now on, calls keep to the allowance. */
+static void hand_over_to_callers(void)
+{
+    mtp_ticker_switch(false);
+    if (PEEK(background.is_unloading))
+        return;
+    mtp_gate_enter();
+    mtp_surplus_count();
+    mtp_surplus_after_return();
+    mtp_gate_leave();
 }
 
 static void *run_background(void *unused)
 {
-    prctl(PR_SET_NAME, "mtpool");
-    for (size_t tick = 1; await_tick(); tick++) {
-        give_back_idle(tick % TICKS_PER_ROUND == 0);
-        size_t seconds = setting(MTPOOL_OPT_REPORT_SECONDS);
-        if (seconds > 0 && tick % seconds == 0)
-            mtp_report_all();
-    }
+    mtp_registry_leave(); /* a cache of its own would make it seem needed */
+    mtp_quiet_thread_settle_in();
+    serve();
+    hand_over_to_callers();
+    for (int tries = 0; background_state() == STARTING;)
+        mtp_back_off(&tries);
+    POKE(background.last_heap_bytes, 0);
+    change_background(RUNNING, ENDED);
     return unused;
 }
 
-void mtp_background_start(void)
+/* ---- Starting and stopping ---- */
+
+/* Also for a thread that has ended by itself, whose last instructions dlclose must not unmap. */
+static void join_background(void)
 {
-    if (PEEK(background_state) != NO_THREAD || mtp_registry_is_forking() || gate_is_entered() ||
-        !change_background(NO_THREAD, STARTING))
+    if (!change_background(RUNNING, STOPPING) && !change_background(ENDED, STOPPING))
         return;
-    int saved_errno = errno;
-    sigset_t all, mine;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &mine);
-    int error = pthread_create(&background_thread, NULL, run_background, NULL);
+    int cancellation;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+    ticker_call();
+    pthread_join(background.thread, NULL);
+    pthread_setcancelstate(cancellation, NULL);
+    change_background(STOPPING, NO_THREAD);
+}
+
+static void start_background(void)
+{
+    if (background_state() == ENDED)
+        join_background();
+    if (!change_background(NO_THREAD, STARTING))
+        return;
+    mtp_ticker_switch(true);
+    int error =
+        is_stopping() ? ECANCELED : mtp_quiet_thread_start(&background.thread, run_background);
     if (error != 0)
+        hand_over_to_callers();
+    if (error != 0 && !is_stopping() && is_background_demanded())
         mtp_say("cannot start the background thread: %s", strerror(error));
-    pthread_sigmask(SIG_SETMASK, &mine, NULL);
-    change_background(STARTING, error == 0 ? RUNNING : STOPPED);
+    change_background(STARTING, error == 0 ? RUNNING : FAILED);
+}
+
+void mtp_background_start(const void *caller)
+{
+    int state = background_state(), saved_errno = errno;
+    if ((state == NO_THREAD || state == ENDED) && !gate_is_entered() &&
+        !mtp_registry_is_forking() && mtp_quiet_thread_may_start(caller) &&
+        (is_background_demanded() || is_worth_starting()))
+        start_background();
     errno = saved_errno;
 }
 
+void mtp_background_reconsider(void)
+{
+    change_background(FAILED, NO_THREAD);
+    POKE(background.last_heap_bytes, 0);
+    if (!is_background_demanded() && !is_automatic() && !mtp_registry_is_forking())
+        join_background();
+    ticker_call();
+    mtp_background_start(NULL);
+}
+
+void mtp_background_note_founder(void)
+{
+    is_founder = true;
+    POKE(background.has_founder, true);
+}
+
+void mtp_background_note_new_thread(void)
+{
+    if (PEEK(background.last_heap_bytes) != 0)
+        POKE(background.last_heap_bytes, 0);
+}
+
+/* The last thread waits, so that it is the one to run the program's exit handlers. */
+void mtp_background_note_exit(void)
+{
+    if (is_founder)
+        __atomic_store_n(&background.has_founder, false, __ATOMIC_SEQ_CST);
+    if (is_abandoned())
+        join_background();
+    ticker_note_work();
+}
+
+/* A signal handler may call exit in the middle of a call, whose locks the thread would wait for. */
 void mtp_background_stop(void)
 {
-    if (__atomic_exchange_n(&background_state, STOPPED, __ATOMIC_ACQ_REL) == RUNNING) {
-        mtp_os_wake_all(&background_state);
-        pthread_join(background_thread, NULL);
-    }
+    __atomic_store_n(&background.is_unloading, true, __ATOMIC_SEQ_CST);
+    if (!gate_is_entered() && !mtp_registry_is_forking())
+        join_background();
 }
 
 void mtp_background_forget(void)
 {
-    if (PEEK(background_state) != STOPPED)
-        POKE(background_state, NO_THREAD);
+    mtp_ticker_switch(false);
+    POKE(background.state, NO_THREAD);
+    POKE(background.has_founder, false);
+    POKE(background.last_heap_bytes, 0);
 }

@@ -1,20 +1,43 @@
-/* The optional thread, for what only a clock can do: it gives back what has lain idle, and writes
- * the reports. All calls are from outside the gate. */
+/* The background thread: when it starts, and when it ends. All calls are from outside the gate.
+ *
+ * It must never keep a process alive. The *founder* is the thread that loaded the library, or that
+ * forked, and its exit is always seen. While it lives, the process is meant to. After that, the
+ * background thread ends as soon as no thread has a cache. */
 #ifndef MTP_BACKGROUND_H
 #define MTP_BACKGROUND_H
 
-#include "../base/settings.h"
+#include "../base/ticker.h"
+#include "../pages/retain.h"
 
-static inline bool wants_background(void)
+/* Under `auto`, a smaller heap is not worth a thread. */
+#define LEAST_HEAP_FOR_BACKGROUND (16 * MIB)
+
+/* Whether a setting asks for it in any process. */
+static inline bool is_background_demanded(void)
 {
-    return unlikely(setting(MTPOOL_OPT_BACKGROUND) | setting(MTPOOL_OPT_REPORT_SECONDS));
+    return setting(MTPOOL_OPT_BACKGROUND) == 1 || setting(MTPOOL_OPT_REPORT_SECONDS) != 0;
 }
 
-/* Starts it, unless it is running or has failed to start. It ends when it is no longer wanted, and
- * also when no thread has a cache, so that it does not keep a process alive whose own threads have
- * all exited. */
-void mtp_background_start(void);
-/* For good, and waits for it. */
+/* A quick test of whether mtp_background_start is worth calling. */
+static inline bool may_want_background(void)
+{
+    return !ticker_is_on() &&
+           (PEEK(mtp_totals.committed) >= LEAST_HEAP_FOR_BACKGROUND || is_background_demanded());
+}
+
+/* Starts it if it is wanted, unless it is running or has failed to start. Not from a free, which
+ * libc makes under a lock that starting a thread takes. `caller` is where an allocation returns to.
+ */
+void mtp_background_start(const void *caller);
+/* After a change of its settings. */
+void mtp_background_reconsider(void);
+
+void mtp_background_note_founder(void);
+void mtp_background_note_new_thread(void);
+/* For a thread that is exiting, and has given up its cache. */
+void mtp_background_note_exit(void);
+
+/* Ends it for good, and waits for that. */
 void mtp_background_stop(void);
 /* In a forked child. */
 void mtp_background_forget(void);

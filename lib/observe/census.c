@@ -1,11 +1,11 @@
 #include "census.h"
 
+#include "../cache/reclaim.h"
 #include "../cache/registry.h"
 #include "../objpool/lanes.h"
-#include "../pages/heap.h"
 #include "../pool/bypass.h"
 #include "../pool/large.h"
-#include "../pool/sweep.h"
+#include "../pool/surplus.h"
 
 struct shortages mtp_shortages;
 
@@ -37,7 +37,6 @@ static void count_shard(struct census *census, size_t shard)
 {
     shard_lock(shard);
     census->total.lock_waits += mtp_shards[shard].lock_waits;
-    census->total.retained_bytes += mtp_shards[shard].free_pages.bytes;
     for (size_t number = 0; number < BUCKETS; number++) {
         const struct tally *tally = &mtp_shards[shard].buckets[number].tally;
         struct bucket_census *row = &census->buckets[plain_bucket(number)];
@@ -50,6 +49,7 @@ static void count_shard(struct census *census, size_t shard)
 
 static void add_row(mtpool_stats *total, struct bucket_census *row, size_t number)
 {
+    row->live_bytes = non_negative(row->live_bytes);
     row->cached_bytes = min_size(row->cached_bytes, row->live_bytes);
     row->live_bytes -= row->cached_bytes;
     if (row->batch == 0)
@@ -67,7 +67,7 @@ void mtp_census_take(struct census *census)
     memset(census, 0, sizeof *census);
     mtp_gate_enter();
     count_threads(census);
-    mtp_sweep_review_stale(SIZE_MAX);
+    census->total.retained_bytes = mtp_surplus_count();
     for (size_t shard = 0; shard < mtp_shard_count(); shard++)
         count_shard(census, shard);
     census->buckets[0].live_bytes = excess(census->buckets[0].live_bytes, mtp_lanes_idle_bytes());
@@ -78,9 +78,11 @@ void mtp_census_take(struct census *census)
     total->live_bytes = total->first_level_bytes + census->large_bytes;
     for (size_t number = 0; number < COUNT_OF(census->buckets); number++)
         add_row(total, &census->buckets[number], number);
-    total->retained_bytes += mtp_pages_free_run_bytes();
     total->committed_bytes = PEEK(mtp_totals.committed);
-    total->peak_committed_bytes = max_size(PEEK(mtp_totals.peak_committed), total->committed_bytes);
+    total->peak_committed_bytes = max_size(mtp_retain_note_peak(), total->committed_bytes);
+    total->released_bytes = PEEK(mtp_totals.released);
+    total->sleeps = PEEK(mtp_sleeps);
+    total->caches_taken = PEEK(mtp_caches_taken);
     total->oom_calls = PEEK(mtp_shortages.handler_calls);
     total->failures = PEEK(mtp_shortages.failures);
 }

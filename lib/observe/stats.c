@@ -28,6 +28,9 @@ static const struct field totals[] = {
     {TOTAL(oom_calls), COUNTER, "Calls of the out-of-memory handler"},
     {TOTAL(failures), COUNTER, "Requests that ended in ENOMEM"},
     {TOTAL(retained_bytes), GAUGE, "Bytes of free pages that are not yet given back"},
+    {TOTAL(released_bytes), COUNTER, "Bytes of pages given back to the system"},
+    {TOTAL(sleeps), COUNTER, "Times that a thread slept in the library"},
+    {TOTAL(caches_taken), COUNTER, "Times that another thread emptied a thread's cache"},
 };
 _Static_assert(COUNT_OF(totals) * sizeof(size_t) == sizeof(mtpool_stats), "a row for each field");
 

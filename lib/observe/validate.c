@@ -15,34 +15,25 @@ static size_t bits_in(const uint64_t *bits, size_t count)
     return set;
 }
 
-static size_t ring_length(const struct ring *ring)
-{
-    size_t length = 0;
-    RING_EACH (struct link, link, ring) {
-        ASSERT(link->next->previous == link);
-        length++;
-    }
-    return length;
-}
-
 static void validate_span(const struct span *span)
 {
     const struct bucket *bucket = span->bucket;
     ASSERT(span->run.is_span && span_of(span->run.start + span->run.bytes - 1) == span);
     ASSERT(span->free == bits_in(span->bitmap, bucket->cut.blocks) && span->free <= span->capacity);
-    ASSERT(!(span->idle & span->released) &&
-           is_linked(&span->idle_link) == (span->idle != 0 || span->is_stale));
-    ASSERT(!((span->idle | span->released) &
-             ~mtp_span_free_pieces(span, &bucket->cut, bucket->piece_shift)));
+    ASSERT(!span->is_away && !(span->idle & span->released));
+    ASSERT(is_linked(&span->idle_link) == (span->idle != 0));
+    if (bucket->spans_kept == 0 && !is_debugging())
+        ASSERT((span->idle | span->released) ==
+               mtp_span_free_pieces(span, &bucket->cut, bucket->piece_shift,
+                                    (struct block_range){0, span->capacity - 1U}));
 }
 
-static size_t idle_bytes_in(const struct ring *spans, bool are_stale)
+static size_t idle_bytes_in(const struct ring *spans)
 {
     size_t bytes = 0;
     RING_EACH (struct link, link, spans) {
         const struct span *span = CONTAINER_OF(struct span, idle_link, link);
         validate_span(span);
-        ASSERT(span->is_stale == are_stale);
         bytes += count_bits(span->idle) << span->bucket->piece_shift;
     }
     return bytes;
@@ -51,53 +42,71 @@ static size_t idle_bytes_in(const struct ring *spans, bool are_stale)
 static void validate_shard(size_t number)
 {
     const struct shard *shard = &mtp_shards[number];
-    ASSERT(idle_bytes_in(&shard->with_idle_pages, false) + idle_bytes_in(&shard->stale, true) ==
-           shard->free_pages.bytes);
+    ASSERT(idle_bytes_in(&shard->with_idle_pages) == shard->stock.kept.bytes);
 
     size_t bytes_out = 0;
     for (size_t bucket = 0; bucket < BUCKETS; bucket++) {
         const struct bin *bin = &shard->buckets[bucket].bin;
         bytes_out += shard->buckets[bucket].tally.bytes_out;
-        ASSERT(ring_length(&bin->partial) == bin->partial_count);
+        size_t free_blocks = 0;
         RING_EACH (struct link, link, &bin->partial) {
             const struct span *span = span_at_link(link);
             validate_span(span);
             ASSERT(span->bin == bin && span->shard == number &&
                    span->bucket == &mtp_buckets[bucket]);
-            ASSERT(span->free > 0 && span->free < span->capacity);
+            ASSERT(span->free > 0 && span->free < span->capacity && link->next->previous == link);
+            free_blocks += span->free;
         }
+        ASSERT(free_blocks == bin->free_blocks);
     }
     ASSERT(bytes_out == shard->in_use.bytes);
 }
 
+static void validate_set(const struct unit_set *set)
+{
+    ASSERT(is_linked(&set->link) == (set->longest > 0));
+    for (size_t unit = 0, length = 0; unit < REGION_UNITS; unit++) {
+        length = bits_test(set->bits, unit) ? length + 1 : 0;
+        ASSERT(length <= set->longest);
+    }
+}
+
 static void validate_region(const struct region *region)
 {
-    ASSERT(region->free_count == bits_in(region->free, REGION_UNITS));
-    ASSERT(region->dirty_count == bits_in(region->dirty, REGION_UNITS));
-    ASSERT(is_linked(&region->link) == (region->free_count > 0));
-    ASSERT(!(region->mapped & ~region->claimed) && !(region->advised & ~region->mapped));
+    const struct unit_set *sets = region->sets;
+    ASSERT(region->kept_units ==
+           bits_in(sets[DIRTY].bits, REGION_UNITS) + bits_in(sets[READY].bits, REGION_UNITS));
+    ASSERT(is_linked(&region->link) == (region->kept_units > 0));
+    ASSERT(!(region->huge & ~region->mapped));
     for (size_t unit = 0; unit < REGION_UNITS; unit++) {
         const struct run *run = region->runs[unit];
-        bool is_free = bits_test(region->free, unit),
-             is_mapped = region->mapped >> unit / FRAME_UNITS & 1;
-        ASSERT(is_free || !bits_test(region->dirty, unit));
-        ASSERT(is_mapped ? is_free == !run : !is_free); /* no unit is in nobody's hands */
-        if (is_mapped && run)
+        int is_free = bits_test(sets[FREE].bits, unit),
+            is_ready = bits_test(sets[READY].bits, unit);
+        ASSERT(is_free || !bits_test(sets[DIRTY].bits, unit));
+        if (region->mapped >> unit / FRAME_UNITS & 1)
+            ASSERT(is_free + is_ready + (run != NULL) == 1); /* no unit is in nobody's hands */
+        else
+            ASSERT(!is_free && !is_ready);
+        if (run)
             ASSERT((size_t)(region->start + unit * UNIT_BYTES - run->start) < run->bytes);
     }
 }
 
 static void validate_arena(const struct arena *arena)
 {
-    size_t dirty_units = 0, frames = 0;
+    size_t units[UNIT_KINDS] = {0}, frames = 0;
     for (const struct region *region = arena->newest; region; region = region->older) {
         ASSERT(region->arena == arena);
         validate_region(region);
-        dirty_units += region->dirty_count;
+        for (size_t kind = 0; kind < UNIT_KINDS; kind++) {
+            validate_set(&region->sets[kind]);
+            units[kind] += bits_in(region->sets[kind].bits, REGION_UNITS);
+        }
         frames += count_bits(region->mapped);
     }
-    ASSERT(dirty_units * UNIT_BYTES == arena->dirty.bytes &&
-           frames * FRAME_BYTES == arena->mapped_bytes);
+    ASSERT(memcmp(units, arena->units, sizeof units) == 0);
+    ASSERT((units[DIRTY] + units[READY]) * UNIT_BYTES == arena->stock.kept.bytes);
+    ASSERT(frames * FRAME_BYTES == arena->mapped_bytes);
 }
 
 static void validate_cache(const struct cache *cache)
@@ -108,10 +117,9 @@ static void validate_cache(const struct cache *cache)
                2 * list->batch <= list->room);
         used += 2 * (size_t)list->batch * list->bucket->size;
     }
-    const struct allowance *allowance = &cache->allowance;
-    ASSERT(allowance->used == (cache->state == CACHE_SEIZED ? 0 : used));
-    ASSERT(allowance->used <= allowance->granted &&
-           is_linked(&allowance->link) == (allowance->granted > 0));
+    const struct grant *grant = &cache->grant;
+    ASSERT(grant->used == (cache->state == CACHE_SEIZED ? 0 : used));
+    ASSERT(grant->used <= grant->granted && is_linked(&grant->link) == (grant->granted > 0));
 }
 
 /* For the tests, which declare it themselves. */

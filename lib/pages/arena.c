@@ -1,58 +1,120 @@
 #include "arena.h"
 
-#include "../base/settings.h"
+/* Of those whose longest stretch is of one order. */
+#define REGIONS_TO_TRY 4
 
 struct arena mtp_arenas[MAX_SHARDS];
 
-uint64_t mtp_arena_frames_where(const uint64_t *bitmap, uint64_t frames, bool value)
+static struct region *region_with(struct unit_set *set, enum unit_kind kind)
 {
-    uint64_t found = 0;
-    for (; frames != 0; frames &= frames - 1) {
-        size_t first = lowest_bit(frames) * FRAME_UNITS;
-        if (bits_find(bitmap, first, first + FRAME_UNITS, !value) == first + FRAME_UNITS)
-            found |= frames & -frames;
+    return CONTAINER_OF(struct region, sets, set - kind);
+}
+
+static void set_longest(struct region *region, enum unit_kind kind, size_t longest)
+{
+    struct unit_set *set = &region->sets[kind];
+    struct ring *rings = region->arena->sets[kind];
+    if (set->longest > 0)
+        ring_remove(&rings[highest_bit(set->longest)], &set->link);
+    if (longest > 0)
+        ring_prepend(&rings[highest_bit(longest)], &set->link);
+    set->longest = longest;
+}
+
+/* Taking units leaves `longest` too high. A search that fails because of that corrects it. */
+static struct extent find_in_region(struct region *region, enum unit_kind kind, size_t count,
+                                    size_t alignment)
+{
+    const uint64_t *bits = region->sets[kind].bits;
+    struct extent best = {0};
+    size_t best_length = SIZE_MAX, longest = 0;
+    for (size_t first, end = 0;
+         (first = bits_find(bits, end, REGION_UNITS, true)) < REGION_UNITS;) {
+        if (count == 1 && first % alignment == 0)
+            return (struct extent){region, first, first + 1};
+        end = bits_find(bits, first, REGION_UNITS, false);
+        size_t length = end - first, start = round_up(first, alignment);
+        longest = max_size(longest, length);
+        if (start + count <= end && length < best_length) {
+            best = (struct extent){region, start, start + count};
+            if ((best_length = length) == count)
+                break;
+        }
     }
-    return found;
+    if (!best.region && longest < region->sets[kind].longest)
+        set_longest(region, kind, longest);
+    return best;
 }
 
-size_t mtp_arena_set_dirty(struct extent extent, bool dirty)
+struct extent mtp_arena_find(struct arena *arena, enum unit_kind kind, size_t count,
+                             size_t alignment)
 {
-    struct region *region = extent.region;
+    struct extent extent = {0};
+    for (size_t order = highest_bit(count); order < LENGTH_ORDERS; order++) {
+        struct ring *ring = &arena->sets[kind][order];
+        struct unit_set *set;
+        for (size_t tries = 0; tries < REGIONS_TO_TRY && (set = ring_first(ring));) {
+            if (set->longest >= count)
+                extent = find_in_region(region_with(set, kind), kind, count, alignment);
+            if (extent.region)
+                return extent;
+            if (ring_first(ring) == set) {
+                ring_rotate(ring);
+                tries++;
+            }
+        }
+    }
+    return extent;
+}
+
+/* `units` may be a negative number. */
+static void count_units(struct region *region, enum unit_kind kind, size_t units)
+{
     struct arena *arena = region->arena;
-    size_t changed = bits_fill(region->dirty, extent.first, extent.end, dirty);
-    size_t growth = dirty ? changed : -changed;
-    region->dirty_count += growth;
-    gauge_add(&arena->dirty, &mtp_totals.free_runs, growth * UNIT_BYTES);
-    arena->least_dirty = min_size(arena->least_dirty, arena->dirty.bytes);
-    return changed * UNIT_BYTES;
+    POKE(arena->units[kind], arena->units[kind] + units);
+    if ((kind != DIRTY && kind != READY) || units == 0)
+        return;
+    if (region->kept_units == 0)
+        ring_prepend(&arena->keeping, &region->link);
+    if ((region->kept_units += units) == 0)
+        ring_remove(&arena->keeping, &region->link);
+    stock_add(&arena->stock, units * UNIT_BYTES);
 }
 
-static void open_region(struct region *region)
-{
-    struct ring *open = &region->arena->open;
-    struct region *higher = ring_first(open);
-    while (higher && higher->start < region->start)
-        higher = ring_after(open, higher);
-    ring_insert(open, higher ? &higher->link : NULL, &region->link);
-}
-
-void mtp_arena_add_free(struct extent extent, bool dirty)
+static void mark_young(struct extent extent)
 {
     struct region *region = extent.region;
-    ASSERT(bits_find(region->free, extent.first, extent.end, true) == extent.end);
-    if (region->free_count == 0)
-        open_region(region);
-    region->free_count += bits_fill(region->free, extent.first, extent.end, true);
-    if (dirty)
-        mtp_arena_set_dirty(extent, true);
+    size_t lap = current_lap();
+    if (region->young_lap != lap)
+        memset(region->young, 0, sizeof region->young);
+    region->young_lap = lap;
+    bits_fill(region->young, extent.first, extent.end, true);
 }
 
-size_t mtp_arena_remove_free(struct extent extent)
+void mtp_arena_add(struct extent extent, enum unit_kind kind)
 {
-    struct region *region = extent.region;
-    ASSERT(bits_find(region->free, extent.first, extent.end, false) == extent.end);
-    region->free_count -= bits_fill(region->free, extent.first, extent.end, false);
-    if (region->free_count == 0)
-        ring_remove(&region->arena->open, &region->link);
-    return mtp_arena_set_dirty(extent, false);
+    struct unit_set *set = &extent.region->sets[kind];
+    ASSERT(extent_find(extent, kind, true) == extent.end);
+    bits_fill(set->bits, extent.first, extent.end, true);
+    count_units(extent.region, kind, extent.end - extent.first);
+    size_t joined = bits_find(set->bits, extent.end, REGION_UNITS, false) -
+                    bits_stretch_start(set->bits, extent.first);
+    if (joined > set->longest)
+        set_longest(extent.region, kind, joined);
+    if (kind == DIRTY || kind == READY)
+        mark_young(extent);
+}
+
+size_t mtp_arena_remove(struct extent extent, enum unit_kind kind)
+{
+    size_t units = bits_fill(extent.region->sets[kind].bits, extent.first, extent.end, false);
+    count_units(extent.region, kind, -units);
+    return units * UNIT_BYTES;
+}
+
+size_t mtp_arena_withdraw(struct extent extent)
+{
+    if (mtp_arena_remove(extent, FREE) == extent_bytes(extent))
+        return mtp_arena_remove(extent, DIRTY);
+    return mtp_arena_remove(extent, DIRTY) + mtp_arena_remove(extent, READY);
 }

@@ -1,6 +1,9 @@
 /* An arena: one shard's part of the page heap. It owns whole regions, and a run goes back to the
  * arena that it came from, so it is usually reused on the CPU that still has it in cache.
  *
+ * For each kind of unit, regions are filed by the longest stretch that they may have. So a search
+ * reads the bitmaps of a few regions, however large the heap is.
+ *
  * Only the files of this folder change an arena. */
 #ifndef MTP_ARENA_H
 #define MTP_ARENA_H
@@ -9,18 +12,19 @@
 #include "pagemap.h"
 #include "retain.h"
 
-/* Guarded by its lock. Others peek at `dirty` to see whether the lock is worth taking. */
+#define LENGTH_ORDERS 11
+_Static_assert(REGION_UNITS >> (LENGTH_ORDERS - 1) == 1, "an order for each length");
+
+/* Guarded by its lock. Others peek at the counts. */
 struct arena {
     _Alignas(2 * CACHE_LINE) struct lock lock;
-    struct ring open;      /* regions with a free unit, the lowest first */
-    struct region *newest; /* of all its regions */
-    struct gauge dirty;    /* bytes of dirty units */
-    size_t least_dirty;    /* since the background thread last looked */
+    struct stock stock;       /* its DIRTY and READY units */
+    size_t units[UNIT_KINDS]; /* how many there are of each kind */
     size_t mapped_bytes;
-
-    /* See huge.c. */
-    const char *probe;
-    size_t trusted_bytes;
+    bool is_growing;       /* atomic: it has asked the background thread to page in ahead */
+    struct region *newest; /* of all its regions */
+    struct ring keeping;   /* regions that have some of the stock */
+    struct ring sets[UNIT_KINDS][LENGTH_ORDERS]; /* by the highest bit of `longest` */
 };
 
 EXTERN struct arena mtp_arenas[];
@@ -34,6 +38,11 @@ static inline bool arena_lock(struct arena *arena)
 static inline void arena_unlock(struct arena *arena)
 {
     mtp_unlock(&arena->lock, RANK_ARENA);
+}
+
+static inline size_t arena_bytes(const struct arena *arena, enum unit_kind kind)
+{
+    return PEEK(arena->units[kind]) * UNIT_BYTES;
 }
 
 /* The units of a region from `first` up to, but not including, `end`. */
@@ -75,14 +84,23 @@ static inline uint64_t extent_frames(struct extent extent)
     return bit_range(extent.first / FRAME_UNITS, (extent.end - 1) / FRAME_UNITS + 1);
 }
 
-/* ---- Under the lock of the region's arena ---- */
+/* ---- Under the arena's lock ---- */
 
-/* The frames, of those given, whose units all have this value in the bitmap. */
-uint64_t mtp_arena_frames_where(const uint64_t *bitmap, uint64_t frames, bool value);
-/* Returns how many bytes changed. */
-size_t mtp_arena_set_dirty(struct extent extent, bool dirty);
-void mtp_arena_add_free(struct extent extent, bool dirty);
-/* Returns how many of its bytes were dirty. */
-size_t mtp_arena_remove_free(struct extent extent);
+/* The first unit that is, or is not, of this kind; or the end. */
+static inline size_t extent_find(struct extent extent, enum unit_kind kind, bool is_of_kind)
+{
+    return bits_find(extent.region->sets[kind].bits, extent.first, extent.end, is_of_kind);
+}
+
+/* A stretch of `count` units of one kind, at a multiple of `alignment`; or an extent with no
+ * region. A single unit is the lowest of its region, and a longer stretch the best fit there. */
+struct extent mtp_arena_find(struct arena *arena, enum unit_kind kind, size_t count,
+                             size_t alignment);
+/* None of the units may be of that kind yet. */
+void mtp_arena_add(struct extent extent, enum unit_kind kind);
+/* Returns how many bytes were of that kind. */
+size_t mtp_arena_remove(struct extent extent, enum unit_kind kind);
+/* Removes mapped units from every set, and returns how many of their bytes were in the stock. */
+size_t mtp_arena_withdraw(struct extent extent);
 
 #endif

@@ -1,137 +1,153 @@
 #include "growth.h"
 
-#include "../base/cpu.h"
 #include "../base/os.h"
 
-/* Where a chunk asks to be. With no region, that is in a new one. */
+/* Where a chunk asks to be: in vacant units, or else at the start of a new region. */
 struct site {
-    struct region *region;
-    uint64_t frames;
+    struct extent extent; /* with no region, for a new one */
     uintptr_t address;
     size_t bytes;
 };
 
-/* In the arena's oldest region that has room, so that the heap stays low and its addresses are
- * reused. */
-static struct site claim_site(struct arena *arena, size_t least_frames, size_t most_frames)
+static struct site site_at(struct extent extent)
 {
-    struct site site = {.bytes = most_frames * FRAME_BYTES};
-    for (struct region *region = arena->newest; region; region = region->older) {
-        uint64_t unclaimed = ~region->claimed;
-        size_t first = bits_find_stretch(&unclaimed, REGION_FRAMES, least_frames, 1);
-        if (first == REGION_FRAMES)
-            continue;
-        size_t end =
-            bits_find(&unclaimed, first, min_size(first + most_frames, REGION_FRAMES), false);
-        site = (struct site){region, bit_range(first, end),
-                             (uintptr_t)region->start + first * FRAME_BYTES,
-                             (end - first) * FRAME_BYTES};
-    }
-    if (site.region)
-        site.region->claimed |= site.frames;
-    else
-        site.address = mtp_pagemap_book_region();
+    mtp_arena_remove(extent, extent.region->vacant_kind);
+    return (struct site){extent, (uintptr_t)extent_start(extent), extent_bytes(extent)};
+}
+
+static struct site claim_site(struct arena *arena, enum unit_kind vacant_kind, size_t bytes)
+{
+    arena_lock(arena);
+    struct extent extent = mtp_arena_find(arena, vacant_kind, bytes / UNIT_BYTES, FRAME_UNITS);
+    struct site site =
+        extent.region ? site_at(extent) : (struct site){extent, mtp_pagemap_book_region(), bytes};
+    arena_unlock(arena);
     return site;
+}
+
+static void vacate(struct extent extent)
+{
+    struct region *region = extent.region;
+    mtp_arena_remove(extent, region->vacant_kind);
+    mtp_arena_add(extent, region->vacant_kind);
 }
 
 static void abandon_site(struct site site)
 {
-    if (!site.region) {
+    if (!site.extent.region) {
         mtp_pagemap_cancel_region(site.address);
         return;
     }
-    arena_lock(site.region->arena);
-    site.region->claimed &= ~site.frames | site.region->mapped;
-    arena_unlock(site.region->arena);
+    arena_lock(site.extent.region->arena);
+    vacate(site.extent);
+    arena_unlock(site.extent.region->arena);
 }
 
-/* A region belongs to the first arena that maps in it. The lock of shard 0's settles a race. */
-static struct arena *claim_region(struct region *region, struct arena *home)
+/* A region belongs to the first arena that maps in it. Returns that arena, locked. */
+static struct arena *lock_owner(const char *start, struct arena *home, enum unit_kind vacant_kind)
 {
-    arena_lock(mtp_arenas);
-    if (!region->arena)
-        region->arena = home;
-    arena_unlock(mtp_arenas);
-    return region->arena;
-}
-
-static struct arena *add_chunk(struct arena *home, char *start, size_t bytes)
-{
-    struct extent extent = extent_of(start, bytes);
-    struct region *region = extent.region;
-    struct arena *arena = claim_region(region, home);
-    mtp_os_advise_huge(start, bytes, false); /* the system's default may be "always" */
-
-    arena_lock(arena);
-    if (!region->is_listed) {
-        region->is_listed = true;
-        region->start = start - (uintptr_t)start % REGION_BYTES;
-        region->older = arena->newest;
-        arena->newest = region;
+    struct region *region = region_of(start);
+    struct arena *owner = NULL;
+    if (__atomic_compare_exchange_n(&region->arena, &owner, home, false, __ATOMIC_RELAXED,
+                                    __ATOMIC_RELAXED))
+        owner = home;
+    arena_lock(owner);
+    if (!region->start) {
+        region->start = (char *)((uintptr_t)start & -REGION_BYTES);
+        region->vacant_kind = vacant_kind;
+        region->older = owner->newest;
+        owner->newest = region;
     }
-    region->claimed |= extent_frames(extent);
-    POKE(region->mapped, region->mapped | extent_frames(extent));
-    mtp_arena_add_free(extent, false);
-    POKE(arena->mapped_bytes, arena->mapped_bytes + bytes);
-    arena_unlock(arena);
-    TRACE("chunk bytes=%zu mapped=%zu", bytes, PEEK(arena->mapped_bytes));
-    return arena;
+    return owner;
 }
 
-static struct arena *map_chunk(struct arena *home, size_t least_frames, size_t most_frames)
+static void prepare_chunk(char *start, size_t bytes, bool is_huge)
 {
-    arena_lock(home);
-    struct site site = claim_site(home, least_frames, most_frames);
-    arena_unlock(home);
+    /* Small pages are asked for too, since the system's default may be huge ones. */
+    mtp_os_advise_huge(start, bytes, is_huge);
+    if (is_huge) {
+        *(volatile char *)start = 0;   /* a plain fault holds up nobody's mmap */
+        mtp_os_populate(start, bytes); /* in case the system had no huge page */
+    }
+}
 
+static struct arena *map_chunk(struct arena *home, struct site site, enum unit_kind vacant_kind)
+{
     /* If it lands elsewhere, this alignment keeps it within one region. */
     char *start = mtp_os_map(site.bytes, (size_t)1 << log2_up(site.bytes), site.address);
-    if (start && mtp_pagemap_cover(start, site.bytes))
-        return add_chunk(home, start, site.bytes);
-    if (start)
-        mtp_os_unmap(start, site.bytes);
-    abandon_site(site);
-    return NULL;
+    if (!start || !mtp_pagemap_cover(start, site.bytes)) {
+        mtp_os_unmap(start, start ? site.bytes : 0);
+        abandon_site(site);
+        return NULL;
+    }
+    bool is_ready = vacant_kind == VACANT_FOR_DENSE;
+    prepare_chunk(start, site.bytes, is_ready);
+    struct extent extent = extent_of(start, site.bytes);
+    struct region *region = extent.region;
+
+    struct arena *arena = lock_owner(start, home, vacant_kind);
+    if (!site.extent.region && (uintptr_t)start == site.address && PEEK(region->mapped) == 0)
+        vacate((struct extent){region, 0, REGION_UNITS});
+    mtp_arena_remove(extent, region->vacant_kind);
+    ATOMIC_OR(region->mapped, extent_frames(extent));
+    mtp_arena_add(extent, is_ready ? READY : FREE);
+    if (is_ready) {
+        ATOMIC_OR(region->huge, extent_frames(extent));
+        mtp_retain_note_commit(&arena->stock, site.bytes);
+    }
+    POKE(arena->mapped_bytes, arena->mapped_bytes + site.bytes);
+    arena_unlock(arena);
+    TRACE("chunk bytes=%zu mapped=%zu", site.bytes, PEEK(arena->mapped_bytes));
+    return arena;
 }
 
 struct arena *mtp_growth_map(struct arena *home, size_t bytes)
 {
-    /* As in SGI's allocator, a chunk is the request and a share of the heap. */
-    size_t least = round_up(bytes, FRAME_BYTES) / FRAME_BYTES;
-    size_t most = min_size(least + PEEK(home->mapped_bytes) / 4 / FRAME_BYTES, REGION_FRAMES);
-    struct arena *arena = map_chunk(home, least, most);
-    return arena || most == least ? arena : map_chunk(home, least, least);
+    return map_chunk(home, claim_site(home, VACANT_FOR_SPARSE, round_up(bytes, FRAME_BYTES)),
+                     VACANT_FOR_SPARSE);
 }
 
-static void unmap_frames(struct region *region, uint64_t frames)
+struct arena *mtp_growth_map_huge(struct arena *home)
 {
-    struct extent extent = extent_of_frames(region, frames);
+    return map_chunk(home, claim_site(home, VACANT_FOR_DENSE, FRAME_BYTES), VACANT_FOR_DENSE);
+}
+
+void mtp_growth_map_end_of(struct extent extent)
+{
+    struct arena *arena = extent.region->arena;
+    struct site site = {0};
+    arena_lock(arena);
+    extent.first = extent_find(extent, FREE, false);
+    extent.end = round_up(extent.end, FRAME_UNITS);
+    if (extent.first < extent.end &&
+        extent_find(extent, extent.region->vacant_kind, false) == extent.end)
+        site = site_at(extent);
+    arena_unlock(arena);
+    if (site.bytes > 0)
+        map_chunk(arena, site, VACANT_FOR_SPARSE);
+}
+
+bool mtp_growth_unmap(struct extent extent)
+{
+    struct region *region = extent.region;
+    uint64_t frames = extent_frames(extent);
+    /* These come first, since someone else may get the addresses at once. */
+    if (mtp_os_page_bytes() <= FRAME_UNITS * RUN_RECORD_BYTES)
+        mtp_os_release(region->records[extent.first],
+                       (extent.end - extent.first) * RUN_RECORD_BYTES);
     mtp_pagemap_note_unmapping(extent_start(extent), extent_bytes(extent));
-    POKE(region->mapped, region->mapped & ~frames);
+    uint64_t huge = __atomic_fetch_and(&region->huge, ~frames, __ATOMIC_RELAXED) & frames;
+    ATOMIC_AND(region->mapped, ~frames);
     if (!mtp_os_unmap(extent_start(extent), extent_bytes(extent))) {
-        POKE(region->mapped, region->mapped | frames);
-        return;
+        ATOMIC_OR(region->mapped, frames);
+        ATOMIC_OR(region->huge, huge);
+        return false;
     }
-    size_t dirty_bytes = mtp_arena_remove_free(extent);
-    if (dirty_bytes > 0)
-        mtp_retain_note_release(dirty_bytes);
-    region->claimed &= ~frames;
-    region->advised &= ~frames;
-    region->huge &= ~frames;
-    region->split &= ~frames;
-    region->page_table &= ~frames;
-    POKE(region->arena->mapped_bytes, region->arena->mapped_bytes - extent_bytes(extent));
-}
 
-void mtp_growth_unmap_free_frames(void)
-{
-    for (struct arena *arena = mtp_arenas; arena < mtp_arenas + mtp_shard_count(); arena++) {
-        arena_lock(arena);
-        RING_EACH (struct region, region, &arena->open) {
-            uint64_t frames = mtp_arena_frames_where(region->free, region->mapped, true);
-            for (; frames != 0; frames ^= lowest_stretch(frames))
-                unmap_frames(region, lowest_stretch(frames));
-        }
-        arena_unlock(arena);
-    }
+    arena_lock(region->arena);
+    if (!(PEEK(region->mapped) & frames))
+        vacate(extent);
+    POKE(region->arena->mapped_bytes, region->arena->mapped_bytes - extent_bytes(extent));
+    arena_unlock(region->arena);
+    return true;
 }

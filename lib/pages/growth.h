@@ -1,13 +1,20 @@
-/* An arena's address space: frames are mapped as it grows, and unmapped by a trim. */
+/* An arena's address space: frames are mapped as it grows, and unmapped when they are released.
+ * Every call is made with no lock. */
 #ifndef MTP_GROWTH_H
 #define MTP_GROWTH_H
 
 #include "arena.h"
 
-/* Maps a chunk of frames with room for a run of this length. Returns the arena that it joined,
- * which is `home` unless the system chose the address; or NULL. */
+/* Both return the arena that the frames joined, which is `home` unless the system chose their
+ * address; or NULL. The first maps FREE units, on small pages, for a run of this length. The second
+ * maps one frame, and pages it in as a huge page of READY units if the system allows. */
 struct arena *mtp_growth_map(struct arena *home, size_t bytes);
-/* Unmaps every frame that is wholly free. Its address is asked for again later. */
-void mtp_growth_unmap_free_frames(void);
+struct arena *mtp_growth_map_huge(struct arena *home);
+/* Maps the frames at the end of the extent, if they are vacant: for a run that grows in place. */
+void mtp_growth_map_end_of(struct extent extent);
+
+/* For whole frames that have been withdrawn from their arena. They become vacant, unless the system
+ * refuses. */
+bool mtp_growth_unmap(struct extent extent);
 
 #endif

@@ -1,19 +1,21 @@
-/* Which frames are transparent huge pages. Every call needs the lock of the extent's arena. */
+/* Transparent huge pages.
+ *
+ * A huge page comes in many times faster than its small ones, and spares the TLB, but it is
+ * resident as a whole. So only dense spans get them: their blocks are so small that using a block
+ * touches its page. Every call is made with no lock. */
 #ifndef MTP_HUGE_H
 #define MTP_HUGE_H
 
 #include "arena.h"
-#include "heap.h"
 
-/* For free units that are about to be taken. Where they lie in a split frame that is wholly free
- * again, its small pages are dropped, so that it can be a huge page once more. */
-void mtp_huge_mend(struct extent extent);
-/* For free units that are about to be taken, some of them clean. Returns all that will be paged in:
- * the extent, widened to whole frames where they are to be huge pages. */
-struct extent mtp_huge_choose_pages(struct extent extent, const struct run_request *request);
-/* For frames that are about to lose some of their pages, but not all. */
-void mtp_huge_prepare_hole(struct extent extent);
-/* For units that have been released. */
-void mtp_huge_note_release(struct extent extent);
+/* Whether the arena's next dense span should get a new huge page. */
+bool mtp_huge_is_wanted(const struct arena *arena);
+/* For an arena that has just used READY units: may ask the background thread for more. */
+void mtp_huge_note_use(struct arena *arena);
+/* For the background thread: pages in one frame for an arena that has asked. False if none has. */
+bool mtp_huge_page_in_ahead(void);
+
+/* Releases pages that nobody can take meanwhile, and says whether they are gone. */
+bool mtp_huge_make_hole(char *start, size_t bytes);
 
 #endif

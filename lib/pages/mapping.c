@@ -18,7 +18,7 @@ static struct run *add_mapping(char *start, size_t bytes)
 {
     struct run *run = mtp_pagemap_add_run(start, bytes);
     run->is_mapping = true;
-    mtp_retain_add_committed(bytes);
+    retain_add_committed(bytes);
     return run;
 }
 
@@ -26,7 +26,7 @@ static void remove_mapping(char *start, size_t bytes)
 {
     mtp_pagemap_assign(start, bytes, NULL);
     mtp_pagemap_note_unmapping(start, bytes);
-    mtp_retain_add_committed(-bytes);
+    retain_add_committed(-bytes);
 }
 
 struct run *mtp_mapping_take(size_t bytes, size_t alignment)
@@ -40,6 +40,7 @@ void mtp_mapping_give(struct run *run)
     char *start = run->start;
     size_t bytes = run->bytes;
     remove_mapping(start, bytes);
+    ATOMIC_ADD(mtp_totals.released, bytes);
     if (!mtp_os_unmap(start, bytes))
         mtp_os_release(start, bytes);
 }
@@ -70,7 +71,7 @@ static struct run *grow_mapping(struct run *run, size_t bytes)
         return NULL;
     }
     mtp_pagemap_assign(start + old_bytes, bytes - old_bytes, run);
-    mtp_retain_add_committed(bytes - old_bytes);
+    retain_add_committed(bytes - old_bytes);
     run->bytes = bytes;
     return run;
 }

@@ -52,11 +52,6 @@ struct run *mtp_pagemap_add_run(char *start, size_t bytes)
     return run;
 }
 
-static uint64_t frame_bit_of(const void *address)
-{
-    return (uint64_t)1 << unit_of(address) / FRAME_UNITS;
-}
-
 bool mtp_pagemap_owns(const void *address)
 {
     const struct region *region = region_of(address);
@@ -67,8 +62,7 @@ void mtp_pagemap_note_unmapping(const char *start, size_t bytes)
 {
     mtp_pagemap_label(start, bytes, 0);
     for (size_t at = 0; at < bytes; at += FRAME_BYTES)
-        __atomic_fetch_or(&region_of(start + at)->unmapped_since, frame_bit_of(start + at),
-                          __ATOMIC_RELAXED);
+        ATOMIC_OR(region_of(start + at)->unmapped_since, frame_bit_of(start + at));
 }
 
 void mtp_pagemap_check_foreign(const void *block)
@@ -81,7 +75,7 @@ void mtp_pagemap_check_foreign(const void *block)
     if (mtp_os_is_unmapped(block))
         mtp_abort_misuse(DOUBLE_FREE, block);
     /* Another allocator has it now, and its frees should not each cost a system call. */
-    __atomic_fetch_and(&region->unmapped_since, ~frame_bit_of(block), __ATOMIC_RELAXED);
+    ATOMIC_AND(region->unmapped_since, ~frame_bit_of(block));
 }
 
 /* ---- The window ---- */

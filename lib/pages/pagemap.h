@@ -30,30 +30,50 @@ struct run {
 /* A run's record has room for what the pool keeps about a span. */
 #define RUN_RECORD_BYTES 128
 
-/* The first two parts are guarded by the lock of its arena.
+/* What a unit that is in no run can be. */
+enum unit_kind {
+    FREE,  /* mapped, and for any run */
+    DIRTY, /* free, and not released since it was last in a run */
+    READY, /* paged in with a huge page, and never yet in a run: only for dense spans */
+    /* Not mapped, and thought to be nobody else's. Each region grows for one of the two uses, so
+     * that neighbouring frames have the same advice, and the kernel keeps them in one mapping. */
+    VACANT_FOR_SPARSE,
+    VACANT_FOR_DENSE,
+    UNIT_KINDS
+};
+
+#define REGION_WORDS (REGION_UNITS / WORD_BITS)
+
+/* A region's units of one kind. */
+struct unit_set {
+    struct link link; /* in its arena, while longest > 0 */
+    size_t longest;   /* no stretch of its units is longer */
+    uint64_t bits[REGION_WORDS];
+};
+
+/* Guarded by the lock of its arena, but for the atomic fields.
  *
- *   dirty is a subset of free, and every free unit is in a mapped frame
- *   a frame is advised only while it is wholly paged in, or wholly free and clean */
+ *   DIRTY is a subset of FREE, and the other sets share no unit
+ *   a frame that is advised to be a huge page has no unit that is FREE and not DIRTY */
 struct region {
-    struct link link; /* in its arena's `open` ring while it has a free unit */
+    struct link link; /* in its arena's `keeping` ring, while kept_units > 0 */
     char *start;
-    struct arena *arena;  /* set once; NULL while it has only mappings */
-    struct region *older; /* of the same arena */
-    bool is_listed;       /* among those */
-    size_t free_count, dirty_count;
-    uint64_t free[REGION_UNITS / WORD_BITS];  /* in no run */
-    uint64_t dirty[REGION_UNITS / WORD_BITS]; /* and not released since they were last in one */
+    struct arena *arena;        /* atomic, and set once; NULL while it has only mappings */
+    struct region *older;       /* of the same arena */
+    enum unit_kind vacant_kind; /* what its unmapped units become */
+    size_t kept_units;          /* DIRTY or READY */
+    struct unit_set sets[UNIT_KINDS];
 
-    /* A bit for each frame. */
+    /* See release.c. */
+    uint64_t young[REGION_WORDS]; /* units that were freed or paged in during `young_lap` */
+    size_t young_lap;
+    size_t passed_at; /* where the hand was when it last found nothing here */
+
+    /* A bit for each frame. All atomic. */
     uint64_t mapped;
-    uint64_t claimed;    /* mapped, about to be, or found to be someone else's */
-    uint64_t advised;    /* to be a huge page */
-    uint64_t huge;       /* may be one now */
-    uint64_t split;      /* was one, until it got a hole */
-    uint64_t page_table; /* has had small pages, whose table would keep a huge page out */
-    uint64_t locked;     /* the system has refused to release it, as after mlock */
+    uint64_t huge;           /* may be a huge page, which must be split before it gets a hole */
+    uint64_t unmapped_since; /* was ours once: to recognise a double free */
 
-    uint64_t unmapped_since; /* atomic: frames that were ours once, to recognise a double free */
     struct run *runs[REGION_UNITS]; /* atomic: by any unit of the run; NULL for none */
     /* By the first unit of the run. Those of one frame fill one page. */
     _Alignas(4 * KIB) char records[REGION_UNITS][RUN_RECORD_BYTES];
@@ -76,6 +96,11 @@ static inline struct region *region_of(const void *address)
 static inline size_t unit_of(const void *address)
 {
     return (uintptr_t)address / UNIT_BYTES % REGION_UNITS;
+}
+
+static inline uint64_t frame_bit_of(const void *address)
+{
+    return (uint64_t)1 << unit_of(address) / FRAME_UNITS;
 }
 
 /* NULL for an address that is in no run. */

@@ -2,129 +2,169 @@
 
 #include "../base/cpu.h"
 #include "../base/os.h"
+#include "../base/ticker.h"
 #include "pagemap.h"
 
-#define BOUND_BYTES (32 * MIB)
-/* Free runs stop short of the bound, so that a few free pages in spans do not call for a sweep. */
-#define MOST_RUN_BYTES (30 * MIB)
-#define LEAST_RUN_BYTES (4 * MIB)
+/* The part of the allowance that does not follow what is in use. */
+#define LEAST_BASE_BYTES (4 * MIB)
+#define MOST_BASE_BYTES (32 * MIB)
+/* A few holes in a large heap are not worth splitting its huge pages for. */
+#define FLOOR_BYTES (8 * MIB)
+#define FLOOR_SHARE 16
 /* Pages that are needed again this soon should have been kept. */
 #define REGRET_MS 1000
 
 struct heap_totals mtp_totals;
+_Alignas(CACHE_LINE) size_t mtp_hand = STOPS_PER_LAP; /* a stamp of 0 is old */
 
 /* Atomic. Races among them cost a little accuracy in a heuristic. */
 static struct {
-    _Alignas(CACHE_LINE) size_t regretted; /* what the allowance has grown by */
+    _Alignas(CACHE_LINE) size_t regret;
     size_t refused;
-    _Alignas(CACHE_LINE) size_t lately_released; /* with no long pause since */
-    uint64_t active_at;
+    _Alignas(CACHE_LINE) uint64_t active_at;
 } history;
 
 static THREAD_LOCAL size_t released_by_me;
 
-static size_t least_allowance(void)
+static bool is_retain_chosen(void)
 {
-    return max_size(LEAST_RUN_BYTES, mtp_shard_count() * FRAME_BYTES);
+    return setting(MTPOOL_OPT_RETAIN) != AUTO_RETAIN;
 }
 
-static size_t run_allowance(void)
+bool mtp_retain_is_by_age(void)
 {
-    size_t chosen = setting(MTPOOL_OPT_RETAIN), in_use = total_of(&mtp_totals.in_use);
-    if (chosen != AUTO_RETAIN)
-        return chosen;
-    size_t least = least_allowance() + in_use / 8;
-    return min_size(least + PEEK(history.regretted), MOST_RUN_BYTES + in_use / 2);
+    return ticker_is_on() && setting(MTPOOL_OPT_BACKGROUND) != 0 && !is_retain_chosen();
 }
 
-/* A heap that has just released more than BOUND_BYTES is likely to stay small, unless it has wanted
- * those pages back. So its bound is lower, and free pages in spans are released too. */
-static size_t page_bound(void)
+/* ---- Gauges ---- */
+
+/* Small enough for the allowance to make up for all of them. With one shard, a write costs little.
+ */
+static size_t tolerance_for_allowance(void)
 {
-    size_t chosen = setting(MTPOOL_OPT_RETAIN);
-    if (chosen != AUTO_RETAIN)
-        return chosen;
-    size_t base = BOUND_BYTES;
-    if (PEEK(history.lately_released) > BOUND_BYTES)
-        base = min_size(base, least_allowance() + PEEK(history.regretted));
-    return base + total_of(&mtp_totals.in_use) / 2;
+    size_t shards = mtp_shard_count();
+    return shards == 1 ? 16 * KIB : min_size(256 * KIB, 2 * MIB >> log2_up(shards));
 }
 
-size_t mtp_retain_surplus_runs(void)
+/* NOLINTNEXTLINE(readability-non-const-parameter): it does not see the atomic add */
+void mtp_retain_publish(struct gauge *gauge, size_t *total)
 {
-    return excess(excess(total_of(&mtp_totals.free_runs), PEEK(history.refused)), run_allowance());
+    ATOMIC_ADD(*total, gauge->bytes - gauge->published);
+    gauge->published = gauge->bytes;
+    if (is_retain_chosen() && total == &mtp_totals.kept)
+        gauge->tolerance = 0;
+    else
+        gauge->tolerance = mtp_retain_is_by_age() ? MIB / 2 : tolerance_for_allowance();
 }
 
-size_t mtp_retain_surplus_pages(void)
+/* ---- How many bytes to release ---- */
+
+static size_t kept_over(size_t bytes)
 {
-    size_t held = total_of(&mtp_totals.free_runs) + total_of(&mtp_totals.free_pages);
-    return excess(excess(held, PEEK(history.refused)), page_bound());
+    return excess(excess(total_of(&mtp_totals.kept), PEEK(history.refused)), bytes);
 }
 
-bool mtp_retain_may_have_surplus_pages(void)
+static size_t allowance(void)
 {
-    size_t unused = excess(PEEK(mtp_totals.committed), total_of(&mtp_totals.in_use));
-    return unused + mtp_shard_count() * GAUGE_DRIFT > page_bound();
+    if (is_retain_chosen())
+        return setting(MTPOOL_OPT_RETAIN);
+    size_t shards = mtp_shard_count(), unpublished = 3 * shards * tolerance_for_allowance();
+    size_t base = max_size(LEAST_BASE_BYTES, shards * FRAME_BYTES) + PEEK(history.regret);
+    return min_size(base, MOST_BASE_BYTES - unpublished) + total_of(&mtp_totals.in_use) / 2;
+}
+
+size_t mtp_retain_over_allowance(void)
+{
+    return likely(total_of(&mtp_totals.kept) <= LEAST_BASE_BYTES && !is_retain_chosen())
+               ? 0
+               : kept_over(allowance());
+}
+
+/* What each arena has paged in ahead is about to be used, and stays. */
+size_t mtp_retain_over_peak(void)
+{
+    size_t rise = excess(PEEK(mtp_totals.committed), PEEK(mtp_totals.peak_committed));
+    if (rise == 0 || is_retain_chosen())
+        return 0;
+    size_t ahead = mtp_shard_count() * FRAME_BYTES * (ticker_is_on() ? 2 : 1);
+    size_t regret = min_size(PEEK(history.regret), MOST_BASE_BYTES + total_of(&mtp_totals.in_use));
+    return min_size(rise, kept_over(FRAME_BYTES + ahead + regret));
+}
+
+/* Under `auto`, a chosen amount is kept however long it lies unused. */
+size_t mtp_retain_over_floor(void)
+{
+    if (is_retain_chosen() && setting(MTPOOL_OPT_BACKGROUND) == AUTO_BACKGROUND &&
+        !setting(MTPOOL_OPT_REPORT_SECONDS))
+        return 0;
+    return kept_over(min_size(FLOOR_BYTES, total_of(&mtp_totals.in_use) / FLOOR_SHARE));
 }
 
 bool mtp_retain_has_room_for_huge_pages(void)
 {
-    return run_allowance() >= (mtp_shard_count() + 1) * (FRAME_BYTES / 2);
+    return mtp_retain_is_by_age() || allowance() >= (mtp_shard_count() + 1) * (FRAME_BYTES / 2);
 }
 
-/* What the allowance has learnt is forgotten after a pause, so a rare burst leaves little. */
-static void note_activity(void)
+/* ---- Counting ---- */
+
+/* After a pause all is forgotten, so that a rare burst leaves little. */
+static uint64_t note_activity(struct stock *stock)
 {
-    uint64_t now = mtp_os_milliseconds();
-    if (now >= PEEK(history.active_at) + REGRET_MS) {
-        POKE(history.lately_released, 0);
-        POKE(history.regretted, 0);
+    uint64_t now = mtp_os_milliseconds(), before = PEEK(history.active_at);
+    if (now >= before + REGRET_MS)
+        POKE(history.regret, 0);
+    if (now != before)
+        POKE(history.active_at, now);
+    if (now >= stock->released_at + REGRET_MS)
+        stock->lately_released = 0;
+    return now;
+}
+
+void mtp_retain_note_commit(struct stock *stock, size_t bytes)
+{
+    retain_add_committed(bytes);
+    note_activity(stock);
+    size_t again = min_size(bytes, stock->lately_released);
+    if (again > 0) {
+        stock->lately_released -= again;
+        POKE(history.regret, min_size(PEEK(history.regret) + 2 * again, SIZE_MAX / 4));
     }
-    POKE(history.active_at, now);
 }
 
-void mtp_retain_add_committed(size_t bytes)
+void mtp_retain_note_release(struct stock *stock, size_t bytes)
 {
-    size_t committed = __atomic_add_fetch(&mtp_totals.committed, bytes, __ATOMIC_RELAXED);
-    size_t peak = PEEK(mtp_totals.peak_committed);
+    retain_add_committed(-bytes);
+    ATOMIC_ADD(mtp_totals.released, bytes);
+    released_by_me += bytes;
+    stock->released_at = note_activity(stock);
+    stock->lately_released += bytes;
+    /* Releases wear the regret down, so that it stays small while the heap is mostly shrinking. */
+    if (PEEK(history.regret) > 0)
+        POKE(history.regret, excess(PEEK(history.regret), bytes / 2));
+}
+
+size_t mtp_retain_note_peak(void)
+{
+    size_t committed = PEEK(mtp_totals.committed), peak = PEEK(mtp_totals.peak_committed);
     while (peak < committed &&
            !__atomic_compare_exchange_n(&mtp_totals.peak_committed, &peak, committed, true,
                                         __ATOMIC_RELAXED, __ATOMIC_RELAXED))
         continue;
+    return max_size(peak, committed);
 }
 
-void mtp_retain_note_commit(size_t bytes)
+void mtp_retain_note_answer(bool is_taken, size_t bytes)
 {
-    mtp_retain_add_committed(bytes);
-    note_activity();
-    size_t lately = PEEK(history.lately_released), again = min_size(bytes, lately);
-    if (again > 0) {
-        POKE(history.lately_released, lately - again);
-        POKE(history.regretted, min_size(PEEK(history.regretted) + 2 * again, SIZE_MAX / 4));
-    }
-}
-
-void mtp_retain_note_release(size_t bytes)
-{
-    ATOMIC_ADD(mtp_totals.committed, -bytes);
-    released_by_me += bytes;
-    note_activity();
-    POKE(history.lately_released, PEEK(history.lately_released) + bytes);
-    /* Releases shrink the allowance, so that it stays small while the heap is mostly shrinking. */
-    POKE(history.regretted, excess(PEEK(history.regretted), bytes / 2));
-    TRACE("release bytes=%zu committed=%zu", bytes, PEEK(mtp_totals.committed));
-}
-
-void mtp_retain_note_refusal(size_t bytes)
-{
-    ATOMIC_ADD(history.refused, bytes);
+    size_t before = PEEK(history.refused);
+    size_t refused = is_taken ? 0 : min_size(before, total_of(&mtp_totals.kept)) + bytes;
+    if (refused != before)
+        POKE(history.refused, refused);
 }
 
 void mtp_retain_reset(void)
 {
-    POKE(history.regretted, 0);
+    POKE(history.regret, 0);
     POKE(history.refused, 0);
-    POKE(history.lately_released, 0);
 }
 
 size_t mtp_retain_released_by_me(void)

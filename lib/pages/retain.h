@@ -1,9 +1,14 @@
-/* How much free memory is kept. No clock is needed to give the rest back:
+/* How much free memory is kept, and which of it is old. Policy and counts alone.
  *
- *   whenever a call returns, free runs + free pages in spans <= 32 MiB + half of what is in use
+ * Kept pages are those of free runs, and the free pages inside spans. Two rules limit them:
  *
- * Within that bound, free runs have a smaller allowance, which grows when pages that were just
- * released are wanted again. MTPOOL_RETAIN replaces both. */
+ *   the allowance   unless the background thread releases pages by age, a call returns only when
+ *                   kept <= allowance <= 32 MiB + half of what is in use
+ *   the peak        a heap that grows past its peak releases as many kept pages as it takes new
+ * ones
+ *
+ * Both give way by the *regret*: bytes that were released, and then soon wanted again in the same
+ * place. A chosen MTPOOL_RETAIN replaces both. */
 #ifndef MTP_RETAIN_H
 #define MTP_RETAIN_H
 
@@ -12,9 +17,9 @@
 /* Bytes in the whole process. All atomic. */
 struct heap_totals {
     _Alignas(CACHE_LINE) size_t in_use; /* blocks that are live or cached */
-    size_t free_runs;                   /* dirty units */
-    size_t free_pages;                  /* inside spans, and not released */
+    size_t kept;
     _Alignas(CACHE_LINE) size_t committed, peak_committed;
+    size_t released; /* ever */
 };
 
 EXTERN struct heap_totals mtp_totals;
@@ -25,44 +30,81 @@ static inline size_t total_of(const size_t *total)
     return non_negative(PEEK(*total));
 }
 
-/* One shard's part of one of the first three totals, guarded by that shard's lock. It is added to
- * the total only when it has drifted this far, so that the total is seldom written. A chosen
- * MTPOOL_RETAIN may be smaller than that, so then free pages are added at once. */
-#define GAUGE_DRIFT (256 * KIB)
-
+/* One shard's part of `in_use` or `kept`, guarded by a lock of that shard. It is added to the total
+ * only when it has drifted by more than its tolerance, so that the total is seldom written. */
 struct gauge {
-    size_t bytes, published;
+    size_t bytes, published, tolerance;
 };
 
+void mtp_retain_publish(struct gauge *gauge, size_t *total);
+
 /* Sums wrap, so `bytes` may be a negative number. */
-/* NOLINTNEXTLINE(readability-non-const-parameter): it does not see the atomic add */
 static inline void gauge_add(struct gauge *gauge, size_t *total, size_t bytes)
 {
     POKE(gauge->bytes, gauge->bytes + bytes);
-    size_t drift = gauge->bytes - gauge->published;
-    bool is_exact = total != &mtp_totals.in_use && setting(MTPOOL_OPT_RETAIN) != AUTO_RETAIN;
-    if (unlikely(drift + GAUGE_DRIFT > 2 * GAUGE_DRIFT || gauge->bytes == 0 || is_exact)) {
-        ATOMIC_ADD(*total, drift);
-        gauge->published = gauge->bytes;
-    }
+    if (unlikely(gauge->bytes - gauge->published + gauge->tolerance > 2 * gauge->tolerance))
+        mtp_retain_publish(gauge, total);
 }
 
-/* How far the free runs exceed their allowance. */
-size_t mtp_retain_surplus_runs(void);
-/* How far free runs and free pages in spans together exceed the bound. */
-size_t mtp_retain_surplus_pages(void);
-/* False if the bound would hold even if every committed byte that is not in use were free. */
-bool mtp_retain_may_have_surplus_pages(void);
+/* The kept pages of one arena, or of one shard's spans. Guarded by the lock of that. */
+struct stock {
+    struct gauge kept;
+    size_t lately_released; /* with no long pause since, and not yet wanted again */
+    uint64_t released_at;
+};
+
+static inline void stock_add(struct stock *stock, size_t bytes)
+{
+    gauge_add(&stock->kept, &mtp_totals.kept, bytes);
+}
+
+/* ---- Age ----
+ *
+ * Releasing goes round all stocks like the hand of a clock. Pages that became free during the
+ * present lap are young, and the hand passes over them; all others are old. */
+
+#define STOPS_PER_LAP ((size_t)4 * MAX_SHARDS)
+
+EXTERN size_t mtp_hand; /* atomic: stops since the process began */
+
+static inline size_t current_lap(void)
+{
+    return PEEK(mtp_hand) / STOPS_PER_LAP;
+}
+
+/* Another thread may have started a later lap than that of `hand`. */
+static inline bool is_young(size_t lap, size_t hand)
+{
+    return lap == hand / STOPS_PER_LAP || lap == current_lap();
+}
+
+/* ---- How many bytes to release ---- */
+
+/* Whether the background thread stands in for the allowance. */
+bool mtp_retain_is_by_age(void);
+size_t mtp_retain_over_allowance(void);
+size_t mtp_retain_over_peak(void);
+/* The most that the background thread should release, if they are old. */
+size_t mtp_retain_over_floor(void);
 /* Whether the allowance has room for the unused part of a huge page in each shard. */
 bool mtp_retain_has_room_for_huge_pages(void);
 
-/* The count alone; `bytes` may be a negative number. The two after it also steer the allowance. */
-void mtp_retain_add_committed(size_t bytes);
-void mtp_retain_note_commit(size_t bytes);
-void mtp_retain_note_release(size_t bytes);
-/* Pages that the system will not take, as under mlockall, are kept beyond the bound. */
-void mtp_retain_note_refusal(size_t bytes);
-/* For a trim: the allowance is small again. */
+/* ---- Counting ---- */
+
+/* The count alone; `bytes` may be a negative number. The two after it also steer the regret. */
+static inline void retain_add_committed(size_t bytes)
+{
+    ATOMIC_ADD(mtp_totals.committed, bytes);
+}
+
+void mtp_retain_note_commit(struct stock *stock, size_t bytes);
+void mtp_retain_note_release(struct stock *stock, size_t bytes);
+/* Raises the peak to what is committed now, and returns it. */
+size_t mtp_retain_note_peak(void);
+/* Pages that the system will not take, as under mlockall, are kept beyond both rules. They are all
+ * offered again once it has taken any. */
+void mtp_retain_note_answer(bool is_taken, size_t bytes);
+/* For a trim: forgets the regret, and what was refused. */
 void mtp_retain_reset(void);
 
 /* All that this thread has released. */

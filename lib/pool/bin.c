@@ -4,18 +4,12 @@
 #include "../base/meta.h"
 #include "../pages/heap.h"
 #include "mark.h"
+#include "surplus.h"
 
 /* Blocks up to this size are taken to be written all over, since each has only a page or two. */
 #define LARGEST_DENSE_BLOCK (8 * KIB)
 #define SHORT_SPANS 2
-
-static enum touch touch_for(const struct bucket *bucket, bool is_first)
-{
-    if (bucket->size > LARGEST_DENSE_BLOCK)
-        return TOUCH_UNKNOWN;
-    /* Many buckets never get past a few blocks. */
-    return is_first ? TOUCH_LITTLE : TOUCH_ALL;
-}
+#define LENDERS_TO_TRY 4
 
 static bool has_meta_bitmap(const struct span *span)
 {
@@ -26,6 +20,8 @@ static void format_span(struct span *span)
 {
     const struct bucket *bucket = span->bucket;
     mtp_span_free_all(span, &bucket->cut);
+    span->idle = 0;
+    mtp_idle_find(span, (struct block_range){0, span->capacity - 1U});
     if (is_debugging())
         memset(span->run.start, POISON, bucket->span_bytes);
 }
@@ -39,17 +35,20 @@ static size_t span_bytes_after(const struct bucket *bucket, size_t span_count)
     return round_up(span_count * bucket->cut.stride + bucket->size, UNIT_BYTES);
 }
 
-struct span *mtp_bin_make_span(struct bucket *bucket, size_t shard, size_t span_count)
+struct span *mtp_bin_make_span(struct bucket *bucket, size_t shard, size_t span_count,
+                               enum page_source source)
 {
     size_t bytes = span_bytes_after(bucket, span_count);
     /* Outside the gate there is no other memory for the bitmap than the span's own mapping. */
     size_t bitmap_room = gate_is_entered() ? 0 : UNIT_BYTES;
-    struct run *run = mtp_pages_take(&(struct run_request){
+    struct run_request request = {
         .bytes = bytes + bitmap_room,
         .alignment = 1,
-        .touch = touch_for(bucket, span_count == 0),
-        .first_block_bytes = bucket->size,
-    });
+        /* Many buckets never get past a few blocks. */
+        .is_dense = bucket->size <= LARGEST_DENSE_BLOCK && span_count > 0,
+    };
+    struct run *run =
+        source == KEPT_PAGES ? mtp_pages_reuse(&request) : mtp_pages_take_new(&request);
     if (!run)
         return NULL;
     struct span *span = (struct span *)(void *)run;
@@ -58,6 +57,7 @@ struct span *mtp_bin_make_span(struct bucket *bucket, size_t shard, size_t span_
         (uint16_t)min_size((bytes - bucket->size) / bucket->cut.stride + 1, bucket->cut.blocks);
     span->bin = bin_in(bucket, shard);
     span->shard = (uint16_t)shard;
+    span->is_away = true;
     if (has_meta_bitmap(span))
         span->bitmap = mtp_meta_alloc(bitmap_bytes(&bucket->cut));
     else
@@ -73,23 +73,71 @@ struct span *mtp_bin_make_span(struct bucket *bucket, size_t shard, size_t span_
     return span;
 }
 
-void mtp_bin_attach(struct span *span)
+void mtp_bin_attach(struct span *span, enum ring_end end)
 {
     struct bin *bin = span->bin;
-    ring_prepend(&bin->partial, &span->link);
-    POKE(bin->partial_count, bin->partial_count + 1);
-    bin->span_count++;
+    ASSERT(span->is_away && span->free > 0);
+    span->is_away = false;
+    ring_insert(&bin->partial, end == AT_FRONT ? ring_first(&bin->partial) : NULL, &span->link);
+    count_free(bin, span->free);
+    mtp_idle_list(span);
 }
 
 void mtp_bin_detach(struct span *span)
 {
     struct bin *bin = span->bin;
-    if (span->free == 0)
-        note_no_longer_full(span);
-    ring_remove(&bin->partial, &span->link);
-    POKE(bin->partial_count, bin->partial_count - 1);
-    bin->span_count -= !span->run.is_mapping; /* a span from the bypass was never counted */
-    mtp_sweep_forget(span);
+    span->is_away = true;
+    ring_remove(span->free > 0 ? &bin->partial : &bin->full, &span->link);
+    count_free(bin, -(size_t)span->free);
+    mtp_idle_unlist(span);
+}
+
+/* ---- Borrowing ---- */
+
+/* Any bin in use has some free blocks. Taking those would only make it borrow in its turn. */
+static bool has_blocks_to_spare(const struct bucket *bucket, const struct bin *bin)
+{
+    return PEEK(bin->free_blocks) > (2 + PEEK(bin->span_count) / (size_t)8) * bucket->cut.blocks;
+}
+
+/* The span changes shards, so that two threads do not go on sharing it. */
+static struct span *move_span(struct bucket *bucket, size_t from, size_t to)
+{
+    struct bin *bin = bin_in(bucket, from);
+    shard_lock(from);
+    struct span *span = span_at_link(ring_last(&bin->partial));
+    if (span) {
+        mtp_bin_detach(span);
+        count_spans(bin, span->run.is_mapping ? 0 : -1U);
+        __atomic_store_n(&span->bin, bin_in(bucket, to), __ATOMIC_RELEASE);
+        __atomic_store_n(&span->shard, (uint16_t)to, __ATOMIC_RELEASE);
+    }
+    shard_unlock(from);
+    return span;
+}
+
+/* A bin keeps to a lender for as long as that has blocks, and otherwise tries the next few. */
+struct span *mtp_bin_borrow_span(struct bucket *bucket, size_t shard)
+{
+    struct bin *mine = bin_in(bucket, shard);
+    size_t shards = shards_of(bucket);
+    for (size_t tries = min_size(shards, LENDERS_TO_TRY); tries > 0; tries--) {
+        size_t lender = PEEK(mine->lender) % shards;
+        if (lender != shard && has_blocks_to_spare(bucket, bin_in(bucket, lender)))
+            return move_span(bucket, lender, shard);
+        POKE(mine->lender, (uint32_t)lender + 1);
+    }
+    return NULL;
+}
+
+/* ---- Dropping ---- */
+
+/* Its pages all count as committed again, as those of any run do. */
+static void forget_released_pieces(struct span *span)
+{
+    if (unlikely(span->released))
+        retain_add_committed(bytes_of_pieces(span, span->released));
+    span->released = 0;
 }
 
 static void erase_marks(const struct span *span)
@@ -108,6 +156,7 @@ void mtp_bin_drop_span(struct span *span)
         erase_marks(span);
     if (has_meta_bitmap(span))
         mtp_meta_free(span->bitmap, bitmap_bytes(&span->bucket->cut));
+    forget_released_pieces(span);
     POKE(span->bin, NULL);
     mtp_pages_give(&span->run);
 }
@@ -117,34 +166,48 @@ void mtp_bin_drop_span(struct span *span)
 static void attach_to_first_bin(struct span *span)
 {
     shard_lock(0);
-    mtp_bin_attach(span);
+    mtp_bin_attach(span, AT_FRONT);
+    count_spans(span->bin, 1);
     shard_unlock(0);
 }
 
 struct span *mtp_bin_reserve_span(struct bucket *bucket)
 {
-    struct span *span = mtp_bin_make_span(bucket, 0, bucket->bins->span_count);
+    struct span *span = mtp_bin_make_span(bucket, 0, bucket->bins->span_count, KEPT_PAGES);
+    if (!span)
+        span = mtp_bin_make_span(bucket, 0, bucket->bins->span_count, NEW_PAGES);
     if (span)
         attach_to_first_bin(span);
+    mtp_surplus_after_growth();
     return span;
+}
+
+static size_t evacuate_bin(struct bucket *bucket, size_t shard, struct ring *spans)
+{
+    struct bin *bin = bin_in(bucket, shard);
+    shard_lock(shard);
+    for (struct link *link;
+         (link = ring_first(&bin->full)) || (link = ring_first(&bin->partial));) {
+        mtp_bin_detach(span_at_link(link));
+        count_spans(bin, -1U);
+        ring_append(spans, link);
+    }
+    size_t blocks = bin->blocks_out;
+    count_out(bucket, shard, -blocks);
+    shard_unlock(shard);
+    return blocks;
 }
 
 size_t mtp_bin_evacuate(struct bucket *bucket, struct ring *spans)
 {
     size_t blocks = 0;
     for (size_t shard = 0; shard < shards_of(bucket); shard++) {
-        struct bin *bin = bin_in(bucket, shard);
-        if (bin->span_count == 0)
-            continue;
-        shard_lock(shard);
-        for (struct link *link;
-             (link = ring_first(&bin->full)) || (link = ring_first(&bin->partial));) {
-            mtp_bin_detach(span_at_link(link));
-            ring_append(spans, link);
-        }
-        blocks += bin->blocks_out;
-        count_out(bucket, shard, -bin->blocks_out);
-        shard_unlock(shard);
+        const struct bin *bin = bin_in(bucket, shard);
+        /* A span that is being swept has to be waited for. */
+        for (int tries = 0;
+             __atomic_load_n(&bin->span_count, __ATOMIC_ACQUIRE) > 0 || bin->blocks_out != 0;
+             mtp_back_off(&tries))
+            blocks += evacuate_bin(bucket, shard, spans);
     }
     return blocks;
 }
@@ -152,6 +215,7 @@ size_t mtp_bin_evacuate(struct bucket *bucket, struct ring *spans)
 void mtp_bin_recycle(struct bucket *bucket, struct ring *spans)
 {
     for (struct span *span; (span = span_at_link(ring_take_first(spans)));) {
+        forget_released_pieces(span);
         format_span(span);
         if (bucket->bins->span_count >= bucket->spans_kept) {
             mtp_bin_drop_span(span);
@@ -161,5 +225,5 @@ void mtp_bin_recycle(struct bucket *bucket, struct ring *spans)
         POKE(span->bin, bucket->bins);
         attach_to_first_bin(span);
     }
-    mtp_sweep_surplus();
+    mtp_surplus_after_return();
 }

@@ -2,21 +2,39 @@
 #ifndef MTP_BIN_H
 #define MTP_BIN_H
 
-#include "sweep.h"
+#include "idle.h"
 
-/* A span with every block free, for the bucket's bin in this shard, but not in it yet; or NULL.
+enum page_source { KEPT_PAGES, NEW_PAGES };
+
+/* A span with every block free, for the bucket's bin in this shard, but away; or NULL.
  * `span_count` is how many spans that bin has. Outside the gate it takes no lock. */
-struct span *mtp_bin_make_span(struct bucket *bucket, size_t shard, size_t span_count);
+struct span *mtp_bin_make_span(struct bucket *bucket, size_t shard, size_t span_count,
+                               enum page_source source);
+/* The same, but with some blocks out: a span of another shard that has blocks to spare. */
+struct span *mtp_bin_borrow_span(struct bucket *bucket, size_t shard);
+/* Gives a span that has left its bin back to the page heap. */
+void mtp_bin_drop_span(struct span *span);
 
 /* ---- Under the lock of the span's shard ---- */
 
-/* In front, so that it is taken from next. */
-void mtp_bin_attach(struct span *span);
-void mtp_bin_detach(struct span *span);
-/* Gives a span that is in no bin back to the page heap. */
-void mtp_bin_drop_span(struct span *span);
+enum ring_end { AT_FRONT, AT_BACK };
 
-/* Sums wrap, so `blocks` may be a negative number. */
+/* A span that is away comes back to its bin's rings; and the reverse. Neither counts it. */
+void mtp_bin_attach(struct span *span, enum ring_end end);
+void mtp_bin_detach(struct span *span);
+
+/* Sums wrap, so in these three the change may be a negative number. */
+
+static inline void count_spans(struct bin *bin, uint32_t spans)
+{
+    __atomic_store_n(&bin->span_count, bin->span_count + spans, __ATOMIC_RELEASE);
+}
+
+static inline void count_free(struct bin *bin, size_t blocks)
+{
+    POKE(bin->free_blocks, bin->free_blocks + blocks);
+}
+
 static inline void count_out(const struct bucket *bucket, size_t shard, size_t blocks)
 {
     bin_in(bucket, shard)->blocks_out += blocks;
@@ -26,20 +44,16 @@ static inline void count_out(const struct bucket *bucket, size_t shard, size_t b
 
 static inline void note_filled(struct span *span)
 {
-    struct bin *bin = span->bin;
-    ring_remove(&bin->partial, &span->link);
-    POKE(bin->partial_count, bin->partial_count - 1);
+    ring_remove(&span->bin->partial, &span->link);
     if (is_objpool(span->bucket))
-        ring_append(&bin->full, &span->link);
+        ring_append(&span->bin->full, &span->link);
 }
 
 static inline void note_no_longer_full(struct span *span)
 {
-    struct bin *bin = span->bin;
     if (is_objpool(span->bucket))
-        ring_remove(&bin->full, &span->link);
-    ring_append(&bin->partial, &span->link);
-    POKE(bin->partial_count, bin->partial_count + 1);
+        ring_remove(&span->bin->full, &span->link);
+    ring_prepend(&span->bin->partial, &span->link);
 }
 
 /* ---- For object pools, which no other thread is using ---- */

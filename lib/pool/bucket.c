@@ -30,11 +30,14 @@ static struct bucket shape_bucket(size_t size, bool staggered)
         span_bytes_for(stride + CACHE_LINE, LONGEST_STAGGERED_SPAN) <= LONGEST_STAGGERED_SPAN)
         stride += CACHE_LINE;
     size_t span_bytes = span_bytes_for(stride, SIZE_MAX);
+    size_t piece_shift = log2_up(max_size(mtp_os_page_bytes(), span_bytes / WORD_BITS));
+    size_t in_last_piece = (span_bytes / stride * stride - 1) % ((size_t)1 << piece_shift) + 1;
     return (struct bucket){
         .cut = mtp_span_cut(stride, span_bytes),
         .size = (uint32_t)size,
         .span_bytes = (uint32_t)span_bytes,
-        .piece_shift = (uint32_t)log2_up(max_size(mtp_os_page_bytes(), span_bytes / WORD_BITS)),
+        .piece_shift = (uint16_t)piece_shift,
+        .fewest_in_piece = (uint16_t)(span_bytes > UNIT_BYTES ? 1 : in_last_piece / stride),
     };
 }
 

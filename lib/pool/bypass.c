@@ -35,13 +35,15 @@ static char *make_full_span(struct bucket *bucket)
     size_t bytes = (size_t)bucket->cut.blocks * bucket->size;
     if (!limit_charge(NULL, bytes, 1, WITHIN_LIMIT))
         return NULL;
-    struct span *span = mtp_bin_make_span(bucket, 0, 0);
+    struct span *span = mtp_bin_make_span(bucket, 0, 0, NEW_PAGES);
     if (!span) {
         limit_refund(NULL, bytes);
         return NULL;
     }
     memset(span->bitmap, 0, bitmap_bytes(&bucket->cut));
     span->free = 0;
+    span->idle = 0;
+    span->is_away = false;
     ATOMIC_ADD(bypassed[bucket->number].bytes_out, bytes);
     ATOMIC_ADD(mtp_totals.in_use, bytes);
     return span->run.start;

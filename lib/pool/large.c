@@ -2,7 +2,7 @@
 
 #include "../base/gate.h"
 #include "../pages/heap.h"
-#include "sweep.h"
+#include "surplus.h"
 
 static _Alignas(CACHE_LINE) size_t large_live_bytes; /* atomic */
 
@@ -12,7 +12,7 @@ static void count_large(size_t bytes)
     ATOMIC_ADD(large_live_bytes, bytes);
     ATOMIC_ADD(mtp_totals.in_use, bytes);
     if (gate_is_entered())
-        mtp_sweep_surplus();
+        mtp_surplus_after_growth();
 }
 
 void *mtp_large_take(struct ledger *ledger, const struct request *request)
@@ -20,9 +20,9 @@ void *mtp_large_take(struct ledger *ledger, const struct request *request)
     size_t bytes = large_bytes(request->size);
     if (!limit_charge(ledger, bytes, 1, request->charge))
         return NULL;
-    struct run *run = mtp_pages_take(&(struct run_request){bytes, request->alignment, TOUCH_UNKNOWN,
-                                                           request->size, request->zeroed});
-    if (!run) {
+    struct run_request pages = {bytes, request->alignment, .zeroed = request->zeroed};
+    struct run *run = mtp_pages_reuse(&pages);
+    if (!run && !(run = mtp_pages_take_new(&pages))) {
         limit_refund(ledger, bytes);
         return NULL;
     }

@@ -1,6 +1,7 @@
 #include "pool.h"
 
 #include "bin.h"
+#include "surplus.h"
 
 /* The parts of one record are freed together, however scattered the records are. So a group of up
  * to this many neighbours still counts as scattered. */
@@ -15,6 +16,7 @@ struct refill {
     struct bucket *bucket;
     void **slots;
     size_t missing;
+    bool has_grown; /* it has taken pages that were not committed */
 };
 
 static void fill_from_bin(struct refill *refill, size_t shard)
@@ -26,21 +28,22 @@ static void fill_from_bin(struct refill *refill, size_t shard)
          refill->missing > 0 && (span = span_at_link(ring_first(&bin->partial)));) {
         refill->missing -=
             mtp_span_take(span, &bucket->cut, refill->slots + refill->missing, refill->missing);
+        refill->has_grown |= span->released != 0;
+        if (span->idle | span->released)
+            mtp_idle_use_up_to(span, refill->slots[refill->missing]);
         if (span->free == 0)
             note_filled(span);
-        if (span->idle | span->released)
-            mtp_sweep_review(span);
-        else
-            plan_review(span);
     }
+    count_free(bin, refill->missing - wanted);
     count_out(bucket, shard, wanted - refill->missing);
 }
 
-/* Takes from the bins that have more than `spared` partial spans. */
-static void borrow(struct refill *refill, uint32_t spared)
+/* This leaves the spans where they are. It is for an object pool, which has few bins; and for when
+ * the system has no more. */
+static void fill_from_every_bin(struct refill *refill)
 {
     for (size_t shard = 0; shard < shards_of(refill->bucket) && refill->missing > 0; shard++) {
-        if (PEEK(bin_in(refill->bucket, shard)->partial_count) > spared) {
+        if (PEEK(bin_in(refill->bucket, shard)->free_blocks) > 0) {
             shard_lock(shard);
             fill_from_bin(refill, shard);
             shard_unlock(shard);
@@ -48,28 +51,51 @@ static void borrow(struct refill *refill, uint32_t spared)
     }
 }
 
-/* A bin with only one partial span is borrowed from only when no new span can be had, since its own
- * CPU is using that span. */
-static void fill_from_elsewhere(struct refill *refill, size_t shard, size_t span_count)
+/* Another shard's span is borrowed only in place of growing the heap. */
+static struct span *find_span(struct refill *refill, size_t shard)
 {
-    borrow(refill, 1);
-    for (; refill->missing > 0; span_count++) {
-        struct span *span = mtp_bin_make_span(refill->bucket, shard, span_count);
-        if (!span) {
-            borrow(refill, 0);
-            return;
-        }
+    struct bucket *bucket = refill->bucket;
+    size_t span_count = PEEK(bin_in(bucket, shard)->span_count);
+    struct span *span = mtp_bin_make_span(bucket, shard, span_count, KEPT_PAGES);
+    if (!span && bucket->spans_kept == 0)
+        span = mtp_bin_borrow_span(bucket, shard);
+    if (span)
+        return span;
+    refill->has_grown = true;
+    return mtp_bin_make_span(bucket, shard, span_count, NEW_PAGES);
+}
+
+static void fill_from_more_spans(struct refill *refill, size_t shard)
+{
+    for (struct span *span; refill->missing > 0 && (span = find_span(refill, shard));) {
         shard_lock(shard);
-        mtp_bin_attach(span);
+        mtp_bin_attach(span, AT_FRONT);
+        count_spans(span->bin, !span->run.is_mapping);
         fill_from_bin(refill, shard);
         shard_unlock(shard);
     }
-    mtp_sweep_surplus(); /* a new huge page adds to the free runs */
+    fill_from_every_bin(refill);
 }
 
 static size_t home_shard(const struct bucket *bucket)
 {
     return is_objpool(bucket) ? mtp_my_shard & (bucket->bin_count - 1) : mtp_my_shard;
+}
+
+/* A shard that stays locked has a holder that was preempted. Any other serves a refill as well. */
+COLD static size_t lock_any_shard(const struct bucket *bucket)
+{
+    if (bucket->bin_count != 1)
+        mtp_shard_follow_cpu();
+    size_t shard = home_shard(bucket), other = (shard + 1) % shards_of(bucket);
+    if (!mtp_spin_for_lock(&mtp_shards[shard].lock, RANK_SHARD)) {
+        if (mtp_try_lock(&mtp_shards[other].lock, RANK_SHARD))
+            shard = other;
+        else
+            mtp_lock(&mtp_shards[shard].lock, RANK_SHARD);
+    }
+    mtp_shards[shard].lock_waits++;
+    return shard;
 }
 
 size_t mtp_pool_take(struct ledger *ledger, struct bucket *bucket, void **blocks, size_t count,
@@ -79,22 +105,21 @@ size_t mtp_pool_take(struct ledger *ledger, struct bucket *bucket, void **blocks
     if (count == 0)
         return 0;
 
-    struct refill refill = {bucket, blocks, count};
+    struct refill refill = {bucket, blocks, count, false};
     size_t shard = home_shard(bucket);
-    bool has_waited = shard_lock(shard);
+    if (unlikely(!mtp_try_lock(&mtp_shards[shard].lock, RANK_SHARD)))
+        shard = lock_any_shard(bucket);
     fill_from_bin(&refill, shard);
     tally_in(bucket, shard)->refills++;
-    size_t span_count = bin_in(bucket, shard)->span_count;
     shard_unlock(shard);
-
-    if (has_waited && bucket->bin_count != 1)
-        mtp_shard_follow_cpu();
 
     /* An object pool does not grow while it has any of what was reserved for it. */
     if (refill.missing > 0 && bucket->spans_kept > 0)
-        borrow(&refill, 0);
+        fill_from_every_bin(&refill);
     if (refill.missing == count || (refill.missing > 0 && bucket->spans_kept == 0))
-        fill_from_elsewhere(&refill, shard, span_count);
+        fill_from_more_spans(&refill, shard);
+    if (refill.has_grown)
+        mtp_surplus_after_growth();
 
     if (unlikely(refill.missing > 0)) {
         count -= refill.missing;
@@ -120,11 +145,22 @@ struct span *mtp_pool_check_block(const struct bucket *bucket, const void *block
     mtp_abort_misuse(of_objpool ? WRONG_OBJPOOL : WRONG_SIZE, block);
 }
 
+/* Returns the shard that it has locked. The span may be borrowed until then. */
+static size_t lock_shard_of(const struct span *span)
+{
+    for (;;) {
+        size_t shard = PEEK(span->shard);
+        shard_lock(shard);
+        if (likely(__atomic_load_n(&span->shard, __ATOMIC_ACQUIRE) == shard))
+            return shard;
+        shard_unlock(shard);
+    }
+}
+
 bool mtp_pool_holds(const struct bucket *bucket, const void *block)
 {
     const struct span *span = mtp_pool_check_block(bucket, block);
-    size_t shard = span->shard;
-    shard_lock(shard);
+    size_t shard = lock_shard_of(span);
     bool is_free = !PEEK(span->bin) || span_has_free(span, &bucket->cut, block);
     shard_unlock(shard);
     return is_free;
@@ -143,93 +179,110 @@ size_t mtp_pool_blocks_out(const struct bucket *bucket)
 
 /* ---- Giving ---- */
 
-/* How many blocks of a flush were of each kind. */
-struct spread_count {
-    size_t scattered, pinning;
+struct flush {
+    const struct bucket *bucket;
+    size_t scattered, pinning; /* how many blocks were of each kind */
+    struct ring emptied;       /* spans, to be dropped once no lock is held */
 };
 
-static void drop_or_mark_stale(struct span *span)
+/* The first bin of an object pool keeps the spans of its `initial` objects. */
+static bool is_needless(const struct span *span)
 {
-    const struct bucket *bucket = span->bucket;
-    size_t kept = span->shard == 0 ? bucket->spans_kept : 0;
-    if (span->free < span->capacity || (kept > 0 && span->bin->span_count <= kept)) {
-        mtp_sweep_mark_stale(span);
-    } else {
-        mtp_bin_detach(span);
-        mtp_bin_drop_span(span);
-    }
+    size_t kept = span->shard == 0 ? span->bucket->spans_kept : 0;
+    return span->free == span->capacity && !span->is_away &&
+           (kept == 0 || span->bin->span_count > kept);
+}
+
+static void retire_span(struct flush *flush, struct span *span)
+{
+    mtp_bin_detach(span);
+    count_spans(span->bin, span->run.is_mapping ? 0 : -1U); /* the bypass counts none */
+    POKE(span->bin, NULL);
+    ring_append(&flush->emptied, &span->link);
 }
 
 /* Frees the blocks of this shard. Moves the others to the front, and returns their count. */
-static size_t give_to_shard(const struct bucket *bucket, size_t shard, void **blocks, size_t count,
-                            struct spread_count *spread)
+static size_t give_to_shard(struct flush *flush, size_t shard, void **blocks, size_t count)
 {
-    const struct bin *bin = bin_in(bucket, shard);
+    const struct bucket *bucket = flush->bucket;
+    struct bin *bin = bin_in(bucket, shard);
     const struct cut cut = bucket->cut;
-    size_t nearly_all = cut.blocks - cut.blocks / 16;
+    size_t nearly_all = cut.blocks - cut.blocks / 16, fewest_in_piece = bucket->fewest_in_piece;
     size_t group = max_size(min_size(LARGEST_SCATTERED_GROUP, count / 2), 1);
-    size_t others = 0, scattered = 0, pinning = 0;
+    size_t others = 0, scattered = 0, pinning = 0, in_rings = 0;
     for (size_t i = 0; i < count;) {
         struct span *span = span_of(blocks[i]);
-        if (unlikely(!span || PEEK(span->bin) != bin)) {
+        if (unlikely(!span || __atomic_load_n(&span->bin, __ATOMIC_ACQUIRE) != bin)) {
             POKE(blocks[others++], blocks[i++]); /* a pop in flight may be copying it */
             continue;
         }
-        if (unlikely(span->free == 0))
+        if (span->free == 0)
             note_no_longer_full(span);
+        struct block_range range;
         size_t given = 1;
         if (i + 1 < count && are_neighbours(&cut, blocks[i], blocks[i + 1]))
-            given = mtp_span_give(span, &bucket->cut, blocks + i, count - i);
+            given = mtp_span_give(span, &bucket->cut, blocks + i, count - i, &range);
         else
-            span_give_one(span, &cut, blocks[i]);
+            range.first = range.last = span_give_one(span, &cut, blocks[i]);
         i += given;
+        in_rings += span->is_away ? 0 : given;
         if (given <= group) {
             scattered += given;
             pinning += span->free >= nearly_all ? given : 0;
         }
-        if (unlikely(span->free >= span->review_at))
-            drop_or_mark_stale(span);
+        if (unlikely(is_needless(span)))
+            retire_span(flush, span);
+        else if (span->free >= fewest_in_piece)
+            mtp_idle_find(span, range);
     }
+    count_free(bin, in_rings);
     count_out(bucket, shard, others - count);
-    spread->scattered += scattered;
-    spread->pinning += bin->span_count >= LEAST_SPANS_TO_PIN ? pinning : 0;
+    flush->scattered += scattered;
+    flush->pinning += bin->span_count >= LEAST_SPANS_TO_PIN ? pinning : 0;
     return others;
+}
+
+static void finish_flush(struct flush *flush)
+{
+    for (struct link *link; (link = ring_take_first(&flush->emptied));)
+        mtp_bin_drop_span(span_at_link(link));
+    mtp_surplus_after_return();
 }
 
 enum spread mtp_pool_give(struct ledger *ledger, struct bucket *bucket, void **blocks, size_t count)
 {
-    struct spread_count spread = {0};
+    struct flush flush = {.bucket = bucket};
     for (size_t left = count, before; left > 0;) {
-        size_t shard = mtp_pool_check_block(bucket, blocks[0])->shard;
-        shard_lock(shard);
+        size_t shard = lock_shard_of(mtp_pool_check_block(bucket, blocks[0]));
         tally_in(bucket, shard)->flushes += left == count;
-        left = give_to_shard(bucket, shard, blocks, before = left, &spread);
+        left = give_to_shard(&flush, shard, blocks, before = left);
         shard_unlock(shard);
         if (unlikely(left == before)) /* its span has just gone, which a live block would keep */
             mtp_abort_misuse(DOUBLE_FREE, blocks[0]);
     }
     limit_refund(ledger, count * bucket->size);
     TRACE("flush size=%u blocks=%zu", bucket->size, count);
-    mtp_sweep_surplus();
-    if (2 * spread.pinning > count)
+    finish_flush(&flush);
+    if (2 * flush.pinning > count)
         return PINNING;
-    return 2 * spread.scattered > count ? SCATTERED : TOGETHER;
+    return 2 * flush.scattered > count ? SCATTERED : TOGETHER;
 }
 
 /* The first partial span fills up, then the next, so one pass leaves all but one of them full. */
 void *mtp_pool_compact(struct span *span, void *block)
 {
     struct bucket *bucket = span->bucket;
-    size_t shard = span->shard;
+    struct flush flush = {.bucket = bucket};
     void *moved = block;
-    shard_lock(shard);
-    if (span->free > span->capacity / 8 && ring_first(&span->bin->partial) != &span->link) {
-        fill_from_bin(&(struct refill){bucket, &moved, 1}, shard);
+    size_t shard = lock_shard_of(span);
+    if (!span->is_away && span->free > span->capacity / 8 &&
+        ring_first(&span->bin->partial) != &span->link) {
+        fill_from_bin(&(struct refill){bucket, &moved, 1, false}, shard);
         memcpy(moved, block, bucket->size);
         set_mark(block);
-        give_to_shard(bucket, shard, &block, 1, &(struct spread_count){0});
+        give_to_shard(&flush, shard, &block, 1);
     }
     shard_unlock(shard);
-    mtp_sweep_surplus();
+    finish_flush(&flush);
     return moved;
 }

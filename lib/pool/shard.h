@@ -13,11 +13,14 @@
 #define OBJPOOL_BINS 8
 
 struct bin {
-    struct ring partial;    /* the longest waiting first: it has gathered the most free blocks */
-    struct ring full;       /* kept only for an object pool, whose reset must find them */
-    uint32_t partial_count; /* others peek at it */
-    uint32_t span_count;
-    size_t blocks_out; /* live or cached */
+    /* The span that was last full comes first, and swept ones last. So refills keep to pages that
+     * are warm, and the others grow old. */
+    struct ring partial;
+    struct ring full;    /* kept only for an object pool, whose reset must find them */
+    uint32_t span_count; /* with those that are away; atomic */
+    uint32_t lender;     /* atomic: the shard to borrow from next */
+    size_t free_blocks;  /* in `partial`; others peek at it */
+    size_t blocks_out;   /* taken less returned, which wraps if spans have been borrowed */
 };
 
 struct bucket {
@@ -25,7 +28,8 @@ struct bucket {
     uint32_t size;   /* less than the stride, if blocks are staggered or guarded */
     uint32_t number; /* 0 for an object pool */
     uint32_t span_bytes;
-    uint32_t piece_shift; /* see sweep.h */
+    uint16_t piece_shift;     /* see idle.h */
+    uint16_t fewest_in_piece; /* blocks */
 
     /* For an object pool. */
     struct bin *bins;    /* bins[i] is in shard i */
@@ -40,11 +44,9 @@ struct tally {
 
 struct shard {
     _Alignas(2 * CACHE_LINE) struct lock lock;
-    struct gauge in_use, free_pages;
-    struct ring with_idle_pages; /* spans, the one that has had them longest first */
-    struct ring stale;           /* spans that await a review */
-    bool has_stale;              /* others peek at it */
-    uintptr_t swept_frame;
+    struct gauge in_use;
+    struct stock stock;          /* idle pieces */
+    struct ring with_idle_pages; /* spans, by their idle_lap */
     size_t lock_waits;
     /* By bucket number. Object pools share the tally of number 0. */
     struct {
@@ -56,13 +58,10 @@ struct shard {
 EXTERN struct bucket mtp_buckets[BUCKETS];
 EXTERN struct shard mtp_shards[MAX_SHARDS];
 
-/* Returns whether it had to wait. */
-static inline bool shard_lock(size_t shard)
+static inline void shard_lock(size_t shard)
 {
-    bool has_waited = mtp_lock(&mtp_shards[shard].lock, RANK_SHARD);
-    if (has_waited)
+    if (mtp_lock(&mtp_shards[shard].lock, RANK_SHARD))
         mtp_shards[shard].lock_waits++;
-    return has_waited;
 }
 
 static inline void shard_unlock(size_t shard)

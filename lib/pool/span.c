@@ -94,8 +94,14 @@ static size_t row_length(void *const *blocks, size_t count, uintptr_t step)
     return row;
 }
 
+static void widen(struct block_range *range, size_t first, size_t last)
+{
+    *range = (struct block_range){min_size(range->first, first), max_size(range->last, last)};
+}
+
 /* Blocks that are freed in the order of their allocation, or its reverse, go a word at a time. */
-static size_t give_row(struct span *span, const struct cut *cut, void *const *blocks, size_t count)
+static size_t give_row(struct span *span, const struct cut *cut, void *const *blocks, size_t count,
+                       struct block_range *range)
 {
     if (count < ROW_GROUP)
         return 0;
@@ -114,12 +120,14 @@ static size_t give_row(struct span *span, const struct cut *cut, void *const *bl
         if (unlikely(*word & bits))
             mtp_abort_misuse(DOUBLE_FREE, block_at(span, cut, word, *word & bits));
         *word |= bits;
+        widen(range, at, end - 1);
     }
     return row;
 }
 
 /* Others go one by one, with their word in a register for as long as they share it. */
-static size_t give_within_word(struct span *span, struct cut cut, void *const *blocks, size_t count)
+static size_t give_within_word(struct span *span, struct cut cut, void *const *blocks, size_t count,
+                               struct block_range *range)
 {
     size_t word = index_of(span, &cut, blocks[0]) / WORD_BITS;
     uintptr_t base = (uintptr_t)span->run.start + word * WORD_BITS * cut.stride;
@@ -132,17 +140,21 @@ static size_t give_within_word(struct span *span, struct cut cut, void *const *b
             mtp_abort_misuse(DOUBLE_FREE, (void *)(base + place * cut.stride));
         bits |= (uint64_t)1 << place;
     } while (++given < count && (offset = (uintptr_t)blocks[given] - base) < reach);
+    uint64_t changed = span->bitmap[word] ^ bits;
+    widen(range, word * WORD_BITS + lowest_bit(changed), word * WORD_BITS + highest_bit(changed));
     span->bitmap[word] = bits;
     return given;
 }
 
-size_t mtp_span_give(struct span *span, const struct cut *cut, void *const *blocks, size_t count)
+size_t mtp_span_give(struct span *span, const struct cut *cut, void *const *blocks, size_t count,
+                     struct block_range *range)
 {
     size_t given = 0;
+    *range = (struct block_range){SIZE_MAX, 0};
     while (given < count &&
            (uintptr_t)blocks[given] - (uintptr_t)span->run.start < span->run.bytes) {
-        size_t row = give_row(span, cut, blocks + given, count - given);
-        given += row > 0 ? row : give_within_word(span, *cut, blocks + given, count - given);
+        size_t row = give_row(span, cut, blocks + given, count - given, range);
+        given += row > 0 ? row : give_within_word(span, *cut, blocks + given, count - given, range);
     }
     span->free = (uint16_t)(span->free + given);
     return given;
@@ -156,17 +168,26 @@ void *mtp_span_first_out(const struct span *span, const struct cut *cut)
     return index < span->capacity ? span->run.start + index * cut->stride : NULL;
 }
 
-uint64_t mtp_span_free_pieces(const struct span *span, const struct cut *cut, size_t shift)
+static size_t block_at_offset(const struct cut *cut, size_t offset)
 {
-    uint64_t pieces = bit_range(
-        0, min_size(round_up((size_t)cut->blocks * cut->stride, UNIT_BYTES), span->run.bytes) >>
-               shift);
-    for (size_t index = 0;
-         (index = bits_find(span->bitmap, index, span->capacity, false)) < span->capacity;) {
-        size_t offset = index * cut->stride, end = ((offset + cut->stride - 1) >> shift) + 1;
-        pieces &= ~bit_range(offset >> shift, end);
-        /* On to the first block that reaches into the next piece. */
-        index = (size_t)((end << shift) * cut->reciprocal >> RECIPROCAL_BITS);
+    return (size_t)(offset * cut->reciprocal >> RECIPROCAL_BITS);
+}
+
+uint64_t mtp_span_free_pieces(const struct span *span, const struct cut *cut, size_t shift,
+                              struct block_range range)
+{
+    size_t first = range.first * cut->stride >> shift;
+    size_t end = (((range.last + 1) * cut->stride - 1) >> shift) + 1;
+    /* The last block's stagger may reach past the end of the span. */
+    uint64_t pieces = bit_range(first, min_size(end, span->run.bytes >> shift));
+    size_t stop = min_size(block_at_offset(cut, (end << shift) - 1) + 1, span->capacity);
+    for (size_t out = block_at_offset(cut, first << shift);
+         pieces >> first != 0 && (out = bits_find(span->bitmap, out, stop, false)) < stop;) {
+        size_t offset = out * cut->stride, last = (offset + cut->stride - 1) >> shift;
+        pieces &= ~bit_range(offset >> shift, last + 1);
+        if ((first = last + 1) >= end)
+            break;
+        out = block_at_offset(cut, first << shift);
     }
     return pieces;
 }

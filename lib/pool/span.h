@@ -20,23 +20,22 @@ struct cut {
 /* Guarded by the lock of its shard. A flush usually reads only its first cache line.
  *
  *   free == the number of bits set in the bitmap <= capacity
- *   idle and released share no bit, and cover only pages in which every block is free */
+ *   idle and released share no bit; together they are the pieces in which every block is free */
 struct span {
     struct run run;
-    /* These three are steady while any block is out. */
     struct bucket *bucket;
-    struct bin *bin;
+    struct bin *bin; /* atomic, with `shard`: both change when the span is borrowed */
     uint64_t *bitmap;
     uint16_t capacity; /* blocks; fewer than its cut has, in a short span */
     uint16_t free;
-    uint16_t review_at; /* when this many are free, it may be empty or have more free pages */
     uint16_t shard;
-    bool is_stale; /* it may have more idle pages than `idle` says */
+    bool is_away;  /* in no ring, while a thread sweeps or borrows it; it still takes frees */
+    uint64_t idle; /* see idle.h */
 
     struct link link;      /* in its bin */
-    struct link idle_link; /* in its shard, while it is stale or has idle pages */
-    uint64_t idle;         /* free pages that are still held: see sweep.h */
+    struct link idle_link; /* in its shard, while it has idle pieces */
     uint64_t released;
+    size_t idle_lap; /* in which a piece last became idle */
     uint64_t inline_bitmap[INLINE_BITMAP_BLOCKS / WORD_BITS];
 };
 _Static_assert(sizeof(struct span) <= RUN_RECORD_BYTES, "a span is a run's record");
@@ -100,12 +99,20 @@ void mtp_span_free_all(struct span *span, const struct cut *cut);
 /* Takes the lowest free blocks, up to `count`, and returns how many. They are stored downwards
  * from `end`, so that a stack pops them in address order. */
 size_t mtp_span_take(struct span *span, const struct cut *cut, void **end, size_t count);
-/* Frees blocks from the start of the array for as long as they lie in this span, and returns how
- * many. Aborts on one that is free already, or that is not the start of a block. */
-size_t mtp_span_give(struct span *span, const struct cut *cut, void *const *blocks, size_t count);
 
-/* The same for one block, which is known to lie in the span. */
-ALWAYS_INLINE void span_give_one(struct span *span, const struct cut *cut, const void *block)
+/* Blocks of a span, by their numbers. */
+struct block_range {
+    size_t first, last;
+};
+
+/* Frees blocks from the start of the array for as long as they lie in this span, and returns how
+ * many, and a range that they lie in. Aborts on one that is free already, or that is not the start
+ * of a block. */
+size_t mtp_span_give(struct span *span, const struct cut *cut, void *const *blocks, size_t count,
+                     struct block_range *range);
+
+/* The same for one block, which is known to lie in the span. Returns its number. */
+ALWAYS_INLINE size_t span_give_one(struct span *span, const struct cut *cut, const void *block)
 {
     size_t index = index_of(span, cut, block);
     uint64_t bit = (uint64_t)1 << index % WORD_BITS;
@@ -113,11 +120,14 @@ ALWAYS_INLINE void span_give_one(struct span *span, const struct cut *cut, const
         mtp_abort_misuse(DOUBLE_FREE, block);
     span->bitmap[index / WORD_BITS] |= bit;
     span->free++;
+    return index;
 }
 
 /* The lowest block that is not free, or NULL. */
 void *mtp_span_first_out(const struct span *span, const struct cut *cut);
-/* A bit for each piece of the span, of 2^shift bytes, in which every block is free. */
-uint64_t mtp_span_free_pieces(const struct span *span, const struct cut *cut, size_t shift);
+/* A bit for each piece of 2^shift bytes that these blocks touch, and in which every block is free.
+ */
+uint64_t mtp_span_free_pieces(const struct span *span, const struct cut *cut, size_t shift,
+                              struct block_range range);
 
 #endif

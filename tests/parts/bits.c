@@ -73,14 +73,13 @@ CASE(bits, a_search_finds_the_first_within_its_range)
     }
 }
 
-CASE(bits, a_stretch_is_the_lowest_that_is_long_enough_and_aligned)
+CASE(bits, a_stretch_starts_after_the_last_clear_bit)
 {
     for (size_t round = 0; round < ROUNDS; round++) {
         fill_a_range();
-        size_t to = random_place(), alignment = (size_t)1 << random_below(&seed, 7);
-        size_t count = random_between(&seed, 1, one_in(&seed, 2) ? 8 : 2 * WORD_BITS), start = 0;
-        while (start + count <= to && model_find(start, start + count, false) < start + count)
-            start += alignment;
-        CHECK_EQ(bits_find_stretch(words, to, count, alignment), start + count <= to ? start : to);
+        size_t to = random_place(), start = to;
+        while (start > 0 && bits_test(words, start - 1))
+            start--;
+        CHECK_EQ(bits_stretch_start(words, to), start);
     }
 }

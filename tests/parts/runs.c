@@ -4,6 +4,8 @@
 #include "../../lib/api/process.h"
 #include "../../lib/base/gate.h"
 #include "../../lib/pages/heap.h"
+#include "../../lib/pages/huge.h"
+#include "../../lib/pool/surplus.h"
 
 #define UNIT_WORDS (UNIT_BYTES / sizeof(size_t))
 
@@ -17,7 +19,8 @@ static void start(void)
 
 static struct run *take(struct run_request request)
 {
-    struct run *run = mtp_pages_take(&request);
+    struct run *run = mtp_pages_reuse(&request);
+    run = run ? run : mtp_pages_take_new(&request);
     CHECK(run && is_aligned(run->start, max_size(request.alignment, UNIT_BYTES)));
     CHECK_EQ(run->bytes, request.bytes);
     return run;
@@ -63,6 +66,12 @@ static char *start_with_dirty_units(size_t count)
     return first;
 }
 
+/* One step of a lap in which all that is kept now is old. */
+static void release_some(size_t bytes)
+{
+    mtp_surplus_step(&(size_t){mtp_surplus_start_lap()}, bytes);
+}
+
 /* ---- At random ---- */
 
 static size_t random_bytes(void)
@@ -74,9 +83,9 @@ static size_t random_bytes(void)
 
 static struct run *take_any(void)
 {
-    struct run_request request = {.bytes = random_bytes(), .first_block_bytes = UNIT_BYTES};
+    struct run_request request = {.bytes = random_bytes()};
     request.alignment = one_in(&seed, 4) ? (size_t)1 << random_below(&seed, 24) : 1;
-    request.touch = (enum touch)random_between(&seed, TOUCH_LITTLE, TOUCH_UNKNOWN);
+    request.is_dense = request.bytes <= FRAME_BYTES / 2 && one_in(&seed, 2);
     request.zeroed = one_in(&seed, 2);
     struct run *run = take(request);
     if (request.zeroed)
@@ -116,19 +125,19 @@ static void check_random_use(void)
         if (runs[i])
             tag_units(runs[i], i + 1);
         if (one_in(&seed, 20))
-            mtp_pages_release(random_bytes());
+            release_some(random_bytes());
         for (i = 0; i < COUNT(runs); i++)
             held += runs[i] ? runs[i]->bytes : 0;
-        CHECK_EQ(mtp_totals.committed, held + mtp_pages_free_run_bytes());
+        CHECK_EQ(mtp_totals.committed, held + mtp_surplus_count());
     }
-    mtp_pages_release_all();
+    mtp_surplus_release_all();
     for (size_t i = 0; i < COUNT(runs); i++) {
         if (runs[i]) {
             check_units(runs[i], runs[i]->bytes, i + 1);
             mtp_pages_give(runs[i]);
         }
     }
-    mtp_pages_release_all();
+    mtp_surplus_release_all();
     CHECK_EQ(mtp_totals.committed, 0);
 }
 
@@ -182,7 +191,7 @@ CASE(runs, dirty_units_are_taken_before_lower_clean_ones)
     struct run *low = take_units(4), *high = take_units(4);
     char *dirty = high->start;
     mtp_pages_give(low);
-    mtp_pages_release_all();
+    mtp_surplus_release_all();
     mtp_pages_give(high);
     CHECK(take_units(1)->start == dirty);
 }
@@ -193,10 +202,10 @@ CASE(runs, one_grows_in_place_as_far_as_its_neighbour)
     struct run *run = take_units(8);
     take_units(1);
     CHECK(mtp_pages_resize(run, 2 * UNIT_BYTES) == run);
-    CHECK_EQ(mtp_pages_free_run_bytes(), 6 * UNIT_BYTES);
+    CHECK_EQ(mtp_surplus_count(), 6 * UNIT_BYTES);
     CHECK(!mtp_pages_resize(run, 9 * UNIT_BYTES));
     CHECK(mtp_pages_resize(run, 8 * UNIT_BYTES) == run);
-    CHECK_EQ(mtp_pages_free_run_bytes(), 0);
+    CHECK_EQ(mtp_surplus_count(), 0);
 }
 
 CASE(runs, are_mappings_if_too_long_too_aligned_or_taken_outside_the_gate)
@@ -218,7 +227,7 @@ CASE(runs, a_zeroed_one_is_zero_over_dirty_and_clean_units_alike)
     struct run *low = take_units(1), *middle = take_units(1), *high = take_units(1);
     memset(first, 0xff, 3 * UNIT_BYTES);
     mtp_pages_give(middle);
-    mtp_pages_release_all();
+    mtp_surplus_release_all();
     mtp_pages_give(low);
     mtp_pages_give(high);
     struct run *run =
@@ -229,9 +238,9 @@ CASE(runs, a_zeroed_one_is_zero_over_dirty_and_clean_units_alike)
 CASE(runs, a_release_takes_the_highest_frames_and_no_more_than_it_needs)
 {
     char *first = start_with_dirty_units(4 * FRAME_UNITS);
-    mtp_pages_release(FRAME_BYTES);
-    CHECK_EQ(mtp_pages_free_run_bytes(), 3 * FRAME_BYTES);
-    CHECK(is_zero(first + 3 * FRAME_BYTES, FRAME_BYTES));
+    release_some(FRAME_BYTES);
+    CHECK_EQ(mtp_surplus_count(), 3 * FRAME_BYTES);
+    CHECK(mtpool_owns(first) && !mtpool_owns(first + 3 * FRAME_BYTES));
     check_units(take_units(3 * FRAME_UNITS), 3 * FRAME_BYTES, 1);
 }
 
@@ -240,19 +249,20 @@ CASE(runs, the_surplus_is_what_exceeds_the_allowance)
     mtp_settings_set(MTPOOL_OPT_RETAIN, 2 * FRAME_BYTES);
     start_with_dirty_units(6 * FRAME_UNITS);
     for (int i = 0; i < 2; i++) {
-        mtp_pages_release_surplus();
-        CHECK_EQ(mtp_pages_free_run_bytes(), 2 * FRAME_BYTES);
+        mtp_surplus_after_return();
+        CHECK_EQ(mtp_surplus_count(), 2 * FRAME_BYTES);
     }
 }
 
-CASE(runs, only_what_lay_unused_for_a_whole_round_is_released_as_unused)
+CASE(runs, only_what_lay_unused_for_a_whole_lap_is_old)
 {
     start_with_dirty_units(4 * FRAME_UNITS);
-    mtp_pages_release_unused();
-    CHECK_EQ(mtp_pages_free_run_bytes(), 4 * FRAME_BYTES);
+    CHECK(!mtp_surplus_step(&(size_t){current_lap() * STOPS_PER_LAP}, SIZE_MAX));
+    size_t hand = mtp_surplus_start_lap();
     mtp_pages_give(take_units(FRAME_UNITS));
-    mtp_pages_release_unused();
-    CHECK_EQ(mtp_pages_free_run_bytes(), FRAME_BYTES);
+    while (mtp_surplus_step(&hand, SIZE_MAX))
+        continue;
+    CHECK_EQ(mtp_surplus_count(), FRAME_BYTES);
 }
 
 CASE(runs, a_release_inside_one_spares_the_rest_of_it)
@@ -263,8 +273,7 @@ CASE(runs, a_release_inside_one_spares_the_rest_of_it)
     fill(run->start, UNIT_BYTES, 1);
     fill(middle, UNIT_BYTES, 2);
     fill(middle + UNIT_BYTES, UNIT_BYTES, 3);
-    CHECK(mtp_pages_release_inside(run, middle, UNIT_BYTES));
+    CHECK(mtp_huge_make_hole(middle, UNIT_BYTES));
     CHECK(is_zero(middle, UNIT_BYTES));
     CHECK(holds(run->start, UNIT_BYTES, 1) && holds(middle + UNIT_BYTES, UNIT_BYTES, 3));
-    CHECK_EQ(mtp_totals.committed, 2 * UNIT_BYTES);
 }

@@ -127,7 +127,11 @@ static void give_blocks(void)
     }
     /* It must stop at a block of the next span, or of the last. */
     batch[count] = (void *)((uintptr_t)NOWHERE + (one_in(&seed, 2) ? subject.run.bytes : -KIB));
-    CHECK_EQ(mtp_span_give(&subject, &shape.cut, batch, count + one_in(&seed, 2)), count);
+    struct block_range range;
+    CHECK_EQ(mtp_span_give(&subject, &shape.cut, batch, count + one_in(&seed, 2), &range), count);
+    for (size_t i = 0; i < count; i++)
+        CHECK(block_number(range.first) <= (char *)batch[i] &&
+              (char *)batch[i] <= block_number(range.last));
 }
 
 static void take_or_give(void)
@@ -172,14 +176,21 @@ static void check_pieces(void)
     size_t shift = shape.piece_shift, stride = shape.cut.stride;
     for (size_t round = 0; round < scaled(50); round++) {
         uint64_t expected = 0;
+        struct block_range range = {0, subject.capacity - 1U};
+        if (one_in(&seed, 2)) {
+            range.first = random_below(&seed, subject.capacity);
+            range.last =
+                one_in(&seed, 2) ? range.first : random_between(&seed, range.first, range.last);
+        }
         for (size_t piece = 0; piece < subject.run.bytes >> shift; piece++) {
-            bool is_free = true;
+            bool is_free = range.first * stride < (piece + 1) << shift &&
+                           piece << shift < (range.last + 1) * stride;
             for (size_t i = (piece << shift) / stride;
                  i < subject.capacity && i * stride < (piece + 1) << shift; i++)
                 is_free &= !is_out[i];
             expected |= (uint64_t)is_free << piece;
         }
-        CHECK(mtp_span_free_pieces(&subject, &shape.cut, shift) == expected);
+        CHECK(mtp_span_free_pieces(&subject, &shape.cut, shift, range) == expected);
         take_or_give();
     }
 }
@@ -197,7 +208,7 @@ CASE(span, the_first_of_a_bin_are_short_and_hold_all_the_blocks_that_fit)
         struct bucket *bucket = &mtp_buckets[number];
         size_t bytes = 0;
         for (size_t earlier = 0; earlier < 16; earlier++) {
-            struct span *made = mtp_bin_make_span(bucket, 0, earlier);
+            struct span *made = mtp_bin_make_span(bucket, 0, earlier, NEW_PAGES);
             CHECK(made && made->capacity > 0 && made->free == made->capacity);
             CHECK_LE(bytes, made->run.bytes);
             bytes = made->run.bytes;
@@ -223,7 +234,7 @@ static void check_giving_aborts(size_t count, const char *fault)
     if (child == 0) {
         setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
         dup2(ends[1], STDERR_FILENO);
-        mtp_span_give(&subject, &shape.cut, batch, count);
+        mtp_span_give(&subject, &shape.cut, batch, count, &(struct block_range){0});
         _exit(0);
     }
     close(ends[1]);

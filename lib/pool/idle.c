@@ -1,0 +1,62 @@
+#include "idle.h"
+
+void mtp_idle_list(struct span *span)
+{
+    struct shard *shard = &mtp_shards[span->shard];
+    if (span->idle == 0)
+        return;
+    span->idle_lap = current_lap();
+    ring_append(&shard->with_idle_pages, &span->idle_link);
+    stock_add(&shard->stock, bytes_of_pieces(span, span->idle));
+}
+
+void mtp_idle_unlist(struct span *span)
+{
+    struct shard *shard = &mtp_shards[span->shard];
+    if (span->idle == 0)
+        return;
+    ring_remove(&shard->with_idle_pages, &span->idle_link);
+    stock_add(&shard->stock, -bytes_of_pieces(span, span->idle));
+}
+
+/* Reserved objects stay paged in, and debug mode's poison has to stay where it is. */
+static bool may_be_swept(const struct bucket *bucket)
+{
+    return bucket->spans_kept == 0 && !is_debugging();
+}
+
+void mtp_idle_find(struct span *span, struct block_range range)
+{
+    const struct bucket *bucket = span->bucket;
+    uint64_t found = mtp_span_free_pieces(span, &bucket->cut, bucket->piece_shift, range);
+    if (found == 0 || !may_be_swept(bucket))
+        return;
+    found &= ~(span->idle | span->released);
+    if (span->is_away) {
+        span->idle |= found;
+    } else if (span->idle != 0 && span->idle_lap == current_lap()) {
+        span->idle |= found;
+        stock_add(&mtp_shards[span->shard].stock, bytes_of_pieces(span, found));
+    } else if (found != 0) {
+        mtp_idle_unlist(span);
+        span->idle |= found;
+        mtp_idle_list(span);
+    }
+}
+
+void mtp_idle_use_up_to(struct span *span, const char *block)
+{
+    const struct bucket *bucket = span->bucket;
+    struct shard *shard = &mtp_shards[span->shard];
+    size_t last = (size_t)(block + bucket->cut.stride - 1 - span->run.start) >> bucket->piece_shift;
+    uint64_t used = bit_range(0, min_size(last + 1, WORD_BITS));
+    if (unlikely(span->released & used)) {
+        mtp_retain_note_commit(&shard->stock, bytes_of_pieces(span, span->released & used));
+        span->released &= ~used;
+    }
+    if (span->idle & used) {
+        stock_add(&shard->stock, -bytes_of_pieces(span, span->idle & used));
+        if ((span->idle &= ~used) == 0)
+            ring_remove(&shard->with_idle_pages, &span->idle_link);
+    }
+}

@@ -1,0 +1,27 @@
+/* Free pages inside spans.
+ *
+ * A span is seen as up to 64 pieces, each a page or, in a long span, a few. A piece in which every
+ * block is free is *idle*, until a sweep releases it or a refill takes from it. Each refill and
+ * flush looks at just the pieces that it has touched, so the count is always exact.
+ *
+ * Every call needs the lock of the span's shard. */
+#ifndef MTP_IDLE_H
+#define MTP_IDLE_H
+
+#include "shard.h"
+
+static inline size_t bytes_of_pieces(const struct span *span, uint64_t pieces)
+{
+    return count_bits(pieces) << span->bucket->piece_shift;
+}
+
+/* Puts the span's idle pieces in its shard's stock, or takes them out. */
+void mtp_idle_list(struct span *span);
+void mtp_idle_unlist(struct span *span);
+
+/* For blocks that have become free. */
+void mtp_idle_find(struct span *span, struct block_range range);
+/* For a refill, which has taken every free block up to and including this one. */
+void mtp_idle_use_up_to(struct span *span, const char *block);
+
+#endif

@@ -1,0 +1,25 @@
+/* Releasing kept pages, the old before the young, by the rules of pages/retain.h. The program's
+ * calls and the background thread both come this way. From inside the gate, with no shard locked.
+ */
+#ifndef MTP_SURPLUS_H
+#define MTP_SURPLUS_H
+
+#include "../base/base.h"
+
+/* Every call that returns memory to the pool ends with the first, and every call that takes new
+ * pages with the second. */
+void mtp_surplus_after_return(void);
+void mtp_surplus_after_growth(void);
+
+/* Brings the totals up to date, and returns the exact bytes that are kept. */
+size_t mtp_surplus_count(void);
+/* For a trim. */
+void mtp_surplus_release_all(void);
+
+/* For going round at one's own pace, from the first stop of a lap. Releases one stretch of old
+ * pages, of about `bytes` at most, and moves `hand` on as needed. False at the end of the lap. */
+bool mtp_surplus_step(size_t *hand, size_t bytes);
+/* Makes all kept pages old, and returns the first stop of the new lap. */
+size_t mtp_surplus_start_lap(void);
+
+#endif
