@@ -171,6 +171,7 @@ class Loads:
                          f"--duration={self.seconds}", f"--timeout={2 * LOAD_SECONDS}",
                          f"--script={WRK_SCRIPT}", f"http://{address}", "--",
                          str(int(VARNISH_OBJECTS * share)), str(len(VARNISH_SIZES)))
+            time.sleep(VARNISH_LIFE_SECONDS * self.scale)  # the load ends when its objects expire
             sample = self.settled(int(number_after(r"Child \(", line)),
                                   number_after("Requests/sec:", report),
                                   number_after("p99_ms", report))

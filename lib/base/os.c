@@ -132,9 +132,9 @@ void mtp_os_touch(void *start, size_t bytes)
         *(volatile char *)at = *(volatile char *)at;
 }
 
-void mtp_os_populate(void *start, size_t bytes)
+bool mtp_os_populate(void *start, size_t bytes)
 {
-    (void)OPTIONAL(advise(start, bytes, ADVICE_POPULATE_WRITE));
+    return OPTIONAL(advise(start, bytes, ADVICE_POPULATE_WRITE));
 }
 
 bool mtp_os_advise_huge(void *start, size_t bytes, bool huge)
@@ -234,13 +234,30 @@ void mtp_os_nap(void)
     mtp_os_wait(&(int){0}, 0, NAP_MICROSECONDS);
 }
 
+void mtp_os_yield(void)
+{
+    (void)OPTIONAL(sched_yield());
+}
+
 /* ---- The rest ---- */
+
+static struct timespec time_on(clockid_t clock)
+{
+    struct timespec now = {0};
+    (void)KEEPING_ERRNO(clock_gettime(clock, &now));
+    return now;
+}
 
 uint64_t mtp_os_milliseconds(void)
 {
-    struct timespec now = {0};
-    (void)KEEPING_ERRNO(clock_gettime(CLOCK_MONOTONIC_COARSE, &now));
+    struct timespec now = time_on(CLOCK_MONOTONIC_COARSE);
     return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+uint64_t mtp_os_cpu_microseconds(void)
+{
+    struct timespec now = time_on(CLOCK_THREAD_CPUTIME_ID);
+    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
 }
 
 uint64_t mtp_os_random(void)

@@ -40,7 +40,7 @@ bool mtp_os_release(void *start, size_t bytes);
 /* Faults a range in, and keeps its contents. No other thread may be using it. */
 void mtp_os_touch(void *start, size_t bytes);
 /* Optional, and only advice. */
-void mtp_os_populate(void *start, size_t bytes);
+bool mtp_os_populate(void *start, size_t bytes);
 bool mtp_os_advise_huge(void *start, size_t bytes, bool huge);
 void mtp_os_split_huge_page(void *page);
 /* Optional. Whether the page of an address is in memory; and whether nothing is mapped there. */
@@ -70,11 +70,15 @@ bool mtp_os_wait(int *word, int value, long microseconds);
 void mtp_os_wake_all(int *word);
 /* A sleep just long enough to let a thread of any priority run. */
 void mtp_os_nap(void);
+/* Optional. */
+void mtp_os_yield(void);
 
 /* ---- The rest ---- */
 
 /* Cheap, and good to a few milliseconds. */
 uint64_t mtp_os_milliseconds(void);
+/* The time that this thread has been running. */
+uint64_t mtp_os_cpu_microseconds(void);
 uint64_t mtp_os_random(void);
 /* NULL in a set-uid program. */
 char *const *mtp_os_environment(void);

@@ -8,6 +8,8 @@
 #include "quiet_thread.h"
 #include "report.h"
 
+#define COUNT_AGAIN SIZE_MAX
+
 /* Whoever changes the state to STARTING or STOPPING has `thread` to itself. */
 enum { NO_THREAD, STARTING, RUNNING, ENDED, STOPPING, FAILED };
 
@@ -16,7 +18,7 @@ static struct {
     int state;
     pthread_t thread;
     bool is_unloading, has_founder;
-    size_t last_heap_bytes; /* when the threads were last counted */
+    size_t last_in_use; /* when the threads were last counted */
 } background;
 
 static THREAD_LOCAL bool is_founder;
@@ -54,14 +56,14 @@ static bool has_two_threads(size_t ours)
     return mtp_registry_thread_count() >= 2;
 }
 
-/* Counting threads takes a system call, so it waits until the heap has changed by a frame. */
+/* Counting threads takes a system call, so it waits until what is in use has changed by a frame. */
 static bool is_worth_starting(void)
 {
-    size_t heap = PEEK(mtp_totals.committed), last = PEEK(background.last_heap_bytes);
-    if (!is_automatic() || heap < LEAST_HEAP_FOR_BACKGROUND ||
-        max_size(heap, last) - min_size(heap, last) < FRAME_BYTES)
+    size_t in_use = total_of(&mtp_totals.in_use), last = PEEK(background.last_in_use);
+    if (!is_automatic() || PEEK(mtp_totals.committed) < LEAST_HEAP_FOR_BACKGROUND ||
+        max_size(in_use, last) - min_size(in_use, last) < FRAME_BYTES)
         return false;
-    POKE(background.last_heap_bytes, heap);
+    POKE(background.last_in_use, in_use);
     return has_two_threads(0);
 }
 
@@ -134,7 +136,7 @@ static void *run_background(void *unused)
     hand_over_to_callers();
     for (int tries = 0; background_state() == STARTING;)
         mtp_back_off(&tries);
-    POKE(background.last_heap_bytes, 0);
+    POKE(background.last_in_use, COUNT_AGAIN);
     change_background(RUNNING, ENDED);
     return unused;
 }
@@ -183,7 +185,7 @@ void mtp_background_start(const void *caller)
 void mtp_background_reconsider(void)
 {
     change_background(FAILED, NO_THREAD);
-    POKE(background.last_heap_bytes, 0);
+    POKE(background.last_in_use, COUNT_AGAIN);
     if (!is_background_demanded() && !is_automatic() && !mtp_registry_is_forking())
         join_background();
     ticker_call();
@@ -193,13 +195,14 @@ void mtp_background_reconsider(void)
 void mtp_background_note_founder(void)
 {
     is_founder = true;
+    POKE(background.last_in_use, COUNT_AGAIN);
     POKE(background.has_founder, true);
 }
 
 void mtp_background_note_new_thread(void)
 {
-    if (PEEK(background.last_heap_bytes) != 0)
-        POKE(background.last_heap_bytes, 0);
+    if (PEEK(background.last_in_use) != COUNT_AGAIN)
+        POKE(background.last_in_use, COUNT_AGAIN);
 }
 
 /* The last thread waits, so that it is the one to run the program's exit handlers. */
@@ -225,5 +228,4 @@ void mtp_background_forget(void)
     mtp_ticker_switch(false);
     POKE(background.state, NO_THREAD);
     POKE(background.has_founder, false);
-    POKE(background.last_heap_bytes, 0);
 }

@@ -22,6 +22,7 @@ struct arena {
     size_t units[UNIT_KINDS]; /* how many there are of each kind */
     size_t mapped_bytes;
     bool is_growing;       /* atomic: it has asked the background thread to page in ahead */
+    bool is_paging_in;     /* atomic: a request is doing that itself */
     struct region *newest; /* of all its regions */
     struct ring keeping;   /* regions that have some of the stock */
     struct ring sets[UNIT_KINDS][LENGTH_ORDERS]; /* by the highest bit of `longest` */

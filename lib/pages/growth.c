@@ -61,17 +61,7 @@ static struct arena *lock_owner(const char *start, struct arena *home, enum unit
     return owner;
 }
 
-static void prepare_chunk(char *start, size_t bytes, bool is_huge)
-{
-    /* Small pages are asked for too, since the system's default may be huge ones. */
-    mtp_os_advise_huge(start, bytes, is_huge);
-    if (is_huge) {
-        *(volatile char *)start = 0;   /* a plain fault holds up nobody's mmap */
-        mtp_os_populate(start, bytes); /* in case the system had no huge page */
-    }
-}
-
-static struct arena *map_chunk(struct arena *home, struct site site, enum unit_kind vacant_kind)
+static struct arena *map_chunk(struct arena *home, struct site site, pager *page_in)
 {
     /* If it lands elsewhere, this alignment keeps it within one region. */
     char *start = mtp_os_map(site.bytes, (size_t)1 << log2_up(site.bytes), site.address);
@@ -80,12 +70,15 @@ static struct arena *map_chunk(struct arena *home, struct site site, enum unit_k
         abandon_site(site);
         return NULL;
     }
-    bool is_ready = vacant_kind == VACANT_FOR_DENSE;
-    prepare_chunk(start, site.bytes, is_ready);
+    bool is_ready = page_in != NULL;
+    if (is_ready)
+        page_in(start);
+    else /* the system's default may be huge pages */
+        mtp_os_advise_huge(start, site.bytes, false);
     struct extent extent = extent_of(start, site.bytes);
     struct region *region = extent.region;
 
-    struct arena *arena = lock_owner(start, home, vacant_kind);
+    struct arena *arena = lock_owner(start, home, is_ready ? VACANT_FOR_DENSE : VACANT_FOR_SPARSE);
     if (!site.extent.region && (uintptr_t)start == site.address && PEEK(region->mapped) == 0)
         vacate((struct extent){region, 0, REGION_UNITS});
     mtp_arena_remove(extent, region->vacant_kind);
@@ -103,13 +96,12 @@ static struct arena *map_chunk(struct arena *home, struct site site, enum unit_k
 
 struct arena *mtp_growth_map(struct arena *home, size_t bytes)
 {
-    return map_chunk(home, claim_site(home, VACANT_FOR_SPARSE, round_up(bytes, FRAME_BYTES)),
-                     VACANT_FOR_SPARSE);
+    return map_chunk(home, claim_site(home, VACANT_FOR_SPARSE, round_up(bytes, FRAME_BYTES)), NULL);
 }
 
-struct arena *mtp_growth_map_huge(struct arena *home)
+struct arena *mtp_growth_map_ready(struct arena *home, pager *page_in)
 {
-    return map_chunk(home, claim_site(home, VACANT_FOR_DENSE, FRAME_BYTES), VACANT_FOR_DENSE);
+    return map_chunk(home, claim_site(home, VACANT_FOR_DENSE, FRAME_BYTES), page_in);
 }
 
 void mtp_growth_map_end_of(struct extent extent)
@@ -124,7 +116,7 @@ void mtp_growth_map_end_of(struct extent extent)
         site = site_at(extent);
     arena_unlock(arena);
     if (site.bytes > 0)
-        map_chunk(arena, site, VACANT_FOR_SPARSE);
+        map_chunk(arena, site, NULL);
 }
 
 bool mtp_growth_unmap(struct extent extent)

@@ -62,13 +62,13 @@ struct run *mtp_pages_reuse(const struct run_request *request)
     return needs_mapping(request) ? NULL : take_from(&mtp_arenas[mtp_my_shard], DIRTY, request);
 }
 
-static struct run *take_on_huge_page(struct arena *arena, const struct run_request *request)
+static struct run *take_on_huge_page(struct arena *home, const struct run_request *request)
 {
-    struct run *run = take_from(arena, READY, request);
-    if (!run && mtp_huge_is_wanted(arena) && (arena = mtp_growth_map_huge(arena)))
+    struct run *run = take_from(home, READY, request);
+    struct arena *arena = run ? NULL : mtp_huge_grow(home);
+    if (arena)
         run = take_from(arena, READY, request);
-    if (run)
-        mtp_huge_note_use(arena);
+    mtp_huge_note_use(home);
     return run;
 }
 

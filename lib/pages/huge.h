@@ -8,9 +8,10 @@
 
 #include "arena.h"
 
-/* Whether the arena's next dense span should get a new huge page. */
-bool mtp_huge_is_wanted(const struct arena *arena);
-/* For an arena that has just used READY units: may ask the background thread for more. */
+/* Adds a huge page of READY units, if that is wise now. Returns the arena that it joined, or NULL.
+ */
+struct arena *mtp_huge_grow(struct arena *home);
+/* For an arena whose dense spans are taking new pages: may ask the background thread for more. */
 void mtp_huge_note_use(struct arena *arena);
 /* For the background thread: pages in one frame for an arena that has asked. False if none has. */
 bool mtp_huge_page_in_ahead(void);

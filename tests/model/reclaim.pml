@@ -41,7 +41,7 @@
 
 /* ---- The list, in memory ---- */
 
-mtype:cache = { IN_USE, CLOSED, SEIZED };
+mtype:cache = { IN_USE, WATCHED, CLOSED, SEIZED };
 
 byte slot[ROOM], next;
 short top, bottom = CLOSED_BOTTOM, limit = CLOSED_LIMIT;
@@ -168,7 +168,11 @@ inline append(appended, source) {
 inline begin_miss() {
     lock(true);
     land_all();
-    if :: with(EMPTYING_ON_ENTRY) && state != IN_USE -> empty_list() :: else fi
+    if
+    :: state == WATCHED -> state = IN_USE
+    :: state != WATCHED && state != IN_USE && with(EMPTYING_ON_ENTRY) -> empty_list()
+    :: else
+    fi
 }
 
 inline end_miss() {
@@ -279,7 +283,7 @@ inline seize_if(expected) {
     unlock(with(LOCK_TO_SEIZE))
 }
 
-/* reclaim_from, which begins with close_victim; and the last pass of mtp_reclaim_all. */
+/* reclaim_from, which begins with close_if_victim; and the last pass of mtp_reclaim_all. */
 active proctype reclaimer() {
     short seen_top;
     byte first_left;
@@ -296,6 +300,11 @@ active proctype reclaimer() {
           seize_if(CLOSED)
        :: skip /* membarrier was refused */
        fi
+    :: atomic { !locked && state == IN_USE -> locked = true }; /* the background thread's look */
+       bottom = CLOSED_BOTTOM;
+       limit = CLOSED_LIMIT;
+       state = WATCHED;
+       unlock(true)
     :: seize_if(SEIZED) /* a later trim, with no new fence */
     od
 }

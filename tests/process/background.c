@@ -1,37 +1,14 @@
-/* MTPOOL_BACKGROUND, under a clock that the case moves. */
+/* MTPOOL_BACKGROUND=on, under a clock that the case moves. */
 #include "stand_in.h"
 
-#include <dirent.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-static bool read_about(const char *thread, const char *what, char *text, size_t size)
-{
-    char path[512];
-    snprintf(path, sizeof path, "/proc/self/task/%s/%s", thread, what);
-    FILE *file = fopen(path, "r");
-    if (!file)
-        return false;
-    text[fread(text, 1, size - 1, file)] = 0;
-    fclose(file);
-    return true;
-}
-
-static char status[4096]; /* of the last one that was found */
-
 static size_t background_threads(void)
 {
-    size_t count = 0;
-    DIR *threads = opendir("/proc/self/task");
-    CHECK(threads);
-    char name[32];
-    for (const struct dirent *each; (each = readdir(threads));)
-        if (read_about(each->d_name, "comm", name, sizeof name) && strcmp(name, "mtpool\n") == 0)
-            count += read_about(each->d_name, "status", status, sizeof status);
-    closedir(threads);
-    return count;
+    return find_background_threads()->count;
 }
 
 static void leave_free_pages(void)
@@ -58,14 +35,6 @@ static void let_time_pass_until_all_is_back(void)
     }
 }
 
-CASE(background, there_is_no_thread_unless_it_is_asked_for)
-{
-    refuse_nothing();
-    leave_free_pages();
-    mtpool_trim();
-    CHECK_EQ(calls_made(THREAD), 0);
-}
-
 CASE(background, is_one_thread_with_its_name_and_every_signal_blocked)
 {
     skip_if(SANITIZED || is_emulated(), "a tool keeps some signals for itself");
@@ -74,7 +43,7 @@ CASE(background, is_one_thread_with_its_name_and_every_signal_blocked)
     leave_free_pages();
     CHECK_EQ(background_threads(), 1);
 
-    const char *line = strstr(status, "SigBlk:");
+    const char *line = strstr(find_background_threads()->status, "SigBlk:");
     CHECK(line);
     unsigned long long blocked = strtoull(line + strlen("SigBlk:"), NULL, 16);
     for (int number = 1; number <= 64; number++)

@@ -150,3 +150,39 @@ CASE(interrupted, requests_by_releases_at_any_moment)
     refuse_nothing();
     check_only_the_anchor_is_left();
 }
+
+/* ---- Nor is a shard's ---- */
+
+static struct link *survivors;
+
+static void use_the_same_spans(size_t number)
+{
+    (void)number;
+    chain_free(survivors);
+    others_chain = chain_new(3 * MIB, 128);
+}
+
+static void use_them_on_another_thread(void)
+{
+    on_threads(1, use_the_same_spans);
+}
+
+/* The span that is being swept loses its last block meanwhile. */
+CASE(interrupted, a_sweep_by_frees_and_refills_in_its_shard)
+{
+    end_if_stuck();
+    set_option(MTPOOL_OPT_SHARDS, 1);
+    struct link *chain = chain_new(2 * MIB, 128);
+    for (size_t i = 0; chain; i++) {
+        struct link *link = chain;
+        chain = link->next;
+        if (i % 256 == 0)
+            link->next = survivors, survivors = link;
+        else
+            mtpool_free(link);
+    }
+    interrupt_system_call(use_them_on_another_thread);
+    mtpool_trim();
+    check_and_free(others_chain, 3 * MIB);
+    check_nothing_stranded();
+}

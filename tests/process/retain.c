@@ -138,6 +138,73 @@ CASE(bound, falls_when_one_huge_block_is_freed)
     check_within_the_bound();
 }
 
+/* Frees the blocks that `goes` picks, and returns the others. */
+static struct link *free_some(struct link *chain, bool (*goes)(uintptr_t address))
+{
+    struct link *kept = NULL;
+    for (struct link *next; chain; chain = next) {
+        next = chain->next;
+        if (goes((uintptr_t)chain))
+            door_free(chain);
+        else
+            chain->next = kept, kept = chain;
+    }
+    return kept;
+}
+
+static bool is_past_first_page(uintptr_t address)
+{
+    return address % (64 * KIB) >= 4 * KIB;
+}
+
+static bool is_not_first_in_such_a_page(uintptr_t address)
+{
+    return is_past_first_page(address) && address % (4 * KIB) != 0;
+}
+
+CASE(bound, holds_when_a_few_late_frees_empty_many_pages)
+{
+    start_measuring();
+    skip_if(getpagesize() != 4 * KIB, "pages have another size here");
+    free_some(free_some(chain_new(SPIKE, 32), is_not_first_in_such_a_page), is_past_first_page);
+    CHECK_LE(growth(), SPIKE / 16 * 3 / 2 + 32 * MIB + SLACK);
+}
+
+CASE(bound, falls_for_pages_in_spans_when_one_huge_block_is_freed)
+{
+    serve_every_size();
+    void *huge = door_alloc(256 * MIB);
+    CHECK(huge && free_some(chain_new(SPIKE, 128), is_past_first_page));
+    door_free(huge);
+    CHECK_LE(stats_now().retained_bytes, 32 * MIB + SPIKE / 16);
+}
+
+/* Cold pages go before hot ones, and a refill takes resident spans before swept ones. */
+static void check_reuse_at_the_bound(size_t bytes, size_t size)
+{
+    serve_every_size();
+    needs_true_memory_figures();
+    CHECK(free_some(chain_new(SPIKE, 128), is_past_first_page));
+    size_t faults = 0;
+    for (int round = -10; round < 100; round++) {
+        faults = round == 0 ? page_faults() : faults;
+        struct link *chain = chain_new(bytes, size);
+        memset(chain + 1, 1, size - sizeof *chain);
+        chain_free(chain);
+    }
+    CHECK_LE(page_faults() - faults, 600);
+}
+
+CASE(bound, costs_a_small_working_set_no_page_faults)
+{
+    check_reuse_at_the_bound(MIB, 128);
+}
+
+CASE(bound, costs_a_buffer_that_comes_and_goes_no_page_faults)
+{
+    check_reuse_at_the_bound(2 * MIB, 2 * MIB);
+}
+
 CASE(bound, holds_for_object_pools)
 {
     for (size_t max = 0; max <= SPIKE; max += SPIKE) {

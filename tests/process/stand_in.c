@@ -1,7 +1,12 @@
 #include "stand_in.h"
 
+#include "../../lib/base/ticker.h"
+
+#include <dirent.h>
 #include <sched.h>
 #include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -22,6 +27,7 @@
 #endif
 
 struct stand_in stand_in;
+_Thread_local int stand_in_cpu;
 
 static struct {
     atomic_size_t made;
@@ -100,6 +106,7 @@ static bool is_page_boundary(const void *address)
 WRAP(int, munmap, (void *start, size_t bytes))
 {
     CHECK(is_page_boundary(start));
+    run_event_if(bytes >= 2 * MIB);
     return refuses(MUNMAP) ? -1 : __real_munmap(start, whole_pages(bytes));
 }
 
@@ -221,6 +228,8 @@ WRAP(__attribute__((no_sanitize("address"))) long, syscall, (long number, ...))
     va_end(list);
 
     long command = word[1] & COMMAND_MASK;
+    if (number == SYS_futex && command == WAIT && word[3] && word[0] == (long)&mtp_ticker)
+        stand_in.timed_waits++;
     if (number == SYS_futex && (command == WAIT || command == WAIT_BITSET) && word[3] &&
         is_clock_stopped())
         return __real_syscall(number, word[0], WAIT | (word[1] & PRIVATE), word[2],
@@ -246,6 +255,8 @@ WRAP(int, sched_getcpu, (void))
 {
     if (refuses(GETCPU))
         return -1;
+    if (stand_in_cpu)
+        return stand_in_cpu;
     return stand_in.cpu_step ? (int)(calls_made(GETCPU) * stand_in.cpu_step % 100000)
                              : __real_sched_getcpu();
 }
@@ -269,4 +280,53 @@ WRAP(int, clock_gettime, (clockid_t clock, struct timespec *now))
         return __real_clock_gettime(clock, now);
     *now = (struct timespec){.tv_sec = (time_t)seconds};
     return 0;
+}
+
+/* ---- The background thread ---- */
+
+/* Between two waits it has read the clock, and done all that was due. */
+void await_background(void)
+{
+    for (size_t waits = stand_in.timed_waits; stand_in.timed_waits - waits < 2; let_others_run()) {
+        int state = __atomic_load_n(&mtp_ticker, __ATOMIC_SEQ_CST);
+        if (state == TICKER_OFF || state == TICKER_ASLEEP)
+            return;
+    }
+}
+
+void pass_ticks(size_t count)
+{
+    for (await_background(); count > 0; count--) {
+        stand_in.seconds++;
+        await_background();
+    }
+}
+
+static bool read_about(const char *thread, const char *what, char *text, size_t size)
+{
+    char path[512];
+    snprintf(path, sizeof path, "/proc/self/task/%s/%s", thread, what);
+    FILE *file = fopen(path, "r");
+    if (!file)
+        return false;
+    text[fread(text, 1, size - 1, file)] = 0;
+    fclose(file);
+    return true;
+}
+
+const struct background_threads *find_background_threads(void)
+{
+    static struct background_threads found;
+    found.count = 0;
+    DIR *threads = opendir("/proc/self/task");
+    CHECK(threads);
+    char name[32];
+    for (const struct dirent *each; (each = readdir(threads));) {
+        if (read_about(each->d_name, "comm", name, sizeof name) && strcmp(name, "mtpool\n") == 0) {
+            found.count += read_about(each->d_name, "status", found.status, sizeof found.status);
+            found.id = (pid_t)strtol(each->d_name, NULL, 10);
+        }
+    }
+    closedir(threads);
+    return &found;
 }

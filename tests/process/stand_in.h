@@ -38,6 +38,8 @@ extern struct stand_in {
     uintptr_t top_address;
     /* Each call of sched_getcpu gives a number this much higher, if not 0. */
     unsigned cpu_step;
+    /* How often the background thread has begun to wait with a timer. */
+    atomic_size_t timed_waits;
     /* Larger mappings are refused, if not 0. */
     size_t largest_mapping;
     /* Recorded, not set. */
@@ -45,5 +47,22 @@ extern struct stand_in {
     /* The clock stands still at this time, if not 0, and every timed wait ends almost at once. */
     atomic_uint seconds;
 } stand_in;
+
+/* What sched_getcpu gives this thread, if not 0. */
+extern _Thread_local int stand_in_cpu;
+
+/* With the clock stopped. The first returns once the background thread has nothing left to do now.
+ * The second moves the clock on by so many of its ticks, and waits likewise after each. */
+void await_background(void);
+void pass_ticks(size_t count);
+
+/* The threads named as the library's is. If there is one, its id and the text of its `status`. */
+struct background_threads {
+    size_t count;
+    pid_t id;
+    char status[4096];
+};
+
+const struct background_threads *find_background_threads(void);
 
 #endif

@@ -49,11 +49,13 @@ static size_t budget_among_1200_threads(void)
     return budget;
 }
 
-CASE(threads, the_default_budget_grows_past_1024_of_them)
+CASE(threads, the_default_budget_is_a_cap_for_each)
 {
-    skip_if(mtpool_get_option(MTPOOL_OPT_MAX_BYTES) > 8 * KIB, "it starts larger for buffers");
-    CHECK_LE(1200 * 16 * KIB, budget_among_1200_threads()); /* more, with very many CPUs */
-    CHECK_EQ(mtpool_get_option(MTPOOL_OPT_CACHE_BYTES), 16 * MIB);
+    size_t alone = mtpool_get_option(MTPOOL_OPT_CACHE_BYTES);
+    CHECK_EQ(alone, mtpool_get_option(MTPOOL_OPT_MAX_BYTES) > 8 * KIB ? 48 * MIB : 16 * MIB);
+    size_t caps = sizeof(size_t) == 8 ? 1200 : 1023; /* or the sum would overflow */
+    CHECK_EQ(budget_among_1200_threads(), caps * 4 * MIB);
+    CHECK_EQ(mtpool_get_option(MTPOOL_OPT_CACHE_BYTES), alone);
 }
 
 CASE(threads, a_chosen_budget_does_not_grow)

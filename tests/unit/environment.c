@@ -116,7 +116,7 @@ TEST(environment, a_bad_value_gets_a_line_with_what_is_accepted_and_what_is_used
     assert_reported("MTPOOL_LIMIT=on", LIST("a size", "using none"));
     assert_reported("MTPOOL_MAX_BYTES=64", LIST("all", "using 128"));
     assert_reported("MTPOOL_RETAIN=lots", LIST("a size", "using auto"));
-    assert_reported("MTPOOL_BACKGROUND=maybe", LIST("on or off", "using off"));
+    assert_reported("MTPOOL_BACKGROUND=maybe", LIST("auto, on or off", "using auto"));
     assert_reported("MTPOOL_SYSCALLS=few", LIST("basic", "using all"));
     assert_reported("MTPOOL_PROFILE=often", LIST("using off"));
     assert_reported("MTPOOL_REPORT_SECONDS=-1", LIST("using "));

@@ -25,7 +25,7 @@ TEST(settings, have_the_defaults_of_the_manual)
     const size_t defaults[MTPOOL_OPT_REPORT_SECONDS + 1] = {
         [MTPOOL_OPT_CACHE_BYTES] = 16 * MIB, [MTPOOL_OPT_MAX_BYTES] = 128,
         [MTPOOL_OPT_SHARDS] = shards,        [MTPOOL_OPT_HUGEPAGES] = 1,
-        [MTPOOL_OPT_RETAIN] = SIZE_MAX,
+        [MTPOOL_OPT_RETAIN] = SIZE_MAX,      [MTPOOL_OPT_BACKGROUND] = SIZE_MAX,
     };
     for (size_t option = 0; option < COUNT(defaults); option++)
         assert_size(mtpool_get_option((mtpool_option)option), defaults[option]);

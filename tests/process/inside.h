@@ -1,0 +1,14 @@
+/* A hand inside the library, for cases that link it statically. */
+#ifndef TESTS_INSIDE_H
+#define TESTS_INSIDE_H
+
+#include <stddef.h>
+
+size_t shard_of(const void *block);
+/* As a thread that is preempted in the middle of a refill, and that goes on. */
+void hold_shard(size_t shard);
+void let_go_of_shard(size_t shard);
+/* The statistic, without taking any lock. */
+size_t sleeps_so_far(void);
+
+#endif

@@ -1,0 +1,233 @@
+/* MTPOOL_BACKGROUND=auto: when the thread starts and ends, and that nobody notices it. */
+#include "stand_in.h"
+
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define LARGE_HEAP (24 * MIB)
+
+static void do_nothing(void) {}
+
+static void start(void)
+{
+    skip_if(SANITIZED || is_emulated(), "a tool has threads of its own");
+    end_if_stuck();
+    stand_in.seconds = 1000;
+}
+
+/* How many threads the library tries to start while this one makes a chain. */
+static size_t starts_for(size_t bytes, struct link **chain)
+{
+    size_t before = calls_made(THREAD);
+    *chain = chain_new(bytes, 128);
+    return calls_made(THREAD) - before;
+}
+
+static size_t starts_for_a_large_heap(void)
+{
+    struct link *chain;
+    size_t starts = starts_for(LARGE_HEAP, &chain);
+    chain_free(chain);
+    return starts;
+}
+
+/* The kernel lists a thread for a moment after it has been joined. */
+static void await_thread_count(size_t count)
+{
+    while (number_in_file("/proc/self/status", "Threads:") != count)
+        let_others_run();
+}
+
+static struct crowd start_with_the_thread(void)
+{
+    start();
+    struct crowd other = crowd_park(1, do_nothing, NULL);
+    CHECK_EQ(starts_for_a_large_heap(), 1);
+    await_background();
+    return other;
+}
+
+/* ---- Starting ---- */
+
+CASE(automatic, is_never_the_second_thread)
+{
+    start();
+    CHECK_EQ(starts_for_a_large_heap(), 0);
+    crowd_wake_and_join(crowd_park(2, churn, NULL));
+    await_thread_count(1);
+    CHECK_EQ(starts_for_a_large_heap(), 0);
+}
+
+CASE(automatic, waits_for_a_heap_of_16_mib_and_sees_a_thread_that_never_allocates)
+{
+    start();
+    crowd_park(1, do_nothing, NULL);
+    struct link *chain;
+    CHECK_EQ(starts_for(12 * MIB, &chain), 0);
+    CHECK_EQ(starts_for(8 * MIB, &chain), 1);
+    CHECK_EQ(starts_for(8 * MIB, &chain), 0);
+}
+
+static struct link *large_chain;
+
+static void free_then_allocate(void)
+{
+    size_t before = calls_made(THREAD);
+    chain_free(large_chain);
+    CHECK_EQ(calls_made(THREAD), before);
+    CHECK_EQ(starts_for(LARGE_HEAP, &large_chain), 1);
+}
+
+CASE(automatic, is_started_by_an_allocation_and_never_by_a_free)
+{
+    start();
+    CHECK(chain_new(LARGE_HEAP, 64));
+    large_chain = chain_new(LARGE_HEAP, 128);
+    crowd_wake_and_join(crowd_park(1, free_then_allocate, NULL));
+}
+
+CASE(automatic, is_turned_off_by_off)
+{
+    struct crowd other = start_with_the_thread();
+    set_option(MTPOOL_OPT_BACKGROUND, 0);
+    await_thread_count(2);
+    CHECK_LE(stats_now().retained_bytes, 8 * MIB);
+    CHECK_EQ(starts_for_a_large_heap(), 0);
+    set_option(MTPOOL_OPT_BACKGROUND, SIZE_MAX);
+    starts_for_a_large_heap();
+    await_thread_count(3);
+    crowd_wake_and_join(other);
+}
+
+CASE(automatic, is_turned_off_by_the_basic_system_calls)
+{
+    start();
+    set_option(MTPOOL_OPT_SYSCALLS, 1);
+    crowd_park(1, churn, NULL);
+    CHECK_EQ(starts_for_a_large_heap(), 0);
+}
+
+static void count_as_one_thread_until_there_is_another(void)
+{
+    CHECK_EQ(starts_for_a_large_heap() + starts_for_a_large_heap(), 0);
+    crowd_start(1, (void (*)(size_t))(void (*)(void))pause);
+    CHECK_EQ(starts_for_a_large_heap(), 1);
+}
+
+CASE(automatic, leaves_a_forked_child_alone_until_that_starts_a_thread)
+{
+    start_with_the_thread();
+    in_child(count_as_one_thread_until_there_is_another);
+}
+
+CASE(automatic, says_nothing_if_it_cannot_start_and_keeps_the_bound)
+{
+    start();
+    crowd_park(1, do_nothing, NULL);
+    FILE *log = tmpfile();
+    CHECK(log && dup2(fileno(log), STDERR_FILENO) >= 0);
+    refuse_always(THREAD);
+    chain_free(chain_new(64 * MIB, 128));
+    CHECK_EQ(calls_made(THREAD), 1);
+    CHECK_LE(stats_now().retained_bytes, 33 * MIB);
+    CHECK(lseek(fileno(log), 0, SEEK_END) == 0);
+}
+
+/* ---- While it runs ---- */
+
+static void start_it_from_a_peculiar_thread(void)
+{
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET((size_t)sched_getcpu(), &one);
+    CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
+    CHECK(pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0}) == 0);
+    CHECK_EQ(starts_for_a_large_heap(), 1);
+}
+
+CASE(unnoticed, it_is_scheduled_like_the_process_and_not_like_its_starter)
+{
+    start();
+    crowd_park(1, start_it_from_a_peculiar_thread, NULL);
+    await_background();
+    pid_t thread = find_background_threads()->id;
+    cpu_set_t mine, its;
+    CHECK(sched_getaffinity(0, sizeof mine, &mine) == 0);
+    CHECK(sched_getaffinity(thread, sizeof its, &its) == 0 && CPU_EQUAL(&mine, &its));
+
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/task/%d/sched", (int)thread);
+    CHECK_EQ(number_in_file(path, "policy                                       :"), SCHED_OTHER);
+}
+
+CASE(unnoticed, it_has_a_small_stack)
+{
+    start();
+    churn();
+    size_t before = mapped_bytes();
+    set_option(MTPOOL_OPT_BACKGROUND, 1);
+    await_background();
+    CHECK_LE(mapped_bytes(), before + MIB);
+}
+
+CASE(unnoticed, it_sleeps_with_no_timer_until_there_is_work)
+{
+    start_with_the_thread();
+    for (int round = 0; round < 2; round++) {
+        pass_ticks(6);
+        CHECK_EQ(stats_now().committed_bytes, 0);
+        wait_until_blocked(find_background_threads()->id);
+        size_t waits = stand_in.timed_waits;
+        pass_ticks(10);
+        CHECK_EQ(stand_in.timed_waits, waits);
+        chain_free(chain_new(4 * MIB, 64));
+    }
+}
+
+/* ---- Ending ---- */
+
+CASE(unnoticed, it_finishes_its_work_and_ends_when_one_other_thread_is_left)
+{
+    crowd_wake_and_join(start_with_the_thread());
+    await_thread_count(2);
+    pass_ticks(6);
+    await_thread_count(1);
+    CHECK_EQ(stats_now().committed_bytes, 0);
+}
+
+static void check_exit_runs_on_a_thread_of_the_programs(void)
+{
+    CHECK(find_background_threads()->count == 0 || find_background_threads()->id != thread_id());
+}
+
+static pthread_t first_thread;
+
+static void outlive_the_first_thread(size_t number)
+{
+    (void)number;
+    churn();
+    CHECK(pthread_join(first_thread, NULL) == 0);
+}
+
+/* The clock stands still, so no tick can be what ends it. */
+CASE(unnoticed, it_keeps_no_process_alive_after_pthread_exit)
+{
+    start();
+    first_thread = pthread_self();
+    crowd_start(1, outlive_the_first_thread);
+    CHECK_EQ(starts_for_a_large_heap(), 1);
+    pass_ticks(6);
+    atexit(check_exit_runs_on_a_thread_of_the_programs);
+    pthread_exit(NULL);
+}
+
+CASE(unnoticed, it_ends_with_a_first_thread_that_never_allocated)
+{
+    start();
+    set_option(MTPOOL_OPT_BACKGROUND, 1);
+    pass_ticks(3);
+    pthread_exit(NULL);
+}
