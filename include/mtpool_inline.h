@@ -41,6 +41,7 @@ extern "C" {
 
 #define MTPOOL_SMALL_BYTES 128   /* sizes up to this have list (size + 7) / 8 */
 #define MTPOOL_LIST_ALIGNMENT 64 /* a stricter one may need another list than the size's own */
+#define MTPOOL_DENSE_BYTES 8256  /* a larger block may have pages that are never touched */
 #define MTPOOL_LISTS 86          /* list 0 is always closed; then one for each bucket */
 #define MTPOOL_UNIT_SHIFT 16
 #define MTPOOL_WINDOW_UNITS (sizeof(void *) == 8 ? 1U << 20 : 1U << 16)
@@ -175,7 +176,7 @@ MTPOOL_INLINE void mtpool_inline_prefetch_to_write(const void *address)
 
 /* Blocks of many sizes stream through as many spans at once: more than the processor follows by
  * itself. So where the size is not a constant, a pop or a push prefetches for the next. */
-MTPOOL_INLINE bool mtpool_inline_pop(struct mtpool_list *list, void **block, bool prefetch)
+MTPOOL_INLINE bool mtpool_inline_pop_marked(struct mtpool_list *list, void **block, bool prefetch)
 {
     void *next = MTPOOL_LOAD(list->next);
     uintptr_t top = MTPOOL_LOAD(list->top) - sizeof(void *);
@@ -191,9 +192,16 @@ MTPOOL_INLINE bool mtpool_inline_pop(struct mtpool_list *list, void **block, boo
         mtpool_inline_prefetch_to_write(after);
     if (!next)
         __builtin_unreachable();
-    /* Volatile: to a compiler, a constructor overwrites even the bytes that it never touches. */
-    *MTPOOL_CAST(volatile mtpool_word *, next) = 0;
     *block = next;
+    return true;
+}
+
+MTPOOL_INLINE bool mtpool_inline_pop(struct mtpool_list *list, void **block, bool prefetch)
+{
+    if (!mtpool_inline_pop_marked(list, block, prefetch))
+        return false;
+    /* Volatile: to a compiler, a constructor overwrites even the bytes that it never touches. */
+    *MTPOOL_CAST(volatile mtpool_word *, *block) = 0;
     return true;
 }
 
@@ -332,7 +340,7 @@ MTPOOL_ENTRY void *mtpool_inline_calloc(size_t count, size_t size)
 {
     void *block = MTPOOL_NULL;
     size_t bytes = mtpool_inline_bytes(0, count, size);
-    return __builtin_constant_p(bytes) &&
+    return __builtin_constant_p(bytes) && bytes <= MTPOOL_DENSE_BYTES &&
                    mtpool_inline_pop_size(mtpool_inline_front(), bytes, &block)
                ? memset(block, 0, (bytes + 7) / 8 * 8)
                : mtpool_calloc(count, size);

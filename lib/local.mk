@@ -11,16 +11,17 @@ EXTRA_libmtpool_la_SOURCES = \
 	lib/base/parse.c lib/base/parse.h lib/base/ring.h lib/base/settings.c \
 	lib/base/settings.h lib/base/sizes.c lib/base/sizes.h lib/base/ticker.c \
 	lib/base/ticker.h \
-	lib/pages/arena.c lib/pages/arena.h lib/pages/growth.c lib/pages/growth.h \
-	lib/pages/heap.c lib/pages/heap.h lib/pages/huge.c lib/pages/huge.h lib/pages/mapping.c \
-	lib/pages/mapping.h lib/pages/pagemap.c lib/pages/pagemap.h lib/pages/release.c \
-	lib/pages/release.h lib/pages/retain.c lib/pages/retain.h \
+	lib/pages/arena.c lib/pages/arena.h lib/pages/contents.c lib/pages/contents.h \
+	lib/pages/growth.c lib/pages/growth.h lib/pages/heap.c lib/pages/heap.h lib/pages/huge.c \
+	lib/pages/huge.h lib/pages/mapping.c lib/pages/mapping.h lib/pages/pagemap.c \
+	lib/pages/pagemap.h lib/pages/release.c lib/pages/release.h lib/pages/retain.c \
+	lib/pages/retain.h \
 	lib/pool/bin.c lib/pool/bin.h lib/pool/bucket.c lib/pool/bypass.c lib/pool/bypass.h \
-	lib/pool/debug.c lib/pool/debug.h lib/pool/first_level.c lib/pool/first_level.h \
-	lib/pool/idle.c lib/pool/idle.h lib/pool/large.c lib/pool/large.h lib/pool/limit.c \
-	lib/pool/limit.h lib/pool/mark.h lib/pool/pool.c lib/pool/pool.h lib/pool/request.h \
-	lib/pool/shard.h lib/pool/span.c lib/pool/span.h lib/pool/surplus.c lib/pool/surplus.h \
-	lib/pool/sweep.c lib/pool/sweep.h \
+	lib/pool/colour.h lib/pool/debug.c lib/pool/debug.h lib/pool/first_level.c \
+	lib/pool/first_level.h lib/pool/idle.c lib/pool/idle.h lib/pool/large.c lib/pool/large.h \
+	lib/pool/limit.c lib/pool/limit.h lib/pool/mark.h lib/pool/pool.c lib/pool/pool.h \
+	lib/pool/request.h lib/pool/shard.h lib/pool/span.c lib/pool/span.h lib/pool/surplus.c \
+	lib/pool/surplus.h lib/pool/sweep.c lib/pool/sweep.h \
 	lib/cache/batch.c lib/cache/batch.h lib/cache/block.c lib/cache/block.h \
 	lib/cache/budget.c lib/cache/budget.h lib/cache/cache.c lib/cache/cache.h \
 	lib/cache/lease.c lib/cache/lease.h lib/cache/list.c lib/cache/list.h \

@@ -18,6 +18,7 @@
 #include "base/ticker.c"
 
 #include "pages/arena.c"
+#include "pages/contents.c"
 #include "pages/growth.c"
 #include "pages/heap.c"
 #include "pages/huge.c"

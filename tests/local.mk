@@ -37,7 +37,7 @@ DOOR_CASES = tests/process/exit.c tests/process/fork.c tests/process/memory.c \
 	tests/process/reclaim.c tests/process/threads.c tests/process/correct.c \
 	tests/process/fork_hooks.h tests/process/fork_waits.c tests/process/buffers.c \
 	tests/process/retain.c tests/process/survivors.c tests/process/unmapping.c \
-	tests/process/compact.c tests/process/profile.c
+	tests/process/compact.c tests/process/resident_limit.c tests/process/profile.c
 
 CASE_TARGETS = tests/process/cases$(EXEEXT) tests/process/stand-in$(EXEEXT) \
 	tests/parts/parts$(EXEEXT)
@@ -51,7 +51,7 @@ tests_process_stand_in_SOURCES = $(CASE_RUNNER) tests/process/stand_in.c tests/p
 	tests/process/clock.c tests/process/interruptions.c tests/process/machines.c \
 	tests/process/refusals.c tests/process/background.c tests/process/cliffs.c \
 	tests/process/housekeeping.c tests/process/sharing.c tests/process/unnoticed.c \
-	tests/process/inside.c tests/process/inside.h
+	tests/process/pages.c tests/process/inside.c tests/process/inside.h
 tests_process_stand_in_LDFLAGS = $(AM_LDFLAGS) -static \
 	-Wl,--wrap=mmap,--wrap=munmap,--wrap=madvise,--wrap=sysconf,--wrap=getauxval,--wrap=syscall \
 	-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign,--wrap=free \

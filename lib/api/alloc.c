@@ -14,8 +14,8 @@ NOINLINE void *mtp_try_request(const struct request *request)
     size_t place = route(request);
     void *block;
     if (place != FIRST_LEVEL && place != OWN_RUN && likely(cache) &&
-        mtpool_inline_pop(mtpool_inline_list(&cache->front, place), &block, true))
-        return request->zeroed ? memset(block, 0, mtp_buckets[place].size) : block;
+        mtpool_inline_pop_marked(mtpool_inline_list(&cache->front, place), &block, true))
+        return block_hand_out(&mtp_buckets[place], block, request->zeroed);
     if (place == FIRST_LEVEL)
         return take_from_first_level(cache, request);
     return place == OWN_RUN ? mtp_block_take_run(cache, request)
@@ -115,7 +115,7 @@ ALWAYS_INLINE void *allocate_zeroed(size_t count, size_t each, size_t alignment)
 {
     void *block;
     size_t size = mtpool_inline_bytes(0, count, each), bytes = aligned_bytes(size, alignment);
-    if (bytes > LARGEST_CLEARED_IN_SPANS || !mtpool_inline_pop_size(my_front(), bytes, &block))
+    if (bytes > MTPOOL_DENSE_BYTES || !mtpool_inline_pop_size(my_front(), bytes, &block))
         return allocate_slowly(size, alignment, true, WITH_HANDLER, CALLER);
     if (bytes - 1 >= MTPOOL_SMALL_BYTES)
         return memset(block, 0, size);

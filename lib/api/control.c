@@ -28,6 +28,11 @@ static void before_setting(mtpool_option option, size_t value)
     /* A reclaim also tells the meter what the ledgers hold, which a new limit needs at once. */
     if (option == MTPOOL_OPT_LIMIT)
         empty_every_list();
+    if (option == MTPOOL_OPT_RESIDENT_LIMIT) {
+        struct census census;
+        mtp_census_take(&census);
+        POKE(mtp_totals.first_level, census.total.first_level_bytes);
+    }
     if (option == MTPOOL_OPT_PROFILE && value != 0 && !is_profiling()) {
         mtp_stack_prepare();
         mtp_samples_remove_all();
@@ -42,7 +47,8 @@ static void after_setting(mtpool_option option)
     /* Frees are no longer seen, so the samples would go stale. */
     if (option == MTPOOL_OPT_PROFILE && !is_profiling())
         mtp_samples_remove_all();
-    if (option == MTPOOL_OPT_RETAIN || option == MTPOOL_OPT_BACKGROUND) {
+    if (option == MTPOOL_OPT_RETAIN || option == MTPOOL_OPT_BACKGROUND ||
+        option == MTPOOL_OPT_RESIDENT_LIMIT) {
         mtp_gate_enter();
         mtp_surplus_count();
         mtp_surplus_after_return();

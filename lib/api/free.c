@@ -16,7 +16,7 @@ NOINLINE static void free_in_pool(struct cache *cache, struct run *run, void *bl
     const struct span *span = span_in_run(run);
     if (!span) {
         size_t usable = mtp_block_run_size(run, block);
-        check_size(OWN_RUN, is_debugging() ? large_bytes(usable) : usable, asked, block);
+        check_size(OWN_RUN, is_debugging() ? large_usable_bytes(usable) : usable, asked, block);
         mtp_block_give_run(cache, run);
         return;
     }

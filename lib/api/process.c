@@ -7,6 +7,7 @@
 #include "../observe/quiet_thread.h"
 #include "../observe/report.h"
 #include "../observe/stats.h"
+#include "../pages/huge.h"
 #include "../pool/bypass.h"
 #include "route.h"
 
@@ -56,6 +57,7 @@ static void become_founder(void)
 
 static void after_fork(void)
 {
+    mtp_huge_note_fork();
     mtp_registry_after_fork();
     /* Not if this fork came from a signal handler, in the middle of another or of a call. */
     if (!gate_is_entered() && !mtp_registry_is_forking() && mtp_gate_try_enter()) {

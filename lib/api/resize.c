@@ -32,7 +32,7 @@ size_t mtpool_good_size(size_t size)
         is_impossible(size) ? FIRST_LEVEL : route(&(struct request){.size = size, .alignment = 1});
     if (place == FIRST_LEVEL || (place == OWN_RUN && is_debugging()))
         return size;
-    return place == OWN_RUN ? large_bytes(size) : bucket_bytes(place);
+    return place == OWN_RUN ? large_usable_bytes(size) : bucket_bytes(place);
 }
 
 bool mtpool_owns(const void *address)
@@ -51,7 +51,7 @@ static void *try_with_headroom(const struct request *request, size_t usable)
     bool grows_by_steps =
         request->size > max_size(usable, LARGEST_EXACT_BYTES) && request->size <= usable / 4 * 7;
     if (!grows_by_steps || roomy.size <= request->size || setting(MTPOOL_OPT_LIMIT) ||
-        !lists_may_open())
+        setting(MTPOOL_OPT_RESIDENT_LIMIT) || !lists_may_open())
         return NULL;
     return mtp_try_request(&roomy);
 }

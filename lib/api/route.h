@@ -10,9 +10,6 @@
 #define FIRST_LEVEL 0
 #define OWN_RUN BUCKETS
 
-/* A run knows which of its pages are zero already, and a span does not. */
-#define LARGEST_CLEARED_IN_SPANS (128 * KIB)
-
 ALWAYS_INLINE size_t aligned_bytes(size_t size, size_t alignment)
 {
     return alignment == 1 ? size : mtpool_inline_aligned_bytes(alignment, size);
@@ -25,8 +22,7 @@ ALWAYS_INLINE size_t route(const struct request *request)
     if ((bytes > setting(MTPOOL_OPT_MAX_BYTES) || unlikely(setting(MTPOOL_OPT_FORCE_MALLOC))) &&
         find_first_level())
         return FIRST_LEVEL;
-    if (bytes > (request->zeroed ? LARGEST_CLEARED_IN_SPANS : LARGEST_BUCKET_BYTES) ||
-        request->alignment > UNIT_BYTES)
+    if (bytes > LARGEST_BUCKET_BYTES || request->alignment > UNIT_BYTES)
         return OWN_RUN;
     size_t number = bucket_number(bytes);
     bool needs_twin =
@@ -42,7 +38,7 @@ static inline bool suits(size_t place, size_t usable, const struct request *requ
     return request->size <= usable &&
            ((request->size > LARGEST_EXACT_BYTES && request->size > usable / 2) ||
             (route(request) == place &&
-             (place != OWN_RUN || large_bytes(request->size) == usable)));
+             (place != OWN_RUN || large_usable_bytes(request->size) == usable)));
 }
 
 /* The run of a block that is to be freed, resized or measured; NULL for one of the first level. */

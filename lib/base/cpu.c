@@ -10,14 +10,19 @@
 
 /* All atomic. */
 static uint16_t turn_of_cpu[MAX_CPUS]; /* 1 for the first that was seen, and so on; or 0 */
-static size_t cpus_seen, usable_cpus, blind_moves;
+static size_t cpus_seen, usable_cpus, blind_moves, shard_limit = MAX_SHARDS;
 
 THREAD_LOCAL size_t mtp_my_shard;
+
+void mtp_shard_set_limit(size_t count)
+{
+    POKE(shard_limit, count);
+}
 
 static size_t most_shards(void)
 {
     size_t chosen = setting(MTPOOL_OPT_SHARDS);
-    return chosen == AUTO_SHARDS ? MAX_SHARDS : chosen;
+    return min_size(chosen == AUTO_SHARDS ? MAX_SHARDS : chosen, PEEK(shard_limit));
 }
 
 void mtp_shard_follow_cpu(void)
@@ -47,6 +52,6 @@ size_t mtp_cpu_count(void)
 
 size_t mtp_shard_forecast(void)
 {
-    return setting(MTPOOL_OPT_SHARDS) == AUTO_SHARDS ? min_size(mtp_cpu_count(), MAX_SHARDS)
+    return setting(MTPOOL_OPT_SHARDS) == AUTO_SHARDS ? min_size(mtp_cpu_count(), most_shards())
                                                      : most_shards();
 }

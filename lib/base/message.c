@@ -10,7 +10,7 @@
 
 void mtp_say(const char *format, ...)
 {
-    char line[320] = "mtpool: ";
+    char line[360] = "mtpool: ";
     size_t length = strlen(line);
     va_list arguments;
     va_start(arguments, format);

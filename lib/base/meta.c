@@ -51,7 +51,7 @@ static struct slab *fresh_slab(struct slabs *slabs)
 /* False if the system has no more. */
 static bool map_slabs(struct slabs *slabs)
 {
-    char *start = mtp_os_map(SLABS_PER_MAPPING * SLAB_BYTES, SLAB_BYTES, 0);
+    char *start = mtp_os_map_small(SLABS_PER_MAPPING * SLAB_BYTES, SLAB_BYTES);
     if (!start)
         return false;
     mtp_lock(&slabs->lock, RANK_META);
@@ -98,7 +98,7 @@ void *mtp_meta_alloc(size_t bytes)
 {
     size_t size_class = size_class_of(bytes);
     if (size_class >= SIZE_CLASSES)
-        return mtp_os_map(record_bytes(size_class), 1, 0);
+        return mtp_os_map_small(record_bytes(size_class), 1);
     struct slabs *mine = &slabs_by_shard[mtp_my_shard];
     void *record;
     while (!(record = take_record(mine, size_class)) && map_slabs(mine))

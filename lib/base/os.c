@@ -7,6 +7,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -14,6 +15,7 @@
 
 /* The kernel's numbers, which not every libc's headers have. */
 enum {
+    ADVICE_FREE = 8,
     ADVICE_COLD = 20,
     ADVICE_POPULATE_WRITE = 23,
     MEMBARRIER_PRIVATE_EXPEDITED = 1 << 3,
@@ -57,12 +59,26 @@ bool mtp_os_unmap(void *start, size_t bytes)
     return bytes == 0 || KEEPING_ERRNO(UNLOCKED(munmap(start, bytes))) == 0;
 }
 
+/* Linux 6.7 to 6.12 ignore the hint of a long mapping, unless there is a huge page of room after
+ * it. They follow it for a short one, which can then grow. */
+static bool map_exactly(uintptr_t address, size_t bytes)
+{
+    size_t page = mtp_os_page_bytes();
+    char *start = map_pages(address, page);
+    if ((uintptr_t)start == address && mtp_os_extend(start, page, bytes))
+        return true;
+    mtp_os_unmap(start, start ? page : 0);
+    return false;
+}
+
 void *mtp_os_map(size_t bytes, size_t alignment, uintptr_t hint)
 {
     char *start = map_pages(hint, bytes);
-    if ((uintptr_t)start == hint || (uintptr_t)start % alignment == 0)
+    if (!start || (hint ? (uintptr_t)start == hint : (uintptr_t)start % alignment == 0))
         return start;
     mtp_os_unmap(start, bytes);
+    if (hint && map_exactly(hint, bytes))
+        return (void *)hint;
 
     start = map_pages(0, bytes + alignment);
     if (!start)
@@ -73,12 +89,20 @@ void *mtp_os_map(size_t bytes, size_t alignment, uintptr_t hint)
     return start + before;
 }
 
+void *mtp_os_map_small(size_t bytes, size_t alignment)
+{
+    void *start = mtp_os_map(bytes, alignment, 0);
+    if (start)
+        mtp_os_advise_huge(start, bytes, false);
+    return start;
+}
+
 void *mtp_os_map_once(void **slot, size_t bytes)
 {
     void *mapped = __atomic_load_n(slot, __ATOMIC_ACQUIRE);
     if (mapped)
         return mapped;
-    void *fresh = map_pages(0, bytes);
+    void *fresh = mtp_os_map_small(bytes, 1);
     if (!fresh || __atomic_compare_exchange_n(slot, &mapped, fresh, false, __ATOMIC_ACQ_REL,
                                               __ATOMIC_ACQUIRE))
         return fresh;
@@ -86,14 +110,39 @@ void *mtp_os_map_once(void **slot, size_t bytes)
     return mapped;
 }
 
-int mtp_os_extend(void *start, size_t old_bytes, size_t bytes)
+static void *remap_pages(void *start, size_t old_bytes, size_t bytes, int flags)
 {
-    return ERROR_OF((intptr_t)mremap(start, old_bytes, bytes, 0));
+    void *moved = KEEPING_ERRNO(UNLOCKED(mremap(start, old_bytes, bytes, flags)));
+    return moved == MAP_FAILED ? NULL : moved;
 }
 
-int mtp_os_move(void *start, size_t old_bytes, size_t bytes, void *to)
+bool mtp_os_extend(void *start, size_t old_bytes, size_t bytes)
 {
-    return ERROR_OF((intptr_t)mremap(start, old_bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, to));
+    return remap_pages(start, old_bytes, bytes, 0) != NULL;
+}
+
+void *mtp_os_remap(void *start, size_t old_bytes, size_t bytes)
+{
+    return remap_pages(start, old_bytes, bytes, MREMAP_MAYMOVE);
+}
+
+static size_t soft_limit(int resource)
+{
+    struct rlimit limit;
+    return OPTIONAL(getrlimit(resource, &limit)) && limit.rlim_cur < SIZE_MAX
+               ? (size_t)limit.rlim_cur
+               : SIZE_MAX;
+}
+
+size_t mtp_os_address_limit(void)
+{
+    return min_size(soft_limit(RLIMIT_AS), soft_limit(RLIMIT_DATA));
+}
+
+size_t mtp_os_physical_bytes(void)
+{
+    long pages = PEEK(basics_only) ? -1 : KEEPING_ERRNO(sysconf(_SC_PHYS_PAGES));
+    return mtpool_inline_bytes(0, (size_t)pages, mtp_os_page_bytes());
 }
 
 /* This points into the first stack, so it lies near the top of the address space, and is random. */
@@ -124,6 +173,22 @@ bool mtp_os_release(void *start, size_t bytes)
            KEEPING_ERRNO(advise(start, bytes, MADV_DONTNEED)) == 0;
 }
 
+/* Some emulators say yes to a release, and do nothing. So the first one is checked. */
+bool mtp_os_release_to_zero(void *start, size_t bytes)
+{
+    static enum { UNTRIED, HONOURED, IGNORED } releases; /* atomic */
+    if (likely(PEEK(releases) != UNTRIED))
+        return PEEK(releases) == HONOURED && mtp_os_release(start, bytes);
+    volatile char *witness = start, before = *witness;
+    *witness = 1;
+    if (mtp_os_release(start, bytes))
+        POKE(releases, *witness == 0 ? HONOURED : IGNORED);
+    if (*witness == 0)
+        return true;
+    *witness = before;
+    return false;
+}
+
 void mtp_os_touch(void *start, size_t bytes)
 {
     size_t page = mtp_os_page_bytes();
@@ -142,28 +207,37 @@ bool mtp_os_advise_huge(void *start, size_t bytes, bool huge)
     return OPTIONAL(advise(start, bytes, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE));
 }
 
-/* The kernel has to split a huge page in order to treat one part of it as cold. */
-void mtp_os_split_huge_page(void *page)
+/* The kernel has to split a huge page in order to treat one part of it as cold; or as unwanted,
+ * which is the only way before Linux 5.4. */
+void mtp_os_split_huge_page(void *unwanted_page)
 {
-    (void)OPTIONAL(advise(page, mtp_os_page_bytes(), ADVICE_COLD));
+    size_t page = mtp_os_page_bytes();
+    if (!OPTIONAL(advise(unwanted_page, page, ADVICE_COLD)))
+        (void)OPTIONAL(advise(unwanted_page, page, ADVICE_FREE));
 }
 
-static int ask_residence(const void *address, unsigned char *answer)
+void mtp_os_split_holed_pages(void *start, size_t bytes)
 {
-    void *page = (void *)((uintptr_t)address & -mtp_os_page_bytes());
-    return PEEK(basics_only) ? EPERM : ERROR_OF(mincore(page, 1, answer));
+    (void)OPTIONAL(advise(start, bytes, ADVICE_COLD));
 }
 
-bool mtp_os_is_resident(const void *address)
+size_t mtp_os_resident_bytes(void *start, size_t bytes)
 {
-    unsigned char answer = 0;
-    return ask_residence(address, &answer) == 0 && answer & 1;
+    unsigned char answers[MOST_RESIDENCE_BYTES / (4 * KIB)];
+    size_t page = mtp_os_page_bytes(), resident = 0;
+    ASSERT(bytes <= MOST_RESIDENCE_BYTES);
+    if (!OPTIONAL(mincore(start, bytes, answers)))
+        return bytes;
+    for (size_t i = 0; i < bytes / page; i++)
+        resident += answers[i] & 1;
+    return resident * page;
 }
 
 bool mtp_os_is_unmapped(const void *address)
 {
     unsigned char answer;
-    return ask_residence(address, &answer) == ENOMEM;
+    void *page = (void *)((uintptr_t)address & -mtp_os_page_bytes());
+    return !PEEK(basics_only) && ERROR_OF(mincore(page, 1, &answer)) == ENOMEM;
 }
 
 /* ---- Threads ---- */
@@ -197,9 +271,14 @@ size_t mtp_os_usable_cpus(void)
 /* From glibc 2.32. It stays false once a thread has been started, even in a forked child. */
 extern __attribute__((weak, visibility("default"))) char __libc_single_threaded;
 
+bool mtp_os_has_had_one_thread(void)
+{
+    return &__libc_single_threaded && PEEK(__libc_single_threaded);
+}
+
 size_t mtp_os_thread_count(void)
 {
-    if (&__libc_single_threaded && PEEK(__libc_single_threaded))
+    if (mtp_os_has_had_one_thread())
         return 1;
     /* The directory has two links of its own, and one for each thread. */
     struct stat tasks;

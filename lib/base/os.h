@@ -23,28 +23,41 @@ void mtp_os_keep_to_basics(bool on);
 size_t mtp_os_page_bytes(void);
 /* Zeroed pages, or NULL. They lie at `hint` if that is free, and are otherwise aligned. */
 void *mtp_os_map(size_t bytes, size_t alignment, uintptr_t hint);
+/* The same, with no hint, on small pages even where the system's default is huge ones. */
+void *mtp_os_map_small(size_t bytes, size_t alignment);
 /* What the slot points to, mapped now by whichever thread is first; or NULL. */
 void *mtp_os_map_once(void **slot, size_t bytes);
 bool mtp_os_unmap(void *start, size_t bytes);
-/* Both grow a mapping, and return 0 or an errno value. The first does so in place, and the second
- * moves its pages onto the mapping at `to`. */
-int mtp_os_extend(void *start, size_t old_bytes, size_t bytes);
-int mtp_os_move(void *start, size_t old_bytes, size_t bytes, void *to);
+/* Both grow a mapping, or leave it whole. The second may move it to any page, and returns where it
+ * is now. It needs no more address space than the new length. */
+bool mtp_os_extend(void *start, size_t old_bytes, size_t bytes);
+void *mtp_os_remap(void *start, size_t old_bytes, size_t bytes);
+/* Optional. The most that the process may map, and the machine's memory; or SIZE_MAX. */
+size_t mtp_os_address_limit(void);
+size_t mtp_os_physical_bytes(void);
 /* A random address, far from where the system puts other mappings; 0 where addresses are scarce. */
 uintptr_t mtp_os_quiet_address(size_t alignment);
 
 /* ---- Pages ---- */
 
-/* Drops the pages, and says whether they are gone. */
+/* Both drop the pages, and say whether the system agreed. The second is for pages that nobody else
+ * may be using, and makes sure that they read as zero. */
 bool mtp_os_release(void *start, size_t bytes);
+bool mtp_os_release_to_zero(void *start, size_t bytes);
 /* Faults a range in, and keeps its contents. No other thread may be using it. */
 void mtp_os_touch(void *start, size_t bytes);
 /* Optional, and only advice. */
 bool mtp_os_populate(void *start, size_t bytes);
 bool mtp_os_advise_huge(void *start, size_t bytes, bool huge);
-void mtp_os_split_huge_page(void *page);
-/* Optional. Whether the page of an address is in memory; and whether nothing is mapped there. */
-bool mtp_os_is_resident(const void *address);
+/* Optional. Neither splits a huge page that another process shares. The first may drop its page.
+ * The second is for huge pages that have holes already. */
+void mtp_os_split_huge_page(void *unwanted_page);
+void mtp_os_split_holed_pages(void *start, size_t bytes);
+
+#define MOST_RESIDENCE_BYTES (2 * MIB)
+/* Optional. How much of some whole pages is in memory: all, if the system does not say. */
+size_t mtp_os_resident_bytes(void *start, size_t bytes);
+/* Optional. Whether nothing is mapped there. */
 bool mtp_os_is_unmapped(const void *address);
 
 /* ---- Threads ---- */
@@ -57,6 +70,8 @@ bool mtp_os_prepare_fence(void);
 int mtp_os_cpu(void);
 size_t mtp_os_usable_cpus(void);
 
+/* True only if the process has never had a second. */
+bool mtp_os_has_had_one_thread(void);
 /* Optional. How many threads the process has now, or 0. */
 size_t mtp_os_thread_count(void);
 

@@ -92,6 +92,9 @@ static bool parse_format(const char *text, size_t *value)
 }
 
 #define SWITCH .parse = mtp_parse_switch, .most = 1, .accepts = "on or off", .words = {"off", "on"}
+#define CAP                                                                                        \
+    .parse = parse_limit, .most = SIZE_MAX, .accepts = "none or a size such as 512M or 1.5G",      \
+    .words = {"none"}
 
 static const struct setting {
     const char *name;
@@ -106,8 +109,7 @@ static const struct setting {
                           .accepts = "auto or 1 to 4096", .words = {"auto"}},
     [MTPOOL_OPT_CACHE_BYTES] = {"CACHE_BYTES", mtp_parse_bytes, 16 * MIB, .most = SIZE_MAX,
                                 .accepts = "a size such as 512k or 16M"},
-    [MTPOOL_OPT_LIMIT] = {"LIMIT", parse_limit, 0, .most = SIZE_MAX,
-                          .accepts = "none or a size such as 512M or 1.5G", .words = {"none"}},
+    [MTPOOL_OPT_LIMIT] = {"LIMIT", CAP},
     [MTPOOL_OPT_MAX_BYTES] = {"MAX_BYTES", parse_max_bytes, MTPOOL_SMALL_BYTES,
                               .least = MTPOOL_SMALL_BYTES, .most = ALL_SIZES, .fixed = true,
                               .accepts = "all or a size from 128 up", .largest = "all"},
@@ -132,6 +134,7 @@ static const struct setting {
                             .accepts = "on, off or a size up to 1G", .words = {"off"}},
     [MTPOOL_OPT_REPORT_SECONDS] = {"REPORT_SECONDS", parse_seconds, 0, .most = MOST_REPORT_SECONDS,
                                    .accepts = "whole seconds such as 30 or 5m, up to a week"},
+    [MTPOOL_OPT_RESIDENT_LIMIT] = {"RESIDENT_LIMIT", CAP},
 };
 
 bool mtp_settings_accept(mtpool_option option, size_t value)
@@ -229,7 +232,7 @@ static size_t bucket_named(const char *name)
 
 static void report_unknown(const char *variable)
 {
-    char names[200] = "BATCH_<size>, REPORT_DIR";
+    char names[220] = "BATCH_<size>, REPORT_DIR";
     for (size_t option = 0; option < OPTIONS; option++)
         (void)snprintf(strchr(names, 0), sizeof names - strlen(names), ", %s", rows[option].name);
     mtp_say("%.*s: unknown setting, ignored; expected " PREFIX " and one of %s", QUOTED_CHARS,

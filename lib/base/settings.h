@@ -5,7 +5,7 @@
 #include "message.h"
 #include "sizes.h"
 
-#define OPTIONS (MTPOOL_OPT_REPORT_SECONDS + 1)
+#define OPTIONS (MTPOOL_OPT_RESIDENT_LIMIT + 1)
 #define AUTO_BATCH 0
 #define AUTO_SHARDS 0
 #define AUTO_RETAIN SIZE_MAX

@@ -3,9 +3,11 @@
 /* NOLINTBEGIN(bugprone-macro-parentheses): these are designated initialisers */
 #define SMALL(number) [number] = (number)*LIST_SCALE
 
+/* A bucket's size divided by 8, from that size without its stagger. */
+#define WORDS(round) ((round) + ((round) >= 4096 / 8 ? STAGGER_BYTES / 8 : 0))
 /* The four buckets of the doubling that starts at 128 << n bytes. */
 #define QUARTER(n, i)                                                                              \
-    [((4 + (i)) << ((n) + 2)) + 1 ...(5 + (i)) << ((n) + 2)] =                                     \
+    [WORDS((4 + (i)) << ((n) + 2)) + 1 ... WORDS((5 + (i)) << ((n) + 2))] =                        \
         (SMALL_BUCKETS + 4 * (n) + (i) + 1) * LIST_SCALE
 #define DOUBLING(n) QUARTER(n, 0), QUARTER(n, 1), QUARTER(n, 2), QUARTER(n, 3)
 /* NOLINTEND(bugprone-macro-parentheses) */

@@ -3,15 +3,17 @@
  * Buckets 1 to 16 are SGI's, 8 bytes apart. Above them, for MTPOOL_MAX_BYTES, each doubling has
  * four more. In either range, a multiple of a power of two rounds up to another multiple of it.
  *
- * Blocks of a page or more are staggered, so that they do not all start at one offset in a page and
- * compete for one set of the processor's cache. Each such bucket has an aligned twin, of the same
- * size, for requests that need more than MTPOOL_LIST_ALIGNMENT. Number 0 is no bucket. */
+ * From a page up, each bucket is a cache line larger than that. So some pages and a small header
+ * fit in it, and its blocks are staggered: they do not all start at one offset in a page, and
+ * compete for one set of the processor's cache. Each such bucket has an aligned twin without that
+ * line, for requests that need more than MTPOOL_LIST_ALIGNMENT. Number 0 is no bucket. */
 #ifndef MTP_SIZES_H
 #define MTP_SIZES_H
 
 #include "base.h"
 
-#define LARGEST_BUCKET_BYTES (256 * KIB)
+#define STAGGER_BYTES CACHE_LINE
+#define LARGEST_BUCKET_BYTES (256 * KIB + STAGGER_BYTES)
 #define SMALL_BUCKETS 16
 #define FIRST_STAGGERED_BUCKET 36 /* 4 KiB */
 #define LAST_PLAIN_BUCKET 60
@@ -38,12 +40,17 @@ static inline size_t plain_bucket(size_t number)
     return number > LAST_PLAIN_BUCKET ? number - TWIN_DISTANCE : number;
 }
 
+static inline bool is_staggered(size_t number)
+{
+    return number >= FIRST_STAGGERED_BUCKET && number <= LAST_PLAIN_BUCKET;
+}
+
 static inline size_t bucket_bytes(size_t number)
 {
     if (number <= SMALL_BUCKETS)
         return number * 8;
     size_t step = plain_bucket(number) - SMALL_BUCKETS - 1;
-    return (step % 4 + 5) << (step / 4 + 5);
+    return ((step % 4 + 5) << (step / 4 + 5)) + (is_staggered(number) ? STAGGER_BYTES : 0);
 }
 
 #endif

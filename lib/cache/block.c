@@ -49,12 +49,10 @@ void *mtp_block_take(struct cache *cache, struct bucket *bucket, struct leases *
     void *block = obtain_block(cache, bucket, leases, request->charge);
     if (unlikely(!block))
         return NULL;
-    if (is_debugging())
-        mtp_debug_hand_out(bucket, block, request->size);
-    else
-        clear_mark(block);
-    return request->zeroed ? memset(block, 0, is_debugging() ? request->size : bucket->size)
-                           : block;
+    if (!is_debugging())
+        return block_hand_out(bucket, block, request->zeroed);
+    mtp_debug_hand_out(bucket, block, request->size);
+    return request->zeroed ? memset(block, 0, request->size) : block;
 }
 
 void mtp_block_give(struct cache *cache, struct bucket *bucket, struct leases *leases, void *block)
@@ -108,9 +106,9 @@ void *mtp_block_take_run(struct cache *cache, const struct request *request)
 
 size_t mtp_block_run_size(struct run *run, const void *block)
 {
-    if (unlikely(block != run->start))
-        mtp_abort_misuse(INTERIOR_POINTER, block);
-    return is_debugging() ? mtp_debug_run_size(run) : run->bytes;
+    if (unlikely(run->is_kept || block != first_block_of(run)))
+        mtp_abort_misuse(run->is_kept ? DOUBLE_FREE : INTERIOR_POINTER, block);
+    return is_debugging() ? mtp_debug_run_size(run) : large_in_run(run)->usable;
 }
 
 void mtp_block_give_run(struct cache *cache, struct run *run)
@@ -121,6 +119,6 @@ void mtp_block_give_run(struct cache *cache, struct run *run)
         mtp_large_give(ledger_of(cache), run);
         mtp_gate_leave();
     } else {
-        mtp_bypass_give(run->start);
+        mtp_bypass_give(first_block_of(run));
     }
 }

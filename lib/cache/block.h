@@ -4,6 +4,7 @@
 #ifndef MTP_BLOCK_H
 #define MTP_BLOCK_H
 
+#include "../pages/contents.h"
 #include "../pool/debug.h"
 #include "lease.h"
 
@@ -11,6 +12,19 @@
 
 void *mtp_block_take(struct cache *cache, struct bucket *bucket, struct leases *leases,
                      const struct request *request);
+
+/* For a block that has just left a list or the pool. One with a mark has been in use lately. */
+ALWAYS_INLINE void *block_hand_out(const struct bucket *bucket, void *block, bool zeroed)
+{
+    if (!zeroed)
+        clear_mark(block);
+    else if (bucket->size <= MTPOOL_DENSE_BYTES)
+        memset(block, 0, bucket->size);
+    else
+        (is_marked(block) ? mtp_contents_clear_warm : mtp_contents_clear)(block, bucket->size);
+    return block;
+}
+
 /* The block must have passed its check. */
 void mtp_block_give(struct cache *cache, struct bucket *bucket, struct leases *leases, void *block);
 

@@ -162,6 +162,7 @@ static void start_background(void)
         join_background();
     if (!change_background(NO_THREAD, STARTING))
         return;
+    mtp_retain_survey_system();
     mtp_ticker_switch(true);
     int error =
         is_stopping() ? ECANCELED : mtp_quiet_thread_start(&background.thread, run_background);

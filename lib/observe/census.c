@@ -36,9 +36,9 @@ static void count_threads(struct census *census)
 static void count_shard(struct census *census, size_t shard)
 {
     shard_lock(shard);
-    census->total.lock_waits += mtp_shards[shard].lock_waits;
+    census->total.lock_waits += mtp_shards[shard]->lock_waits;
     for (size_t number = 0; number < BUCKETS; number++) {
-        const struct tally *tally = &mtp_shards[shard].buckets[number].tally;
+        const struct tally *tally = &mtp_shards[shard]->buckets[number].tally;
         struct bucket_census *row = &census->buckets[plain_bucket(number)];
         row->live_bytes += tally->bytes_out + (shard == 0 ? mtp_bypass_bytes_out(number) : 0);
         row->refills += tally->refills;

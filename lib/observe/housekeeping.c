@@ -9,6 +9,8 @@
 
 /* Threads cannot start or exit meanwhile. */
 #define CACHES_PER_STEP 16
+/* Nor can they map memory. */
+#define BYTES_PER_STEP (4 * MIB)
 
 void mtp_housekeeping_page_in(void)
 {
@@ -41,14 +43,16 @@ static bool has_pages_over_floor(void)
     return mtp_retain_over_floor() > 0;
 }
 
-static void release_old_pages(bool (*should_stop)(void))
+/* If a caller has moved the hand on since the last tick, what is old now was freed only since. */
+static void release_old_pages(size_t hand, bool (*should_stop)(void))
 {
-    size_t hand = current_lap() * STOPS_PER_LAP;
+    if (hand / STOPS_PER_LAP != current_lap())
+        return;
     for (bool has_more = true; has_more && !should_stop() && has_pages_over_floor();) {
         /* The total lags behind, so it is counted afresh once it says that enough has gone. */
         for (size_t bytes; has_more && !should_stop() && (bytes = mtp_retain_over_floor()) > 0;) {
             mtp_gate_enter();
-            has_more = mtp_surplus_step(&hand, min_size(bytes, FRAME_BYTES));
+            has_more = mtp_surplus_step(&hand, min_size(bytes, BYTES_PER_STEP));
             mtp_gate_leave();
             if (mtp_ticker_wait_until(0))
                 mtp_housekeeping_page_in();
@@ -58,9 +62,11 @@ static void release_old_pages(bool (*should_stop)(void))
 
 bool mtp_housekeeping_tick(bool (*should_stop)(void))
 {
+    static size_t lap_start;
     bool was_busy = mtp_ticker_begin_tick();
-    release_old_pages(should_stop);
+    mtp_retain_survey_system();
+    release_old_pages(lap_start, should_stop);
     take_idle_caches();
-    mtp_surplus_start_lap();
+    lap_start = mtp_surplus_start_lap();
     return has_pages_over_floor() || was_busy;
 }

@@ -138,7 +138,8 @@ void mtp_stats_say_leaks(void)
     struct census census;
     mtp_census_take(&census);
     for (size_t number = 1; number < COUNT_OF(census.buckets); number++) {
-        size_t blocks = census.buckets[number].live_bytes / bucket_bytes(number);
+        size_t blocks =
+            (census.buckets[number].live_bytes + bucket_bytes(number) - 1) / bucket_bytes(number);
         if (blocks > 0)
             mtp_say("leak: %zu block%s of %zu bytes", blocks, blocks > 1 ? "s" : "",
                     bucket_bytes(number));

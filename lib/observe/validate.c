@@ -41,7 +41,7 @@ static size_t idle_bytes_in(const struct ring *spans)
 
 static void validate_shard(size_t number)
 {
-    const struct shard *shard = &mtp_shards[number];
+    const struct shard *shard = mtp_shards[number];
     ASSERT(idle_bytes_in(&shard->with_idle_pages) == shard->stock.kept.bytes);
 
     size_t bytes_out = 0;
@@ -105,7 +105,8 @@ static void validate_arena(const struct arena *arena)
         frames += count_bits(region->mapped);
     }
     ASSERT(memcmp(units, arena->units, sizeof units) == 0);
-    ASSERT((units[DIRTY] + units[READY]) * UNIT_BYTES == arena->stock.kept.bytes);
+    ASSERT((units[DIRTY] + units[READY]) * UNIT_BYTES == arena->stock.kept.bytes ||
+           ring_first(&arena->mappings));
     ASSERT(frames * FRAME_BYTES == arena->mapped_bytes);
 }
 

@@ -105,6 +105,15 @@ void mtp_arena_add(struct extent extent, enum unit_kind kind)
         mark_young(extent);
 }
 
+size_t mtp_arena_bytes_in(struct extent extent, enum unit_kind kind)
+{
+    size_t units = 0;
+    for (size_t at = extent.first; at < extent.end; at = next_word(at))
+        units += count_bits(extent.region->sets[kind].bits[at / WORD_BITS] &
+                            range_in_word(at, extent.end));
+    return units * UNIT_BYTES;
+}
+
 size_t mtp_arena_remove(struct extent extent, enum unit_kind kind)
 {
     size_t units = bits_fill(extent.region->sets[kind].bits, extent.first, extent.end, false);

@@ -18,12 +18,13 @@ _Static_assert(REGION_UNITS >> (LENGTH_ORDERS - 1) == 1, "an order for each leng
 /* Guarded by its lock. Others peek at the counts. */
 struct arena {
     _Alignas(2 * CACHE_LINE) struct lock lock;
-    struct stock stock;       /* its DIRTY and READY units */
+    struct stock stock;       /* its DIRTY and READY units, and its mappings */
     size_t units[UNIT_KINDS]; /* how many there are of each kind */
     size_t mapped_bytes;
     bool is_growing;       /* atomic: it has asked the background thread to page in ahead */
     bool is_paging_in;     /* atomic: a request is doing that itself */
     struct region *newest; /* of all its regions */
+    struct ring mappings;  /* that have been freed and are kept, the oldest first */
     struct ring keeping;   /* regions that have some of the stock */
     struct ring sets[UNIT_KINDS][LENGTH_ORDERS]; /* by the highest bit of `longest` */
 };
@@ -58,8 +59,7 @@ static inline struct extent extent_of(const char *start, size_t bytes)
     struct region *region = region_of(start);
     if (!region) /* whatever is mapped has one */
         __builtin_unreachable();
-    size_t units = round_up((uintptr_t)start % UNIT_BYTES + bytes, UNIT_BYTES) / UNIT_BYTES;
-    return (struct extent){region, unit_of(start), unit_of(start) + units};
+    return (struct extent){region, unit_of(start), unit_of(start) + units_touched(start, bytes)};
 }
 
 /* Of a stretch of neighbouring frames. */
@@ -99,7 +99,8 @@ struct extent mtp_arena_find(struct arena *arena, enum unit_kind kind, size_t co
                              size_t alignment);
 /* None of the units may be of that kind yet. */
 void mtp_arena_add(struct extent extent, enum unit_kind kind);
-/* Returns how many bytes were of that kind. */
+/* Both return how many bytes were of that kind. */
+size_t mtp_arena_bytes_in(struct extent extent, enum unit_kind kind);
 size_t mtp_arena_remove(struct extent extent, enum unit_kind kind);
 /* Removes mapped units from every set, and returns how many of their bytes were in the stock. */
 size_t mtp_arena_withdraw(struct extent extent);

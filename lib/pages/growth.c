@@ -61,32 +61,36 @@ static struct arena *lock_owner(const char *start, struct arena *home, enum unit
     return owner;
 }
 
-static struct arena *map_chunk(struct arena *home, struct site site, pager *page_in)
+static struct arena *map_chunk(struct arena *home, struct site site, enum unit_kind kind,
+                               pager *page_in)
 {
     /* If it lands elsewhere, this alignment keeps it within one region. */
     char *start = mtp_os_map(site.bytes, (size_t)1 << log2_up(site.bytes), site.address);
-    if (!start || !mtp_pagemap_cover(start, site.bytes)) {
+    if (!start || !mtp_pagemap_cover(start, site.bytes, NULL) ||
+        (kind != FREE && !mtp_retain_commit(site.bytes))) {
         mtp_os_unmap(start, start ? site.bytes : 0);
         abandon_site(site);
         return NULL;
     }
-    bool is_ready = page_in != NULL;
-    if (is_ready)
+    if (kind == READY)
         page_in(start);
-    else /* the system's default may be huge pages */
-        mtp_os_advise_huge(start, site.bytes, false);
+    else /* the system's default may be either */
+        mtp_os_advise_huge(start, site.bytes, kind == DIRTY);
     struct extent extent = extent_of(start, site.bytes);
     struct region *region = extent.region;
 
-    struct arena *arena = lock_owner(start, home, is_ready ? VACANT_FOR_DENSE : VACANT_FOR_SPARSE);
+    struct arena *arena =
+        lock_owner(start, home, kind == READY ? VACANT_FOR_DENSE : VACANT_FOR_SPARSE);
     if (!site.extent.region && (uintptr_t)start == site.address && PEEK(region->mapped) == 0)
         vacate((struct extent){region, 0, REGION_UNITS});
     mtp_arena_remove(extent, region->vacant_kind);
     ATOMIC_OR(region->mapped, extent_frames(extent));
-    mtp_arena_add(extent, is_ready ? READY : FREE);
-    if (is_ready) {
+    if (kind == DIRTY)
+        mtp_arena_add(extent, FREE);
+    mtp_arena_add(extent, kind);
+    if (kind != FREE) {
         ATOMIC_OR(region->huge, extent_frames(extent));
-        mtp_retain_note_commit(&arena->stock, site.bytes);
+        mtp_retain_note_new_pages(&arena->stock, site.bytes);
     }
     POKE(arena->mapped_bytes, arena->mapped_bytes + site.bytes);
     arena_unlock(arena);
@@ -94,14 +98,15 @@ static struct arena *map_chunk(struct arena *home, struct site site, pager *page
     return arena;
 }
 
-struct arena *mtp_growth_map(struct arena *home, size_t bytes)
+struct arena *mtp_growth_map(struct arena *home, size_t bytes, enum unit_kind kind)
 {
-    return map_chunk(home, claim_site(home, VACANT_FOR_SPARSE, round_up(bytes, FRAME_BYTES)), NULL);
+    return map_chunk(home, claim_site(home, VACANT_FOR_SPARSE, round_up(bytes, FRAME_BYTES)), kind,
+                     NULL);
 }
 
 struct arena *mtp_growth_map_ready(struct arena *home, pager *page_in)
 {
-    return map_chunk(home, claim_site(home, VACANT_FOR_DENSE, FRAME_BYTES), page_in);
+    return map_chunk(home, claim_site(home, VACANT_FOR_DENSE, FRAME_BYTES), READY, page_in);
 }
 
 void mtp_growth_map_end_of(struct extent extent)
@@ -116,7 +121,7 @@ void mtp_growth_map_end_of(struct extent extent)
         site = site_at(extent);
     arena_unlock(arena);
     if (site.bytes > 0)
-        map_chunk(arena, site, NULL);
+        map_chunk(arena, site, FREE, NULL);
 }
 
 bool mtp_growth_unmap(struct extent extent)
@@ -129,6 +134,7 @@ bool mtp_growth_unmap(struct extent extent)
                        (extent.end - extent.first) * RUN_RECORD_BYTES);
     mtp_pagemap_note_unmapping(extent_start(extent), extent_bytes(extent));
     uint64_t huge = __atomic_fetch_and(&region->huge, ~frames, __ATOMIC_RELAXED) & frames;
+    ATOMIC_AND(region->holed, ~frames);
     ATOMIC_AND(region->mapped, ~frames);
     if (!mtp_os_unmap(extent_start(extent), extent_bytes(extent))) {
         ATOMIC_OR(region->mapped, frames);

@@ -8,9 +8,10 @@
 typedef void pager(char *frame);
 
 /* Both return the arena that the frames joined, which is `home` unless the system chose their
- * address; or NULL. The first maps FREE units, on small pages, for a run of this length. The second
- * maps one frame, has it paged in, and adds it as READY units. */
-struct arena *mtp_growth_map(struct arena *home, size_t bytes);
+ * address; or NULL. The first maps frames for a run of this length: FREE ones, on small pages; or
+ * DIRTY ones, on huge pages, which count as kept until they are taken. The second maps one frame,
+ * has it paged in, and adds it as READY. */
+struct arena *mtp_growth_map(struct arena *home, size_t bytes, enum unit_kind kind);
 struct arena *mtp_growth_map_ready(struct arena *home, pager *page_in);
 /* Maps the frames at the end of the extent, if they are vacant: for a run that grows in place. */
 void mtp_growth_map_end_of(struct extent extent);

@@ -3,6 +3,7 @@
 #include "../base/cpu.h"
 #include "../base/gate.h"
 #include "../base/os.h"
+#include "contents.h"
 #include "growth.h"
 #include "huge.h"
 #include "mapping.h"
@@ -16,21 +17,29 @@ static struct extent dirty_part(struct extent extent)
     return extent;
 }
 
-/* Takes the units, and unlocks their arena before it clears them or pages them in. */
-static void occupy_and_unlock(struct extent extent, const struct run_request *request)
+/* Takes the units, unless the resident limit forbids it. Either way it unlocks their arena, before
+ * it clears them or pages them in. */
+static bool occupy_and_unlock(struct extent extent, enum unit_kind kind,
+                              const struct run_request *request)
 {
     struct arena *arena = extent.region->arena;
+    size_t new_bytes = kind == FREE ? extent_bytes(extent) - mtp_arena_bytes_in(extent, DIRTY) : 0;
+    if (new_bytes > 0 && !mtp_retain_commit(new_bytes)) {
+        arena_unlock(arena);
+        return false;
+    }
     struct extent to_clear = request->zeroed ? dirty_part(extent) : (struct extent){0};
-    size_t new_bytes = extent_bytes(extent) - mtp_arena_withdraw(extent);
+    mtp_arena_withdraw(extent);
     if (new_bytes > 0)
-        mtp_retain_note_commit(&arena->stock, new_bytes);
+        mtp_retain_note_new_pages(&arena->stock, new_bytes);
     arena_unlock(arena);
 
     if (to_clear.first < to_clear.end)
-        memset(extent_start(to_clear), 0, extent_bytes(to_clear));
+        mtp_contents_clear(extent_start(to_clear), extent_bytes(to_clear));
     if (new_bytes > 0 && request->is_dense)
         mtp_os_populate(extent_start(extent), extent_bytes(extent));
     mtp_pagemap_label(extent_start(extent), extent_bytes(extent), 0);
+    return true;
 }
 
 static struct run *take_from(struct arena *arena, enum unit_kind kind,
@@ -46,8 +55,9 @@ static struct run *take_from(struct arena *arena, enum unit_kind kind,
         arena_unlock(arena);
         return NULL;
     }
-    occupy_and_unlock(extent, request);
-    return mtp_pagemap_add_run(extent_start(extent), request->bytes);
+    return occupy_and_unlock(extent, kind, request)
+               ? mtp_pagemap_add_run(extent_start(extent), request->bytes)
+               : NULL;
 }
 
 static bool needs_mapping(const struct run_request *request)
@@ -59,7 +69,10 @@ static bool needs_mapping(const struct run_request *request)
 
 struct run *mtp_pages_reuse(const struct run_request *request)
 {
-    return needs_mapping(request) ? NULL : take_from(&mtp_arenas[mtp_my_shard], DIRTY, request);
+    struct arena *home = &mtp_arenas[mtp_my_shard];
+    if (needs_mapping(request))
+        return gate_is_entered() ? mtp_mapping_reuse(home, request) : NULL;
+    return take_from(home, DIRTY, request);
 }
 
 static struct run *take_on_huge_page(struct arena *home, const struct run_request *request)
@@ -72,16 +85,23 @@ static struct run *take_on_huge_page(struct arena *home, const struct run_reques
     return run;
 }
 
+static struct arena *grow(struct arena *home, const struct run_request *request)
+{
+    size_t bytes = round_up(request->bytes, FRAME_BYTES);
+    bool is_huge = !request->zeroed && mtp_retain_has_room(bytes) && mtp_huge_replaces_full(bytes);
+    return mtp_growth_map(home, bytes, is_huge ? DIRTY : FREE);
+}
+
 struct run *mtp_pages_take_new(const struct run_request *request)
 {
     if (needs_mapping(request))
-        return mtp_mapping_take(request->bytes, request->alignment);
+        return mtp_mapping_take(request);
 
     struct arena *home = &mtp_arenas[mtp_my_shard];
     struct run *run = request->is_dense ? take_on_huge_page(home, request) : NULL;
-    for (struct arena *arena = home; !run && arena;)
+    for (struct arena *arena = home; !run && arena && mtp_retain_has_room(request->bytes);)
         if (!(run = take_from(arena, FREE, request)))
-            arena = mtp_growth_map(home, request->bytes);
+            arena = grow(home, request);
     /* The system has no more, so any unit of any arena will do. */
     for (size_t i = 0; !run && i < mtp_shard_count(); i++)
         if (!(run = take_from(&mtp_arenas[i], FREE, request)))
@@ -89,9 +109,12 @@ struct run *mtp_pages_take_new(const struct run_request *request)
     return run;
 }
 
-static void give_units(char *start, size_t bytes)
+/* They are all of the run, or its end. */
+static void give_units(char *start, size_t bytes, const struct run *run)
 {
     struct extent extent = extent_of(start, bytes);
+    if (run->bytes >= FRAME_BYTES)
+        mtp_huge_withdraw_advice(extent);
     mtp_pagemap_assign(start, bytes, NULL);
     arena_lock(extent.region->arena);
     mtp_arena_add(extent, FREE);
@@ -102,9 +125,9 @@ static void give_units(char *start, size_t bytes)
 void mtp_pages_give(struct run *run)
 {
     if (run->is_mapping)
-        mtp_mapping_give(run);
+        mtp_mapping_give(&mtp_arenas[mtp_my_shard], run);
     else
-        give_units(run->start, run->bytes);
+        give_units(run->start, run->bytes, run);
 }
 
 static bool take_if_free(struct extent extent)
@@ -114,8 +137,7 @@ static bool take_if_free(struct extent extent)
         arena_unlock(extent.region->arena);
         return false;
     }
-    occupy_and_unlock(extent, &(struct run_request){0});
-    return true;
+    return occupy_and_unlock(extent, FREE, &(struct run_request){0});
 }
 
 static bool extend(struct run *run, size_t more)
@@ -137,7 +159,7 @@ struct run *mtp_pages_resize(struct run *run, size_t bytes)
     if (run->is_mapping)
         return mtp_mapping_resize(run, bytes);
     if (bytes < run->bytes)
-        give_units(run->start + bytes, run->bytes - bytes);
+        give_units(run->start + bytes, run->bytes - bytes, run);
     else if (bytes > run->bytes && !extend(run, bytes - run->bytes))
         return NULL;
     run->bytes = bytes;

@@ -19,6 +19,7 @@
 #define SLOW_MICROSECONDS 1000
 #define SLOW_IN_A_ROW 2
 #define PAUSE_MS 2000
+#define CREDIT_MS 1000
 
 /* Atomic. */
 static struct {
@@ -26,23 +27,29 @@ static struct {
     uint64_t paused_until;
 } slow_faults;
 
-static bool suits_huge_pages(const struct arena *arena)
+static bool may_have_huge_pages(void)
 {
     /* With larger base pages, a huge page is far larger than a frame. */
     return setting(MTPOOL_OPT_HUGEPAGES) && !setting(MTPOOL_OPT_SYSCALLS) &&
-           mtp_os_page_bytes() == 4 * KIB && total_of(&mtp_totals.in_use) >= LEAST_HEAP_BYTES &&
+           mtp_os_page_bytes() == 4 * KIB;
+}
+
+static bool suits_huge_pages(const struct arena *arena)
+{
+    return may_have_huge_pages() && total_of(&mtp_totals.in_use) >= LEAST_HEAP_BYTES &&
            excess(arena_bytes(arena, FREE), arena_bytes(arena, DIRTY)) <= MOST_HOLE_BYTES &&
-           mtp_retain_has_room_for_huge_pages();
+           mtp_retain_has_room_for_huge_pages() && mtp_retain_has_room(2 * FRAME_BYTES);
 }
 
 /* ---- Paging in ----
  *
  * On a virtual machine whose host has taken its free huge pages away, the first touch of one takes
- * milliseconds, and stalls whatever else would run on that CPU. Small pages are quicker then. */
+ * milliseconds, and stalls whatever else would run on that CPU. A server is better off with small
+ * pages then. A program with one thread is taken to care more for the TLB than for a pause. */
 
 static bool are_huge_pages_slow(void)
 {
-    return PEEK(slow_faults.in_a_row) >= SLOW_IN_A_ROW &&
+    return PEEK(slow_faults.in_a_row) >= SLOW_IN_A_ROW && !mtp_os_has_had_one_thread() &&
            mtp_os_milliseconds() < PEEK(slow_faults.paused_until);
 }
 
@@ -95,8 +102,9 @@ static void page_in_ahead(char *frame)
 
 static bool is_short_of_ready_units(const struct arena *arena)
 {
-    return arena_bytes(arena, READY) + FRAME_BYTES / 2 <
-           min_size(PEEK(arena->mapped_bytes) / AHEAD_SHARE, MOST_AHEAD_BYTES);
+    return arena_bytes(arena, DIRTY) < MOST_HOLE_BYTES &&
+           arena_bytes(arena, READY) + FRAME_BYTES / 2 <
+               min_size(PEEK(arena->mapped_bytes) / AHEAD_SHARE, MOST_AHEAD_BYTES);
 }
 
 void mtp_huge_note_use(struct arena *arena)
@@ -123,7 +131,48 @@ bool mtp_huge_page_in_ahead(void)
     return false;
 }
 
+/* ---- In place of full pages ---- */
+
+/* Atomic. */
+static struct {
+    size_t bytes;
+    uint64_t expires_at;
+} credit;
+
+void mtp_huge_note_full(size_t bytes)
+{
+    uint64_t now = mtp_os_milliseconds();
+    if (now >= PEEK(credit.expires_at))
+        POKE(credit.bytes, 0);
+    if (bytes > 0) {
+        ATOMIC_ADD(credit.bytes, bytes);
+        POKE(credit.expires_at, now + CREDIT_MS);
+    }
+}
+
+bool mtp_huge_replaces_full(size_t bytes)
+{
+    size_t before = PEEK(credit.bytes);
+    /* The ends of a block are seldom whole frames, and so earn nothing. */
+    return before > 0 && before + 2 * FRAME_BYTES >= bytes && may_have_huge_pages() &&
+           mtp_os_milliseconds() < PEEK(credit.expires_at) &&
+           __atomic_compare_exchange_n(&credit.bytes, &before, excess(before, bytes), false,
+                                       __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+}
+
+void mtp_huge_forget_full(void)
+{
+    POKE(credit.bytes, 0);
+}
+
 /* ---- Holes ---- */
+
+static bool has_forked; /* atomic */
+
+void mtp_huge_note_fork(void)
+{
+    POKE(has_forked, true);
+}
 
 /* The kernel frees no part of a huge page until it is split, and khugepaged would fill in the holes
  * of a frame that is advised to be one. */
@@ -136,6 +185,8 @@ static void split_frame_at(char *page)
     mtp_os_advise_huge((void *)((uintptr_t)page & -FRAME_BYTES), FRAME_BYTES, false);
     mtp_os_split_huge_page(page);
     ATOMIC_AND(region->huge, ~frame);
+    if (PEEK(has_forked))
+        ATOMIC_OR(region->holed, frame);
 }
 
 bool mtp_huge_make_hole(char *start, size_t bytes)
@@ -143,7 +194,25 @@ bool mtp_huge_make_hole(char *start, size_t bytes)
     for (uintptr_t at = (uintptr_t)start; at < (uintptr_t)start + bytes;
          at = round_up(at + 1, FRAME_BYTES))
         split_frame_at((char *)at);
-    bool is_gone = mtp_os_release(start, bytes);
+    bool is_gone = mtp_os_release_to_zero(start, bytes);
     mtp_retain_note_answer(is_gone, bytes);
     return is_gone;
+}
+
+void mtp_huge_split_again(size_t shard)
+{
+    struct arena *arena = &mtp_arenas[shard];
+    arena_lock(arena);
+    const struct region *region = arena->newest;
+    arena_unlock(arena);
+    for (; region; region = region->older)
+        for (uint64_t frames = PEEK(region->holed); frames != 0; frames &= frames - 1)
+            mtp_os_split_holed_pages(region->start + lowest_bit(frames) * FRAME_BYTES, FRAME_BYTES);
+}
+
+void mtp_huge_withdraw_advice(struct extent extent)
+{
+    mtp_os_advise_huge(extent_start(extent), extent_bytes(extent), false);
+    if (~PEEK(extent.region->huge) & extent_frames(extent))
+        ATOMIC_OR(extent.region->huge, extent_frames(extent));
 }

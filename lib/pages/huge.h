@@ -2,7 +2,8 @@
  *
  * A huge page comes in many times faster than its small ones, and spares the TLB, but it is
  * resident as a whole. So only dense spans get them: their blocks are so small that using a block
- * touches its page. Every call is made with no lock. */
+ * touches its page. The one exception is memory that replaces large blocks which were just released
+ * full, since that costs no more than to have kept them. Every call is made with no lock. */
 #ifndef MTP_HUGE_H
 #define MTP_HUGE_H
 
@@ -16,7 +17,18 @@ void mtp_huge_note_use(struct arena *arena);
 /* For the background thread: pages in one frame for an arena that has asked. False if none has. */
 bool mtp_huge_page_in_ahead(void);
 
+/* For the pages of large blocks as they are released: so many bytes were full. */
+void mtp_huge_note_full(size_t bytes);
+/* Whether so many new bytes may take the place of those. If so, they have. */
+bool mtp_huge_replaces_full(size_t bytes);
+void mtp_huge_forget_full(void);
+
 /* Releases pages that nobody can take meanwhile, and says whether they are gone. */
 bool mtp_huge_make_hole(char *start, size_t bytes);
+/* A huge page is not split while a child shares it. So after a fork, a trim tries again. */
+void mtp_huge_note_fork(void);
+void mtp_huge_split_again(size_t shard);
+/* For a freed block that is long enough for the program to have asked for huge pages itself. */
+void mtp_huge_withdraw_advice(struct extent extent);
 
 #endif

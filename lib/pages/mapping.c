@@ -1,87 +1,251 @@
-/* The system may give addresses to another thread the moment that they are unmapped, so they leave
+/* The system may move a mapping to any page, and the page map knows only units. So a mapping has a
+ * margin at each end, which is never touched, and no unit of its run is shared with a neighbour.
+ *
+ * The system may give addresses to another thread the moment that they are unmapped, so they leave
  * the page map first. */
 #include "mapping.h"
 
 #include "../base/os.h"
-#include "retain.h"
+#include "contents.h"
+#include "huge.h"
 
-static char *map_covered(size_t bytes, size_t alignment)
+#define MARGIN_BYTES UNIT_BYTES
+#define MAPPINGS_TO_TRY 8
+
+/* The record of one that has been freed. Guarded by the lock of the arena that keeps it. */
+struct kept_mapping {
+    struct run run;
+    struct link link;
+    size_t lap;
+};
+
+static struct kept_mapping *kept_at(const struct link *link)
 {
-    char *start = mtp_os_map(bytes, max_size(alignment, UNIT_BYTES), 0);
-    if (!start || mtp_pagemap_cover(start, bytes))
-        return start;
-    mtp_os_unmap(start, bytes);
-    return NULL;
+    return link ? CONTAINER_OF(struct kept_mapping, link, link) : NULL;
+}
+
+static size_t with_margins(size_t bytes)
+{
+    return bytes + 2 * MARGIN_BYTES;
+}
+
+/* All of it, since the system resizes only a mapping that has the same advice throughout. */
+static void advise_mapping(const struct run *run, bool huge)
+{
+    mtp_os_advise_huge(run->start - MARGIN_BYTES, with_margins(run->bytes), huge);
 }
 
 static struct run *add_mapping(char *start, size_t bytes)
 {
     struct run *run = mtp_pagemap_add_run(start, bytes);
     run->is_mapping = true;
-    retain_add_committed(bytes);
     return run;
 }
 
-static void remove_mapping(char *start, size_t bytes)
+static void forget_range(const char *start, size_t bytes)
 {
     mtp_pagemap_assign(start, bytes, NULL);
     mtp_pagemap_note_unmapping(start, bytes);
-    retain_add_committed(-bytes);
 }
 
-struct run *mtp_mapping_take(size_t bytes, size_t alignment)
+static void unmap_or_release(char *start, size_t bytes)
 {
-    char *start = map_covered(bytes, alignment);
-    return start ? add_mapping(start, bytes) : NULL;
-}
-
-void mtp_mapping_give(struct run *run)
-{
-    char *start = run->start;
-    size_t bytes = run->bytes;
-    remove_mapping(start, bytes);
-    ATOMIC_ADD(mtp_totals.released, bytes);
     if (!mtp_os_unmap(start, bytes))
         mtp_os_release(start, bytes);
 }
 
-/* The system moves the pages, and copies nothing. */
-static struct run *move_mapping(char *start, size_t old_bytes, size_t bytes)
+/* ---- Mapping and resizing. Only the callers count the bytes. ---- */
+
+static struct run *map_run(size_t bytes, size_t alignment)
 {
-    char *to = map_covered(bytes, 1);
-    if (!to)
+    size_t lead = max_size(alignment, MARGIN_BYTES);
+    char *base =
+        mtp_os_map(lead + bytes + MARGIN_BYTES, alignment > mtp_os_page_bytes() ? lead : 1, 0);
+    if (!base)
         return NULL;
-    remove_mapping(start, old_bytes);
-    if (mtp_os_move(start, old_bytes, bytes, to) == 0)
-        return add_mapping(to, bytes);
-    /* The system may have unmapped `to` already, and given it to another thread. So it stays. */
-    add_mapping(start, old_bytes);
+    mtp_os_unmap(base, lead - MARGIN_BYTES);
+    if (mtp_pagemap_cover(base + lead, bytes, NULL))
+        return add_mapping(base + lead, bytes);
+    mtp_os_unmap(base + lead - MARGIN_BYTES, with_margins(bytes));
     return NULL;
 }
 
+static void unmap_run(const struct run *run)
+{
+    struct run gone = *run;
+    forget_range(gone.start, gone.bytes);
+    unmap_or_release(gone.start - MARGIN_BYTES, with_margins(gone.bytes));
+}
+
+static void shrink_mapping(struct run *run, size_t bytes)
+{
+    char *end = run->start + bytes;
+    size_t less = run->bytes - bytes;
+    forget_range(end, less);
+    mtp_pagemap_assign(end - 1, 1, run);
+    mtp_os_release(end, MARGIN_BYTES);
+    unmap_or_release(end + MARGIN_BYTES, less);
+    run->bytes = bytes;
+}
+
+/* The system moves the pages, and copies nothing. A move cannot be undone, so the records that it
+ * may need are mapped first. */
 static struct run *grow_mapping(struct run *run, size_t bytes)
 {
-    char *start = run->start;
-    size_t old_bytes = run->bytes;
-    int error = mtp_os_extend(start, old_bytes, bytes);
-    if (error != 0) /* after any other error, a move would fail too */
-        return error == ENOMEM ? move_mapping(start, old_bytes, bytes) : NULL;
-    if (!mtp_pagemap_cover(start, bytes)) {
-        mtp_os_unmap(start + old_bytes, bytes - old_bytes);
+    struct spare_records spares = mtp_pagemap_map_spares(bytes);
+    if (!spares.start)
         return NULL;
+    struct run before = *run;
+    forget_range(before.start, before.bytes);
+    char *base =
+        mtp_os_remap(before.start - MARGIN_BYTES, with_margins(before.bytes), with_margins(bytes));
+    if (base) {
+        mtp_pagemap_cover(base + MARGIN_BYTES, bytes, &spares);
+        run = add_mapping(base + MARGIN_BYTES, bytes);
+    } else {
+        mtp_pagemap_assign(before.start, before.bytes, run);
     }
-    mtp_pagemap_assign(start + old_bytes, bytes - old_bytes, run);
-    retain_add_committed(bytes - old_bytes);
-    run->bytes = bytes;
+    mtp_os_unmap(spares.start, spares.bytes);
+    return base ? run : NULL;
+}
+
+/* ---- In use ---- */
+
+struct run *mtp_mapping_take(const struct run_request *request)
+{
+    if (!mtp_retain_commit(request->bytes))
+        return NULL;
+    struct run *run = map_run(request->bytes, request->alignment);
+    if (run)
+        advise_mapping(run, mtp_huge_replaces_full(request->bytes));
+    else
+        retain_add_committed(-request->bytes);
     return run;
 }
 
 struct run *mtp_mapping_resize(struct run *run, size_t bytes)
 {
-    if (bytes > run->bytes)
-        return grow_mapping(run, bytes);
-    remove_mapping(run->start + bytes, run->bytes - bytes);
-    mtp_os_unmap(run->start + bytes, run->bytes - bytes);
-    run->bytes = bytes;
+    size_t before = run->bytes;
+    if (bytes <= before) {
+        if (bytes < before)
+            shrink_mapping(run, bytes);
+        retain_add_committed(bytes - before);
+        ATOMIC_ADD(mtp_totals.released, before - bytes);
+        return run;
+    }
+    if (!mtp_retain_commit(bytes - before))
+        return NULL;
+    advise_mapping(run, false);
+    if (!(run = grow_mapping(run, bytes)))
+        retain_add_committed(before - bytes);
     return run;
+}
+
+/* ---- Kept ---- */
+
+/* With the arena locked. `place` is the one that it is to come before, or NULL. */
+static void keep_mapping(struct arena *arena, struct run *run, struct link *place, size_t lap)
+{
+    struct kept_mapping *kept = CONTAINER_OF(struct kept_mapping, run, run);
+    run->is_kept = true;
+    kept->link = (struct link){0};
+    kept->lap = lap;
+    ring_insert(&arena->mappings, place, &kept->link);
+    stock_add(&arena->stock, run->bytes);
+}
+
+static struct run *stop_keeping(struct arena *arena, struct kept_mapping *kept)
+{
+    ring_remove(&arena->mappings, &kept->link);
+    stock_add(&arena->stock, -kept->run.bytes);
+    return &kept->run;
+}
+
+void mtp_mapping_give(struct arena *arena, struct run *run)
+{
+    run->is_span = false;
+    advise_mapping(run, false); /* the program may have given advice of its own */
+    arena_lock(arena);
+    keep_mapping(arena, run, NULL, current_lap());
+    arena_unlock(arena);
+}
+
+static size_t distance(size_t a, size_t b)
+{
+    return excess(a, b) + excess(b, a);
+}
+
+/* The nearest in length of the last few, but none that would lose more than half. */
+static struct run *take_nearest(struct arena *arena, const struct run_request *request)
+{
+    struct kept_mapping *best = NULL;
+    arena_lock(arena);
+    struct link *link = ring_last(&arena->mappings);
+    for (size_t tries = 0; link && tries < MAPPINGS_TO_TRY; tries++) {
+        const struct run *run = &kept_at(link)->run;
+        bool keeps_alignment =
+            request->alignment <= mtp_os_page_bytes() ||
+            ((uintptr_t)run->start % request->alignment == 0 && run->bytes >= request->bytes);
+        if (keeps_alignment && run->bytes / 2 <= request->bytes &&
+            (!best ||
+             distance(run->bytes, request->bytes) < distance(best->run.bytes, request->bytes)))
+            best = kept_at(link);
+        link = ring_before(&arena->mappings, link);
+    }
+    struct run *run = best ? stop_keeping(arena, best) : NULL;
+    if (run && run->bytes < request->bytes)
+        mtp_retain_note_new_pages(&arena->stock, request->bytes - run->bytes);
+    arena_unlock(arena);
+    return run;
+}
+
+struct run *mtp_mapping_reuse(struct arena *arena, const struct run_request *request)
+{
+    struct run *kept = take_nearest(arena, request);
+    if (!kept)
+        return NULL;
+    size_t used = min_size(kept->bytes, request->bytes);
+    struct run *run = mtp_mapping_resize(kept, request->bytes);
+    if (!run) {
+        mtp_mapping_give(arena, kept);
+        return NULL;
+    }
+    run->is_kept = false;
+    if (request->zeroed)
+        mtp_contents_clear(run->start, used);
+    if (request->bytes - used >= FRAME_BYTES && mtp_huge_replaces_full(request->bytes - used))
+        advise_mapping(run, true);
+    return run;
+}
+
+size_t mtp_mapping_release(size_t shard, size_t hand, size_t bytes)
+{
+    struct arena *arena = &mtp_arenas[shard];
+    if (PEEK(arena->stock.kept.bytes) == 0)
+        return 0;
+    arena_lock(arena);
+    struct kept_mapping *kept = kept_at(ring_first(&arena->mappings));
+    struct run *run = kept && !is_young(kept->lap, hand) ? stop_keeping(arena, kept) : NULL;
+    arena_unlock(arena);
+    if (!run)
+        return 0;
+
+    size_t left = excess(run->bytes, bytes) / UNIT_BYTES * UNIT_BYTES;
+    left = left < FRAME_BYTES ? 0 : left;
+    bytes = run->bytes - left;
+    mtp_huge_note_full(mtp_contents_full_bytes(run->start + left, bytes));
+    if (left > 0) {
+        mtp_os_split_huge_page(run->start + left);
+        shrink_mapping(run, left);
+    } else {
+        unmap_run(run);
+    }
+
+    arena_lock(arena);
+    if (left > 0)
+        keep_mapping(arena, run, ring_first(&arena->mappings), kept->lap);
+    mtp_retain_note_release(&arena->stock, bytes);
+    arena_unlock(arena);
+    TRACE("release bytes=%zu committed=%zu", bytes, PEEK(mtp_totals.committed));
+    return bytes;
 }

@@ -1,14 +1,19 @@
-/* Runs that are mappings of their own: huge blocks, and whatever is needed during a fork. No call
- * takes a lock. */
+/* Runs that are mappings of their own: for blocks that are too long, or too aligned, for an arena.
+ * A freed one is kept in an arena's stock, like any other free pages. */
 #ifndef MTP_MAPPING_H
 #define MTP_MAPPING_H
 
-#include "pagemap.h"
+#include "arena.h"
+#include "heap.h"
 
-/* Zeroed; or NULL. */
-struct run *mtp_mapping_take(size_t bytes, size_t alignment);
-void mtp_mapping_give(struct run *run);
+/* NULL if the arena keeps none that suits; and if the system has no more. */
+struct run *mtp_mapping_reuse(struct arena *arena, const struct run_request *request);
+struct run *mtp_mapping_take(const struct run_request *request);
+void mtp_mapping_give(struct arena *arena, struct run *run);
 /* The run, perhaps at another address; or NULL, and the old one is whole. */
 struct run *mtp_mapping_resize(struct run *run, size_t bytes);
+
+/* As those of release.h: unmaps the end of a kept mapping, or all of it. */
+size_t mtp_mapping_release(size_t shard, size_t hand, size_t bytes);
 
 #endif

@@ -17,15 +17,38 @@ void mtp_pagemap_start(void)
 
 /* ---- Regions and runs ---- */
 
-bool mtp_pagemap_cover(const char *start, size_t bytes)
+#define LEAF_BYTES round_up(LEAF_REGIONS * sizeof(void *), mtp_os_page_bytes())
+#define RECORD_BYTES round_up(sizeof(struct region), mtp_os_page_bytes())
+
+struct spare_records mtp_pagemap_map_spares(size_t bytes)
+{
+    size_t regions = bytes / REGION_BYTES + 2, leaves = regions / LEAF_REGIONS + 2;
+    size_t length = regions * RECORD_BYTES + leaves * LEAF_BYTES;
+    char *start = mtp_os_map_small(length, 1);
+    return (struct spare_records){start, start ? length : 0};
+}
+
+static void *make_once(void **slot, size_t bytes, struct spare_records *spares)
+{
+    void *made = NULL;
+    if (!spares)
+        return mtp_os_map_once(slot, bytes);
+    if (!__atomic_compare_exchange_n(slot, &made, spares->start, false, __ATOMIC_ACQ_REL,
+                                     __ATOMIC_ACQUIRE))
+        return made;
+    made = spares->start;
+    *spares = (struct spare_records){spares->start + bytes, spares->bytes - bytes};
+    return made;
+}
+
+bool mtp_pagemap_cover(const char *start, size_t bytes, struct spare_records *spares)
 {
     size_t last = ((uintptr_t)start + bytes - 1) / REGION_BYTES;
     if (last / LEAF_REGIONS >= ROOT_LEAVES)
         return false;
     for (size_t number = (uintptr_t)start / REGION_BYTES; number <= last; number++) {
-        void **leaf =
-            mtp_os_map_once(&mtp_pagemap_root[number / LEAF_REGIONS], LEAF_REGIONS * sizeof *leaf);
-        if (!leaf || !mtp_os_map_once(&leaf[number % LEAF_REGIONS], sizeof(struct region)))
+        void **leaf = make_once(&mtp_pagemap_root[number / LEAF_REGIONS], LEAF_BYTES, spares);
+        if (!leaf || !make_once(&leaf[number % LEAF_REGIONS], RECORD_BYTES, spares))
             return false;
     }
     return true;
@@ -33,7 +56,7 @@ bool mtp_pagemap_cover(const char *start, size_t bytes)
 
 void mtp_pagemap_assign(const char *start, size_t bytes, struct run *run)
 {
-    for (size_t left = bytes / UNIT_BYTES; left > 0;) {
+    for (size_t left = units_touched(start, bytes); left > 0;) {
         struct run **slots = region_of(start)->runs + unit_of(start);
         size_t count = min_size(left, REGION_UNITS - unit_of(start));
         for (size_t i = 0; i < count; i++)

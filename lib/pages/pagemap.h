@@ -23,9 +23,17 @@
 struct run {
     char *start;
     size_t bytes;
-    bool is_mapping; /* of its own, and no part of an arena */
+    uint16_t colour; /* where its first block starts */
+    bool is_mapping; /* of its own, and no part of an arena; it starts at a page, and not at a unit
+                      */
+    bool is_kept;    /* a mapping that has been freed */
     bool is_span;    /* cut into blocks by the pool; otherwise it is one large block */
 };
+
+static inline char *first_block_of(const struct run *run)
+{
+    return run->start + run->colour;
+}
 
 /* A run's record has room for what the pool keeps about a span. */
 #define RUN_RECORD_BYTES 128
@@ -72,6 +80,7 @@ struct region {
     /* A bit for each frame. All atomic. */
     uint64_t mapped;
     uint64_t huge;           /* may be a huge page, which must be split before it gets a hole */
+    uint64_t holed;          /* was one, and got a hole after the process had forked */
     uint64_t unmapped_since; /* was ours once: to recognise a double free */
 
     struct run *runs[REGION_UNITS]; /* atomic: by any unit of the run; NULL for none */
@@ -98,6 +107,11 @@ static inline size_t unit_of(const void *address)
     return (uintptr_t)address / UNIT_BYTES % REGION_UNITS;
 }
 
+static inline size_t units_touched(const void *start, size_t bytes)
+{
+    return round_up((uintptr_t)start % UNIT_BYTES + bytes, UNIT_BYTES) / UNIT_BYTES;
+}
+
 static inline uint64_t frame_bit_of(const void *address)
 {
     return (uint64_t)1 << unit_of(address) / FRAME_UNITS;
@@ -117,8 +131,18 @@ bool mtp_pagemap_owns(const void *address);
 void mtp_pagemap_check_foreign(const void *block);
 
 void mtp_pagemap_start(void);
-/* Makes the records of the regions that the range touches. False if there is no memory for them. */
-bool mtp_pagemap_cover(const char *start, size_t bytes);
+
+/* Pages for the records of a range whose address is not known yet. The caller unmaps what is left.
+ */
+struct spare_records {
+    char *start; /* NULL if the system has no more */
+    size_t bytes;
+};
+
+struct spare_records mtp_pagemap_map_spares(size_t bytes);
+/* Makes the records of the regions that the range touches, from the spares unless that is NULL.
+ * False if there is no memory for them. */
+bool mtp_pagemap_cover(const char *start, size_t bytes, struct spare_records *spares);
 /* Makes a run of a covered range, with a record that is otherwise zero. */
 struct run *mtp_pagemap_add_run(char *start, size_t bytes);
 /* Says which run, or NULL, the units of a range belong to. */

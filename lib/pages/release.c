@@ -2,6 +2,7 @@
  * the lowest are taken next. */
 #include "release.h"
 
+#include "contents.h"
 #include "growth.h"
 #include "huge.h"
 
@@ -85,6 +86,8 @@ static size_t release_extent(struct arena *arena, chooser *choose, size_t hand, 
     if (!extent.region)
         return 0;
 
+    if (choose == choose_frames && extent.region->vacant_kind == VACANT_FOR_SPARSE)
+        mtp_huge_note_full(mtp_contents_full_bytes(extent_start(extent), extent_bytes(extent)));
     bool is_unmapped = choose == choose_frames && mtp_growth_unmap(extent);
     bool is_gone = is_unmapped || mtp_huge_make_hole(extent_start(extent), extent_bytes(extent));
 

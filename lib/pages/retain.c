@@ -11,6 +11,8 @@
 /* A few holes in a large heap are not worth splitting its huge pages for. */
 #define FLOOR_BYTES (8 * MIB)
 #define FLOOR_SHARE 16
+#define SHARE_OF_MACHINE 4
+#define SHARE_OF_ADDRESS_LIMIT 16
 /* Pages that are needed again this soon should have been kept. */
 #define REGRET_MS 1000
 
@@ -21,6 +23,7 @@ _Alignas(CACHE_LINE) size_t mtp_hand = STOPS_PER_LAP; /* a stamp of 0 is old */
 static struct {
     _Alignas(CACHE_LINE) size_t regret;
     size_t refused;
+    size_t room_by_age; /* the most that waits for the background thread */
     _Alignas(CACHE_LINE) uint64_t active_at;
 } history;
 
@@ -73,11 +76,28 @@ static size_t allowance(void)
     return min_size(base, MOST_BASE_BYTES - unpublished) + total_of(&mtp_totals.in_use) / 2;
 }
 
+static size_t resident_bytes(void)
+{
+    return PEEK(mtp_totals.committed) + total_of(&mtp_totals.first_level);
+}
+
+/* A fork fails if a mapping is larger than the machine's memory, however little of it is resident.
+ */
+void mtp_retain_survey_system(void)
+{
+    POKE(history.room_by_age, min_size(mtp_os_physical_bytes() / SHARE_OF_MACHINE,
+                                       mtp_os_address_limit() / SHARE_OF_ADDRESS_LIMIT));
+}
+
 size_t mtp_retain_over_allowance(void)
 {
-    return likely(total_of(&mtp_totals.kept) <= LEAST_BASE_BYTES && !is_retain_chosen())
-               ? 0
-               : kept_over(allowance());
+    size_t limit = setting(MTPOOL_OPT_RESIDENT_LIMIT);
+    size_t over_limit =
+        unlikely(limit) ? min_size(excess(resident_bytes(), limit), kept_over(0)) : 0;
+    size_t by_age = mtp_retain_is_by_age() ? PEEK(history.room_by_age) : 0;
+    if (likely(total_of(&mtp_totals.kept) <= LEAST_BASE_BYTES + by_age && !is_retain_chosen()))
+        return over_limit;
+    return max_size(kept_over(max_size(allowance(), by_age)), over_limit);
 }
 
 /* What each arena has paged in ahead is about to be used, and stays. */
@@ -107,6 +127,34 @@ bool mtp_retain_has_room_for_huge_pages(void)
 
 /* ---- Counting ---- */
 
+bool mtp_retain_has_room(size_t bytes)
+{
+    size_t limit = setting(MTPOOL_OPT_RESIDENT_LIMIT);
+    return likely(limit == 0) || bytes <= excess(limit, resident_bytes());
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): it does not see the exchange */
+static bool add_if_room(size_t *total, size_t bytes)
+{
+    size_t before = PEEK(*total);
+    do {
+        if (!mtp_retain_has_room(bytes))
+            return false;
+    } while (!__atomic_compare_exchange_n(total, &before, before + bytes, true, __ATOMIC_RELAXED,
+                                          __ATOMIC_RELAXED));
+    return true;
+}
+
+bool mtp_retain_commit(size_t bytes)
+{
+    return add_if_room(&mtp_totals.committed, bytes);
+}
+
+bool mtp_retain_admit_first_level(size_t bytes)
+{
+    return add_if_room(&mtp_totals.first_level, bytes);
+}
+
 /* After a pause all is forgotten, so that a rare burst leaves little. */
 static uint64_t note_activity(struct stock *stock)
 {
@@ -120,14 +168,14 @@ static uint64_t note_activity(struct stock *stock)
     return now;
 }
 
-void mtp_retain_note_commit(struct stock *stock, size_t bytes)
+void mtp_retain_note_new_pages(struct stock *stock, size_t bytes)
 {
-    retain_add_committed(bytes);
     note_activity(stock);
     size_t again = min_size(bytes, stock->lately_released);
     if (again > 0) {
         stock->lately_released -= again;
-        POKE(history.regret, min_size(PEEK(history.regret) + 2 * again, SIZE_MAX / 4));
+        size_t regret = PEEK(history.regret), most = MOST_BASE_BYTES + total_of(&mtp_totals.in_use);
+        POKE(history.regret, min_size(regret + regret / 2 + 2 * again, max_size(most, regret)));
     }
 }
 

@@ -19,7 +19,8 @@ struct heap_totals {
     _Alignas(CACHE_LINE) size_t in_use; /* blocks that are live or cached */
     size_t kept;
     _Alignas(CACHE_LINE) size_t committed, peak_committed;
-    size_t released; /* ever */
+    size_t released;    /* ever */
+    size_t first_level; /* only while there is a resident limit */
 };
 
 EXTERN struct heap_totals mtp_totals;
@@ -63,7 +64,7 @@ static inline void stock_add(struct stock *stock, size_t bytes)
  * Releasing goes round all stocks like the hand of a clock. Pages that became free during the
  * present lap are young, and the hand passes over them; all others are old. */
 
-#define STOPS_PER_LAP ((size_t)4 * MAX_SHARDS)
+#define STOPS_PER_LAP ((size_t)8 * MAX_SHARDS)
 
 EXTERN size_t mtp_hand; /* atomic: stops since the process began */
 
@@ -82,6 +83,8 @@ static inline bool is_young(size_t lap, size_t hand)
 
 /* Whether the background thread stands in for the allowance. */
 bool mtp_retain_is_by_age(void);
+/* For that thread, now and then: kept pages must leave room for the program's own mappings. */
+void mtp_retain_survey_system(void);
 size_t mtp_retain_over_allowance(void);
 size_t mtp_retain_over_peak(void);
 /* The most that the background thread should release, if they are old. */
@@ -91,13 +94,21 @@ bool mtp_retain_has_room_for_huge_pages(void);
 
 /* ---- Counting ---- */
 
-/* The count alone; `bytes` may be a negative number. The two after it also steer the regret. */
+/* MTPOOL_RESIDENT_LIMIT. The first says whether so many more bytes fit now, and the other two count
+ * them if they do. */
+bool mtp_retain_has_room(size_t bytes);
+bool mtp_retain_commit(size_t bytes);
+bool mtp_retain_admit_first_level(size_t bytes);
+
+/* Whatever the limit; `bytes` may be a negative number. */
 static inline void retain_add_committed(size_t bytes)
 {
     ATOMIC_ADD(mtp_totals.committed, bytes);
 }
 
-void mtp_retain_note_commit(struct stock *stock, size_t bytes);
+/* These two steer the regret. The first is for bytes that have been committed, and the second
+ * counts its bytes as no longer so. */
+void mtp_retain_note_new_pages(struct stock *stock, size_t bytes);
 void mtp_retain_note_release(struct stock *stock, size_t bytes);
 /* Raises the peak to what is committed now, and returns it. */
 size_t mtp_retain_note_peak(void);

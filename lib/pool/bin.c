@@ -3,12 +3,11 @@
 #include "../base/gate.h"
 #include "../base/meta.h"
 #include "../pages/heap.h"
+#include "colour.h"
 #include "mark.h"
 #include "surplus.h"
 
-/* Blocks up to this size are taken to be written all over, since each has only a page or two. */
-#define LARGEST_DENSE_BLOCK (8 * KIB)
-#define SHORT_SPANS 2
+#define SHORT_SPANS 6
 #define LENDERS_TO_TRY 4
 
 static bool has_meta_bitmap(const struct span *span)
@@ -26,13 +25,13 @@ static void format_span(struct span *span)
         memset(span->run.start, POISON, bucket->span_bytes);
 }
 
-/* A program uses most sizes of buffer once or twice, so a bin's first spans hold a block or two.
- * The last block of a span needs no stagger after it. */
+/* A program uses most sizes of buffer once or twice, so a bin's spans start short, and double. */
 static size_t span_bytes_after(const struct bucket *bucket, size_t span_count)
 {
     if (span_count >= SHORT_SPANS || is_objpool(bucket) || is_debugging() || !gate_is_entered())
         return bucket->span_bytes;
-    return round_up(span_count * bucket->cut.stride + bucket->size, UNIT_BYTES);
+    size_t bytes = max_size(bucket->size, UNIT_BYTES / 2) << span_count;
+    return min_size(round_up(bytes, UNIT_BYTES), bucket->span_bytes);
 }
 
 struct span *mtp_bin_make_span(struct bucket *bucket, size_t shard, size_t span_count,
@@ -45,7 +44,7 @@ struct span *mtp_bin_make_span(struct bucket *bucket, size_t shard, size_t span_
         .bytes = bytes + bitmap_room,
         .alignment = 1,
         /* Many buckets never get past a few blocks. */
-        .is_dense = bucket->size <= LARGEST_DENSE_BLOCK && span_count > 0,
+        .is_dense = bucket->size <= MTPOOL_DENSE_BYTES && span_count > 0,
     };
     struct run *run =
         source == KEPT_PAGES ? mtp_pages_reuse(&request) : mtp_pages_take_new(&request);
@@ -53,8 +52,9 @@ struct span *mtp_bin_make_span(struct bucket *bucket, size_t shard, size_t span_
         return NULL;
     struct span *span = (struct span *)(void *)run;
     span->bucket = bucket;
-    span->capacity =
-        (uint16_t)min_size((bytes - bucket->size) / bucket->cut.stride + 1, bucket->cut.blocks);
+    span->capacity = (uint16_t)(bytes / bucket->cut.stride);
+    if (is_staggered(bucket->number))
+        run->colour = colour_for(run, bytes % bucket->cut.stride);
     span->bin = bin_in(bucket, shard);
     span->shard = (uint16_t)shard;
     span->is_away = true;
@@ -144,7 +144,7 @@ static void erase_marks(const struct span *span)
 {
     const struct cut *cut = &span->bucket->cut;
     for (size_t index = 0; index < span->capacity; index++) {
-        char *block = span->run.start + index * cut->stride;
+        char *block = first_block_of(&span->run) + index * cut->stride;
         if (is_marked(block))
             clear_mark(block);
     }

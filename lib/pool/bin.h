@@ -39,7 +39,7 @@ static inline void count_out(const struct bucket *bucket, size_t shard, size_t b
 {
     bin_in(bucket, shard)->blocks_out += blocks;
     tally_in(bucket, shard)->bytes_out += blocks * bucket->size;
-    gauge_add(&mtp_shards[shard].in_use, &mtp_totals.in_use, blocks * bucket->size);
+    gauge_add(&mtp_shards[shard]->in_use, &mtp_totals.in_use, blocks * bucket->size);
 }
 
 static inline void note_filled(struct span *span)

@@ -4,32 +4,34 @@
 #include "shard.h"
 
 #define LEAST_BLOCKS 4
-#define LONGEST_STAGGERED_SPAN (17 * UNIT_BYTES)
-/* At most one part in this many is left over at the end of a span. */
-#define WASTE_PARTS 32
+/* A span is as short as leaves one part in this many over, or else has the best length up to this.
+ */
+#define WASTE_PARTS 64
+#define LONGEST_SPAN_BYTES (17 * UNIT_BYTES)
+/* More are mapped only where they are needed, since mlockall counts every mapped page. */
+#define USUAL_SHARDS 64
+
+static struct shard usual_shards[USUAL_SHARDS];
 
 struct bucket mtp_buckets[BUCKETS];
-struct shard mtp_shards[MAX_SHARDS];
+struct shard *mtp_shards[MAX_SHARDS] = {usual_shards};
 uint64_t mtp_key;
 bool mtp_marks_go_stale;
 
-/* The shortest span that suits this stride; or one that is longer than `most`. */
-static size_t span_bytes_for(size_t stride, size_t most)
+static size_t span_bytes_for(size_t stride)
 {
-    size_t bytes = round_up(LEAST_BLOCKS * stride, UNIT_BYTES);
-    while (bytes <= most && bytes % stride > bytes / WASTE_PARTS)
-        bytes += UNIT_BYTES;
-    return bytes;
+    size_t best = round_up(LEAST_BLOCKS * stride, UNIT_BYTES);
+    for (size_t bytes = best; bytes <= LONGEST_SPAN_BYTES && best % stride > best / WASTE_PARTS;
+         bytes += UNIT_BYTES)
+        if ((uint64_t)(bytes % stride) * best < (uint64_t)(best % stride) * bytes)
+            best = bytes;
+    return best;
 }
 
-static struct bucket shape_bucket(size_t size, bool staggered)
+struct bucket mtp_bucket_for(size_t size)
 {
     /* In debug mode, doubling leaves room for a guard, and keeps every alignment. */
-    size_t stride = is_debugging() ? 2 * size : size;
-    if (staggered &&
-        span_bytes_for(stride + CACHE_LINE, LONGEST_STAGGERED_SPAN) <= LONGEST_STAGGERED_SPAN)
-        stride += CACHE_LINE;
-    size_t span_bytes = span_bytes_for(stride, SIZE_MAX);
+    size_t stride = is_debugging() ? 2 * size : size, span_bytes = span_bytes_for(stride);
     size_t piece_shift = log2_up(max_size(mtp_os_page_bytes(), span_bytes / WORD_BITS));
     size_t in_last_piece = (span_bytes / stride * stride - 1) % ((size_t)1 << piece_shift) + 1;
     return (struct bucket){
@@ -37,22 +39,29 @@ static struct bucket shape_bucket(size_t size, bool staggered)
         .size = (uint32_t)size,
         .span_bytes = (uint32_t)span_bytes,
         .piece_shift = (uint16_t)piece_shift,
-        .fewest_in_piece = (uint16_t)(span_bytes > UNIT_BYTES ? 1 : in_last_piece / stride),
+        .fewest_in_piece =
+            (uint16_t)(span_bytes > UNIT_BYTES || size >= 4 * KIB ? 1 : in_last_piece / stride),
     };
 }
 
-struct bucket mtp_bucket_for(size_t size)
+static void start_shards(void)
 {
-    return shape_bucket(size, false);
+    size_t count = max_size(mtp_shard_forecast(), USUAL_SHARDS);
+    struct shard *more =
+        count > USUAL_SHARDS ? mtp_os_map_small((count - USUAL_SHARDS) * sizeof *more, 1) : NULL;
+    count = more ? count : USUAL_SHARDS;
+    for (size_t i = 1; i < count; i++)
+        mtp_shards[i] = i < USUAL_SHARDS ? &usual_shards[i] : &more[i - USUAL_SHARDS];
+    mtp_shard_set_limit(count);
 }
 
 void mtp_bucket_start(void)
 {
+    start_shards();
     /* The top bits keep a mark from being any pointer, or a small number. */
     mtp_key = (mtp_os_random() >> 2) | (uint64_t)1 << 63;
     for (size_t number = 1; number < BUCKETS; number++) {
-        bool staggered = number >= FIRST_STAGGERED_BUCKET && number <= LAST_PLAIN_BUCKET;
-        mtp_buckets[number] = shape_bucket(bucket_bytes(number), staggered);
+        mtp_buckets[number] = mtp_bucket_for(bucket_bytes(number));
         mtp_buckets[number].number = (uint32_t)number;
     }
 }

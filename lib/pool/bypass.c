@@ -46,7 +46,7 @@ static char *make_full_span(struct bucket *bucket)
     span->is_away = false;
     ATOMIC_ADD(bypassed[bucket->number].bytes_out, bytes);
     ATOMIC_ADD(mtp_totals.in_use, bytes);
-    return span->run.start;
+    return first_block_of(&span->run);
 }
 
 /* The fork may have ended, and have settled before this thread had finished. */

@@ -2,6 +2,7 @@
 
 #include "../base/dropin.h"
 #include "../base/gate.h"
+#include "large.h"
 
 static void expect_poison(const void *block, size_t from, size_t to, enum misuse otherwise)
 {
@@ -58,19 +59,15 @@ void mtp_debug_poison(const struct bucket *bucket, void *block)
 
 /* ---- In a run: the data and poison, with the size in the run's record ---- */
 
-struct guarded_run {
-    struct run run;
-    size_t size;
-};
-
 void mtp_debug_guard_run(struct run *run, size_t size)
 {
+    char *block = first_block_of(run);
     /* Free units hold poison, or zeroes once they have been released. */
     for (size_t at = 0; at < size && !run->is_mapping; at++)
-        if (run->start[at] != 0 && run->start[at] != (char)POISON)
-            mtp_abort_misuse(WRITE_AFTER_FREE, run->start);
-    CONTAINER_OF(struct guarded_run, run, run)->size = size;
-    memset(run->start + size, POISON, GUARD_BYTES);
+        if (block[at] != 0 && block[at] != (char)POISON)
+            mtp_abort_misuse(WRITE_AFTER_FREE, block);
+    large_in_run(run)->asked = size;
+    memset(block + size, POISON, GUARD_BYTES);
 }
 
 void mtp_debug_poison_run(const struct run *run)
@@ -81,8 +78,8 @@ void mtp_debug_poison_run(const struct run *run)
 
 size_t mtp_debug_run_size(struct run *run)
 {
-    size_t size = CONTAINER_OF(struct guarded_run, run, run)->size;
-    expect_poison(run->start, size, size + GUARD_BYTES, WRITE_PAST_END);
+    size_t size = large_in_run(run)->asked;
+    expect_poison(first_block_of(run), size, size + GUARD_BYTES, WRITE_PAST_END);
     return size;
 }
 

@@ -56,6 +56,17 @@ bool mtp_first_level_search(void)
     return search_state() == MALLOC_FOUND;
 }
 
+bool mtp_first_level_admit(struct ledger *ledger, size_t bytes, enum charge charge)
+{
+    if (charge == PAST_LIMIT)
+        ATOMIC_ADD(mtp_totals.first_level, bytes);
+    else if (!mtp_retain_admit_first_level(bytes)) {
+        limit_refund(ledger, bytes);
+        return false;
+    }
+    return true;
+}
+
 void *mtp_first_level_realloc(struct ledger *ledger, void *block, size_t size)
 {
     /* A realloc cannot be undone, so growth is paid for beforehand. */

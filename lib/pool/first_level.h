@@ -4,6 +4,7 @@
 #define MTP_FIRST_LEVEL_H
 
 #include "../base/dropin.h"
+#include "../pages/retain.h"
 #include "request.h"
 
 #include <errno.h>
@@ -55,9 +56,15 @@ ALWAYS_INLINE size_t first_level_size(void *block)
 
 /* ---- The count alone ---- */
 
+/* Under a resident limit, for bytes that the other limit has allowed. A refusal refunds those. */
+bool mtp_first_level_admit(struct ledger *ledger, size_t bytes, enum charge charge);
+
 ALWAYS_INLINE bool first_level_count(struct ledger *ledger, size_t bytes, enum charge charge)
 {
     if (unlikely(!limit_charge(ledger, bytes, 1, charge)))
+        return false;
+    if (unlikely(setting(MTPOOL_OPT_RESIDENT_LIMIT)) &&
+        !mtp_first_level_admit(ledger, bytes, charge))
         return false;
     LEDGER_ADD(ledger, first_level_bytes, bytes);
     return true;
@@ -72,9 +79,11 @@ ALWAYS_INLINE void first_level_uncount(struct ledger *ledger, size_t bytes)
 
 ALWAYS_INLINE void *first_level_alloc(struct ledger *ledger, const struct request *request)
 {
-    /* The limit is asked first, since even a block that is freed at once may have been paged in. */
-    if (unlikely(setting(MTPOOL_OPT_LIMIT)) && request->charge == WITHIN_LIMIT &&
-        mtp_limit_room() < request->size)
+    /* The limits are asked first, since even a block that is freed at once may have been paged in.
+     */
+    if (unlikely(setting(MTPOOL_OPT_LIMIT) | setting(MTPOOL_OPT_RESIDENT_LIMIT)) &&
+        request->charge == WITHIN_LIMIT &&
+        (mtp_limit_room() < request->size || !mtp_retain_has_room(request->size)))
         return NULL;
     void *block = first_level_get(request);
     if (likely(block) && !first_level_count(ledger, first_level_size(block), request->charge)) {

@@ -2,7 +2,7 @@
 
 void mtp_idle_list(struct span *span)
 {
-    struct shard *shard = &mtp_shards[span->shard];
+    struct shard *shard = mtp_shards[span->shard];
     if (span->idle == 0)
         return;
     span->idle_lap = current_lap();
@@ -12,7 +12,7 @@ void mtp_idle_list(struct span *span)
 
 void mtp_idle_unlist(struct span *span)
 {
-    struct shard *shard = &mtp_shards[span->shard];
+    struct shard *shard = mtp_shards[span->shard];
     if (span->idle == 0)
         return;
     ring_remove(&shard->with_idle_pages, &span->idle_link);
@@ -36,7 +36,7 @@ void mtp_idle_find(struct span *span, struct block_range range)
         span->idle |= found;
     } else if (span->idle != 0 && span->idle_lap == current_lap()) {
         span->idle |= found;
-        stock_add(&mtp_shards[span->shard].stock, bytes_of_pieces(span, found));
+        stock_add(&mtp_shards[span->shard]->stock, bytes_of_pieces(span, found));
     } else if (found != 0) {
         mtp_idle_unlist(span);
         span->idle |= found;
@@ -44,14 +44,32 @@ void mtp_idle_find(struct span *span, struct block_range range)
     }
 }
 
-void mtp_idle_use_up_to(struct span *span, const char *block)
+/* The pieces up to the one in which this block ends. */
+static uint64_t pieces_up_to(const struct span *span, const char *block)
 {
     const struct bucket *bucket = span->bucket;
-    struct shard *shard = &mtp_shards[span->shard];
-    size_t last = (size_t)(block + bucket->cut.stride - 1 - span->run.start) >> bucket->piece_shift;
-    uint64_t used = bit_range(0, min_size(last + 1, WORD_BITS));
+    size_t end = (size_t)(block - span->run.start) + bucket->cut.stride;
+    return bit_range(0, ((end - 1) >> bucket->piece_shift) + 1);
+}
+
+size_t mtp_idle_allow(const struct span *span, size_t count)
+{
+    if (likely(!setting(MTPOOL_OPT_RESIDENT_LIMIT)))
+        return count;
+    size_t lowest = bits_find(span->bitmap, 0, span->capacity, true);
+    const char *block = first_block_of(&span->run) + lowest * span->bucket->cut.stride;
+    size_t bytes = bytes_of_pieces(span, span->released & pieces_up_to(span, block));
+    return bytes == 0 || mtp_retain_has_room(bytes);
+}
+
+void mtp_idle_use_up_to(struct span *span, const char *block)
+{
+    struct shard *shard = mtp_shards[span->shard];
+    uint64_t used = pieces_up_to(span, block);
     if (unlikely(span->released & used)) {
-        mtp_retain_note_commit(&shard->stock, bytes_of_pieces(span, span->released & used));
+        size_t bytes = bytes_of_pieces(span, span->released & used);
+        retain_add_committed(bytes);
+        mtp_retain_note_new_pages(&shard->stock, bytes);
         span->released &= ~used;
     }
     if (span->idle & used) {

@@ -21,6 +21,9 @@ void mtp_idle_unlist(struct span *span);
 
 /* For blocks that have become free. */
 void mtp_idle_find(struct span *span, struct block_range range);
+/* For a span with released pieces: how many of so many blocks the resident limit lets a refill take
+ * in one step. */
+size_t mtp_idle_allow(const struct span *span, size_t count);
 /* For a refill, which has taken every free block up to and including this one. */
 void mtp_idle_use_up_to(struct span *span, const char *block);
 

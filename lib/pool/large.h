@@ -2,12 +2,26 @@
 #ifndef MTP_LARGE_H
 #define MTP_LARGE_H
 
-#include "../pages/pagemap.h"
+#include "colour.h"
 #include "request.h"
 
-static inline size_t large_bytes(size_t size)
+/* A block's size is a multiple of this, and leaves at least this much of its run for a colour. */
+#define LARGE_STEP_BYTES (4 * KIB)
+
+struct large {
+    struct run run;
+    size_t usable;
+    size_t asked; /* only in debug mode */
+};
+
+static inline struct large *large_in_run(const struct run *run)
 {
-    return round_up(max_size(size, 1), UNIT_BYTES);
+    return CONTAINER_OF(struct large, run, run);
+}
+
+static inline size_t large_usable_bytes(size_t size)
+{
+    return round_up(max_size(size, 1), LARGE_STEP_BYTES);
 }
 
 /* NULL at the limit, or when the system has no more. Outside the gate it takes no lock. */

@@ -34,10 +34,11 @@ size_t mtp_limit_take_refusal(void);
 /* SIZE_MAX with no limit. */
 size_t mtp_limit_room(void);
 
+/* Whether either limit is. */
 static inline bool limit_is_below(size_t bytes)
 {
-    size_t limit = setting(MTPOOL_OPT_LIMIT);
-    return limit != 0 && limit < bytes;
+    size_t limit = setting(MTPOOL_OPT_LIMIT), resident = setting(MTPOOL_OPT_RESIDENT_LIMIT);
+    return (limit != 0 && limit < bytes) || (resident != 0 && resident < bytes);
 }
 
 enum charge { WITHIN_LIMIT, PAST_LIMIT };

@@ -16,7 +16,8 @@ struct refill {
     struct bucket *bucket;
     void **slots;
     size_t missing;
-    bool has_grown; /* it has taken pages that were not committed */
+    bool has_grown;   /* it has taken pages that were not committed */
+    bool is_at_limit; /* the resident one */
 };
 
 static void fill_from_bin(struct refill *refill, size_t shard)
@@ -26,8 +27,12 @@ static void fill_from_bin(struct refill *refill, size_t shard)
     size_t wanted = refill->missing;
     for (struct span *span;
          refill->missing > 0 && (span = span_at_link(ring_first(&bin->partial)));) {
+        size_t count =
+            unlikely(span->released) ? mtp_idle_allow(span, refill->missing) : refill->missing;
+        if ((refill->is_at_limit = count == 0))
+            break;
         refill->missing -=
-            mtp_span_take(span, &bucket->cut, refill->slots + refill->missing, refill->missing);
+            mtp_span_take(span, &bucket->cut, refill->slots + refill->missing, count);
         refill->has_grown |= span->released != 0;
         if (span->idle | span->released)
             mtp_idle_use_up_to(span, refill->slots[refill->missing]);
@@ -67,7 +72,9 @@ static struct span *find_span(struct refill *refill, size_t shard)
 
 static void fill_from_more_spans(struct refill *refill, size_t shard)
 {
-    for (struct span *span; refill->missing > 0 && (span = find_span(refill, shard));) {
+    refill->is_at_limit = false;
+    for (struct span *span;
+         refill->missing > 0 && !refill->is_at_limit && (span = find_span(refill, shard));) {
         shard_lock(shard);
         mtp_bin_attach(span, AT_FRONT);
         count_spans(span->bin, !span->run.is_mapping);
@@ -88,13 +95,13 @@ COLD static size_t lock_any_shard(const struct bucket *bucket)
     if (bucket->bin_count != 1)
         mtp_shard_follow_cpu();
     size_t shard = home_shard(bucket), other = (shard + 1) % shards_of(bucket);
-    if (!mtp_spin_for_lock(&mtp_shards[shard].lock, RANK_SHARD)) {
-        if (mtp_try_lock(&mtp_shards[other].lock, RANK_SHARD))
+    if (!mtp_spin_for_lock(&mtp_shards[shard]->lock, RANK_SHARD)) {
+        if (mtp_try_lock(&mtp_shards[other]->lock, RANK_SHARD))
             shard = other;
         else
-            mtp_lock(&mtp_shards[shard].lock, RANK_SHARD);
+            mtp_lock(&mtp_shards[shard]->lock, RANK_SHARD);
     }
-    mtp_shards[shard].lock_waits++;
+    mtp_shards[shard]->lock_waits++;
     return shard;
 }
 
@@ -105,9 +112,9 @@ size_t mtp_pool_take(struct ledger *ledger, struct bucket *bucket, void **blocks
     if (count == 0)
         return 0;
 
-    struct refill refill = {bucket, blocks, count, false};
+    struct refill refill = {bucket, blocks, .missing = count};
     size_t shard = home_shard(bucket);
-    if (unlikely(!mtp_try_lock(&mtp_shards[shard].lock, RANK_SHARD)))
+    if (unlikely(!mtp_try_lock(&mtp_shards[shard]->lock, RANK_SHARD)))
         shard = lock_any_shard(bucket);
     fill_from_bin(&refill, shard);
     tally_in(bucket, shard)->refills++;
@@ -276,8 +283,9 @@ void *mtp_pool_compact(struct span *span, void *block)
     void *moved = block;
     size_t shard = lock_shard_of(span);
     if (!span->is_away && span->free > span->capacity / 8 &&
-        ring_first(&span->bin->partial) != &span->link) {
-        fill_from_bin(&(struct refill){bucket, &moved, 1, false}, shard);
+        ring_first(&span->bin->partial) != &span->link)
+        fill_from_bin(&(struct refill){bucket, &moved, .missing = 1}, shard);
+    if (moved != block) {
         memcpy(moved, block, bucket->size);
         set_mark(block);
         give_to_shard(&flush, shard, &block, 1);

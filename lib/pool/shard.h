@@ -25,7 +25,7 @@ struct bin {
 
 struct bucket {
     struct cut cut;
-    uint32_t size;   /* less than the stride, if blocks are staggered or guarded */
+    uint32_t size;   /* less than the stride, if blocks are guarded */
     uint32_t number; /* 0 for an object pool */
     uint32_t span_bytes;
     uint16_t piece_shift;     /* see idle.h */
@@ -56,17 +56,17 @@ struct shard {
 };
 
 EXTERN struct bucket mtp_buckets[BUCKETS];
-EXTERN struct shard mtp_shards[MAX_SHARDS];
+EXTERN struct shard *mtp_shards[MAX_SHARDS];
 
 static inline void shard_lock(size_t shard)
 {
-    if (mtp_lock(&mtp_shards[shard].lock, RANK_SHARD))
-        mtp_shards[shard].lock_waits++;
+    if (mtp_lock(&mtp_shards[shard]->lock, RANK_SHARD))
+        mtp_shards[shard]->lock_waits++;
 }
 
 static inline void shard_unlock(size_t shard)
 {
-    mtp_unlock(&mtp_shards[shard].lock, RANK_SHARD);
+    mtp_unlock(&mtp_shards[shard]->lock, RANK_SHARD);
 }
 
 static inline bool is_objpool(const struct bucket *bucket)
@@ -83,15 +83,15 @@ static inline size_t shards_of(const struct bucket *bucket)
 static inline struct bin *bin_in(const struct bucket *bucket, size_t shard)
 {
     return is_objpool(bucket) ? &bucket->bins[shard]
-                              : &mtp_shards[shard].buckets[bucket->number].bin;
+                              : &mtp_shards[shard]->buckets[bucket->number].bin;
 }
 
 static inline struct tally *tally_in(const struct bucket *bucket, size_t shard)
 {
-    return &mtp_shards[shard].buckets[bucket->number].tally;
+    return &mtp_shards[shard]->buckets[bucket->number].tally;
 }
 
-/* Sets up the plain buckets. */
+/* Sets up the shards, and the plain buckets. */
 void mtp_bucket_start(void);
 /* A bucket for an object pool, but for its bins. */
 struct bucket mtp_bucket_for(size_t size);

@@ -20,7 +20,7 @@ static void *block_at(const struct span *span, const struct cut *cut, const uint
                       uint64_t bits)
 {
     size_t index = (size_t)(word - span->bitmap) * WORD_BITS + lowest_bit(bits);
-    return span->run.start + index * cut->stride;
+    return first_block_of(&span->run) + index * cut->stride;
 }
 
 void mtp_span_free_all(struct span *span, const struct cut *cut)
@@ -53,7 +53,7 @@ size_t mtp_span_take(struct span *span, const struct cut *cut, void **end, size_
     span->free = (uint16_t)(span->free - count);
 
     void **stop = end - count;
-    char *base = span->run.start;
+    char *base = first_block_of(&span->run);
     for (uint64_t *word = span->bitmap; end > stop; word++, base += WORD_BITS * stride) {
         uint64_t bits = *word;
         if (bits == 0)
@@ -130,7 +130,7 @@ static size_t give_within_word(struct span *span, struct cut cut, void *const *b
                                struct block_range *range)
 {
     size_t word = index_of(span, &cut, blocks[0]) / WORD_BITS;
-    uintptr_t base = (uintptr_t)span->run.start + word * WORD_BITS * cut.stride;
+    uintptr_t base = (uintptr_t)first_block_of(&span->run) + word * WORD_BITS * cut.stride;
     size_t reach = min_size(WORD_BITS, span->capacity - word * WORD_BITS) * cut.stride;
     size_t given = 0, offset = (uintptr_t)blocks[0] - base;
     uint64_t bits = span->bitmap[word];
@@ -165,29 +165,31 @@ size_t mtp_span_give(struct span *span, const struct cut *cut, void *const *bloc
 void *mtp_span_first_out(const struct span *span, const struct cut *cut)
 {
     size_t index = bits_find(span->bitmap, 0, span->capacity, false);
-    return index < span->capacity ? span->run.start + index * cut->stride : NULL;
+    return index < span->capacity ? first_block_of(&span->run) + index * cut->stride : NULL;
 }
 
-static size_t block_at_offset(const struct cut *cut, size_t offset)
+/* Offsets here are from the start of the span. */
+static size_t block_at_offset(const struct span *span, const struct cut *cut, size_t offset)
 {
-    return (size_t)(offset * cut->reciprocal >> RECIPROCAL_BITS);
+    return (size_t)(excess(offset, span->run.colour) * cut->reciprocal >> RECIPROCAL_BITS);
 }
 
 uint64_t mtp_span_free_pieces(const struct span *span, const struct cut *cut, size_t shift,
                               struct block_range range)
 {
-    size_t first = range.first * cut->stride >> shift;
-    size_t end = (((range.last + 1) * cut->stride - 1) >> shift) + 1;
-    /* The last block's stagger may reach past the end of the span. */
-    uint64_t pieces = bit_range(first, min_size(end, span->run.bytes >> shift));
-    size_t stop = min_size(block_at_offset(cut, (end << shift) - 1) + 1, span->capacity);
-    for (size_t out = block_at_offset(cut, first << shift);
-         pieces >> first != 0 && (out = bits_find(span->bitmap, out, stop, false)) < stop;) {
-        size_t offset = out * cut->stride, last = (offset + cut->stride - 1) >> shift;
-        pieces &= ~bit_range(offset >> shift, last + 1);
-        if ((first = last + 1) >= end)
+    size_t colour = span->run.colour, stride = cut->stride;
+    size_t first = (colour + range.first * stride) >> shift;
+    size_t end = ((colour + (range.last + 1) * stride - 1) >> shift) + 1;
+    uint64_t pieces = bit_range(first, end);
+    size_t stop = min_size(block_at_offset(span, cut, (end << shift) - 1) + 1, span->capacity);
+    while (first < end) {
+        size_t out =
+            bits_find(span->bitmap, block_at_offset(span, cut, first << shift), stop, false);
+        if (out == stop)
             break;
-        out = block_at_offset(cut, first << shift);
+        size_t offset = colour + out * stride;
+        first = ((offset + stride - 1) >> shift) + 1;
+        pieces &= ~bit_range(offset >> shift, first);
     }
     return pieces;
 }

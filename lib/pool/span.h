@@ -71,9 +71,9 @@ ALWAYS_INLINE size_t divide(const struct cut *cut, uintptr_t base, size_t offset
 /* Aborts unless a block of the span starts at this address. */
 ALWAYS_INLINE size_t index_of(const struct span *span, const struct cut *cut, const void *block)
 {
-    uintptr_t start = (uintptr_t)span->run.start;
+    uintptr_t start = (uintptr_t)first_block_of(&span->run);
     size_t index = divide(cut, start, (uintptr_t)block - start);
-    if (unlikely(index >= span->capacity))
+    if (unlikely(index >= span->capacity || (uintptr_t)block < start))
         mtp_abort_misuse(INTERIOR_POINTER, block);
     return index;
 }

@@ -2,15 +2,22 @@
 
 #include "../base/ticker.h"
 #include "../pages/heap.h"
+#include "../pages/huge.h"
+#include "../pages/mapping.h"
 #include "../pages/release.h"
 #include "shard.h"
 #include "sweep.h"
 
+/* To cut a little off a mapping costs as much as to cut a lot, and again to put it back. */
+static size_t release_much_of_mapping(size_t shard, size_t hand, size_t bytes)
+{
+    return bytes >= FRAME_BYTES ? mtp_mapping_release(shard, hand, bytes) : 0;
+}
+
 /* The hand stops at every shard for each of these in turn, from the cheapest to the dearest. */
 static size_t (*const stages[])(size_t shard, size_t hand, size_t bytes) = {
-    mtp_release_frames,
-    mtp_release_units,
-    mtp_sweep_span,
+    mtp_release_frames, release_much_of_mapping, mtp_release_units,
+    mtp_sweep_span,     mtp_mapping_release,
 };
 _Static_assert(COUNT_OF(stages) * MAX_SHARDS <= STOPS_PER_LAP, "a stop for each");
 
@@ -48,7 +55,7 @@ NOINLINE static void release_oldest(size_t bytes)
 
 void mtp_surplus_after_return(void)
 {
-    size_t bytes = mtp_retain_is_by_age() ? 0 : mtp_retain_over_allowance();
+    size_t bytes = mtp_retain_over_allowance();
     if (unlikely(bytes > 0))
         release_oldest(bytes);
     ticker_note_work();
@@ -65,7 +72,7 @@ size_t mtp_surplus_count(void)
 {
     size_t bytes = 0;
     for (size_t number = 0; number < mtp_shard_count(); number++) {
-        struct shard *shard = &mtp_shards[number];
+        struct shard *shard = mtp_shards[number];
         shard_lock(number);
         mtp_retain_publish(&shard->in_use, &mtp_totals.in_use);
         mtp_retain_publish(&shard->stock.kept, &mtp_totals.kept);
@@ -99,4 +106,7 @@ void mtp_surplus_release_all(void)
     for (size_t hand = mtp_surplus_start_lap(); mtp_surplus_step(&hand, SIZE_MAX);)
         continue;
     mtp_surplus_count();
+    mtp_huge_forget_full();
+    for (size_t shard = 0; shard < mtp_shard_count(); shard++)
+        mtp_huge_split_again(shard);
 }

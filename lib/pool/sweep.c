@@ -7,7 +7,7 @@
 
 static struct span *take_oldest(size_t shard, size_t hand)
 {
-    struct link *link = ring_first(&mtp_shards[shard].with_idle_pages);
+    struct link *link = ring_first(&mtp_shards[shard]->with_idle_pages);
     struct span *span = link ? CONTAINER_OF(struct span, idle_link, link) : NULL;
     if (!span || is_young(span->idle_lap, hand))
         return NULL;
@@ -40,7 +40,7 @@ static void drop_swept_span(struct span *span, size_t shard)
 
 size_t mtp_sweep_span(size_t shard, size_t hand, size_t bytes)
 {
-    if (PEEK(mtp_shards[shard].stock.kept.bytes) == 0)
+    if (PEEK(mtp_shards[shard]->stock.kept.bytes) == 0)
         return 0;
     shard_lock(shard);
     struct span *span = take_oldest(shard, hand);
@@ -56,7 +56,7 @@ size_t mtp_sweep_span(size_t shard, size_t hand, size_t bytes)
     shard_lock(shard);
     span->idle &= ~gone;
     span->released |= gone;
-    mtp_retain_note_release(&mtp_shards[shard].stock, gone_bytes);
+    mtp_retain_note_release(&mtp_shards[shard]->stock, gone_bytes);
     if (span->free == span->capacity)
         drop_swept_span(span, shard);
     else

@@ -21,7 +21,8 @@ static struct run *take(struct run_request request)
 {
     struct run *run = mtp_pages_reuse(&request);
     run = run ? run : mtp_pages_take_new(&request);
-    CHECK(run && is_aligned(run->start, max_size(request.alignment, UNIT_BYTES)));
+    CHECK(run && is_aligned(run->start, request.alignment));
+    CHECK(run->is_mapping || is_aligned(run->start, UNIT_BYTES));
     CHECK_EQ(run->bytes, request.bytes);
     return run;
 }
@@ -52,7 +53,7 @@ static void check_units(const struct run *run, size_t bytes, size_t tag)
 static void check_in_no_run(const char *from, size_t bytes)
 {
     for (size_t at = 0; at < bytes; at += UNIT_BYTES)
-        CHECK(!run_of(from + at));
+        CHECK(!run_of(from + at) || run_of(from + at)->is_mapping);
 }
 
 /* Leaves the heap with one stretch of dirty units, and returns where. */

@@ -22,7 +22,7 @@ static void *batch[MOST_BLOCKS + 1];
 
 static char *block_number(size_t index)
 {
-    return (char *)((uintptr_t)NOWHERE + index * shape.cut.stride);
+    return (char *)((uintptr_t)NOWHERE + subject.run.colour + index * shape.cut.stride);
 }
 
 static void make_subject(struct bucket bucket, size_t bytes)
@@ -30,9 +30,11 @@ static void make_subject(struct bucket bucket, size_t bytes)
     shape = bucket;
     CHECK_LE(shape.cut.blocks, MOST_BLOCKS);
     subject = (struct span){.run = {.start = NOWHERE, .bytes = bytes}, .bitmap = bitmap};
-    while (subject.capacity < shape.cut.blocks &&
-           (size_t)subject.capacity * shape.cut.stride + shape.size <= bytes)
-        subject.capacity++;
+    subject.capacity = (uint16_t)(bytes / shape.cut.stride);
+    if (is_staggered(shape.number))
+        subject.run.colour =
+            (uint16_t)(random_below(&seed, min_size(bytes % shape.cut.stride + 1, UNIT_BYTES)) /
+                       64 * 64);
     memset(bitmap, 0x5a, sizeof bitmap);
     memset(is_out, 0, sizeof is_out);
     mtp_span_free_all(&subject, &shape.cut);
@@ -182,11 +184,11 @@ static void check_pieces(void)
             range.last =
                 one_in(&seed, 2) ? range.first : random_between(&seed, range.first, range.last);
         }
-        for (size_t piece = 0; piece < subject.run.bytes >> shift; piece++) {
-            bool is_free = range.first * stride < (piece + 1) << shift &&
-                           piece << shift < (range.last + 1) * stride;
-            for (size_t i = (piece << shift) / stride;
-                 i < subject.capacity && i * stride < (piece + 1) << shift; i++)
+        for (size_t piece = 0; piece < WORD_BITS; piece++) {
+            size_t from = excess(piece << shift, subject.run.colour),
+                   to = excess((piece + 1) << shift, subject.run.colour);
+            bool is_free = range.first * stride < to && from < (range.last + 1) * stride;
+            for (size_t i = from / stride; i < subject.capacity && i * stride < to; i++)
                 is_free &= !is_out[i];
             expected |= (uint64_t)is_free << piece;
         }
@@ -272,7 +274,7 @@ CASE(span, aborts_on_an_address_where_no_block_starts)
 {
     const size_t sizes[] = {48, 5 * KIB, 80 * KIB};
     for (size_t i = 0; i < COUNT(sizes); i++) {
-        make_full_subject(sizes[i], round_up(sizes[i], UNIT_BYTES));
+        make_full_subject(sizes[i], round_up(sizes[i] + 64, UNIT_BYTES));
         char *const strays[] = {block_number(0) + 1, block_number(subject.capacity) - 1,
                                 block_number(subject.capacity)};
         for (size_t j = 0; j < COUNT(strays); j++) {

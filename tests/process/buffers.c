@@ -59,7 +59,7 @@ CASE(buffers, a_huge_one_grows_after_the_program_has_split_its_mapping)
     char *block = door_alloc(40 * MIB);
     CHECK(block);
     fill(block, 40 * MIB, 1);
-    CHECK(madvise(block + 8 * MIB, 8 * MIB, MADV_DONTDUMP) == 0);
+    CHECK(madvise(block + 8 * MIB - (uintptr_t)block % MIB, 8 * MIB, MADV_DONTDUMP) == 0);
     CHECK((block = door_realloc(block, 80 * MIB)) && holds(block, 40 * MIB, 1));
     ((volatile char *)block)[80 * MIB - 1] = 1;
     door_free(block);

@@ -60,22 +60,6 @@ static void leave_scattered_survivors(void)
     munmap((void *)blocks, bytes);
 }
 
-/* The kernel's khugepaged fills in any huge page that has one page left and is still advised. */
-static size_t bytes_advised_as_huge(void)
-{
-    FILE *smaps = fopen("/proc/self/smaps", "r");
-    CHECK(smaps);
-    size_t size = 0, advised = 0;
-    for (char line[512]; fgets(line, sizeof line, smaps);) {
-        if (strncmp(line, "Size:", 5) == 0)
-            size = strtoul(line + 5, NULL, 10) * KIB;
-        if (strncmp(line, "VmFlags:", 8) == 0 && strstr(line, " hg"))
-            advised += size;
-    }
-    fclose(smaps);
-    return advised;
-}
-
 CASE(memory, scattered_survivors_pin_only_their_spans)
 {
     start_measuring();

@@ -103,6 +103,8 @@ static bool is_page_boundary(const void *address)
     return whole_pages((uintptr_t)address) == (uintptr_t)address;
 }
 
+int __real_madvise(void *start, size_t bytes, int advice);
+
 WRAP(int, munmap, (void *start, size_t bytes))
 {
     CHECK(is_page_boundary(start));
@@ -121,8 +123,18 @@ WRAP(void *, mmap, (void *hint, size_t bytes, int protection, int flags, int fil
     if (stand_in.next_address)
         hint = (void *)__atomic_fetch_add(&stand_in.next_address, bytes + stand_in.stride,
                                           __ATOMIC_RELAXED);
-    if (!stand_in.page_bytes)
-        return __real_mmap(hint, bytes, protection, flags, file, offset);
+    CHECK(!(flags & MAP_FIXED)); /* which, before Linux 6.12, leaves a hole if it fails */
+    if (stand_in.hints_need_room && hint && bytes >= 2 * MIB) {
+        void *padded = __real_mmap(hint, bytes + 2 * MIB, PROT_NONE, flags, file, offset);
+        __real_munmap(padded, bytes + 2 * MIB);
+        hint = padded == hint ? hint : NULL;
+    }
+    if (!stand_in.page_bytes) {
+        void *start = __real_mmap(hint, bytes, protection, flags, file, offset);
+        if (stand_in.is_huge_by_default && start != MAP_FAILED)
+            __real_madvise(start, bytes, MADV_HUGEPAGE);
+        return start;
+    }
 
     char *start = __real_mmap(hint, bytes + stand_in.page_bytes, protection, flags, file, offset);
     CHECK(start != MAP_FAILED);
@@ -134,25 +146,26 @@ WRAP(void *, mmap, (void *hint, size_t bytes, int protection, int flags, int fil
 
 WRAP(void *, mremap, (void *start, size_t old_bytes, size_t bytes, int flags, ...))
 {
-    va_list list;
-    va_start(list, flags);
-    void *target = flags & MREMAP_FIXED ? va_arg(list, void *) : NULL;
-    va_end(list);
-    CHECK(is_page_boundary(start));
+    CHECK(is_page_boundary(start) && !(flags & MREMAP_FIXED));
     /* The real kernel might move it off a boundary of the pretended pages. */
-    if (stand_in.page_bytes && !target)
+    if (stand_in.page_bytes)
         flags &= ~MREMAP_MAYMOVE;
     if (bytes > old_bytes && refuses_mapping(bytes))
         return MAP_FAILED;
-    return __real_mremap(start, whole_pages(old_bytes), whole_pages(bytes), flags, target);
+    return __real_mremap(start, whole_pages(old_bytes), whole_pages(bytes), flags);
 }
 
 WRAP(int, madvise, (void *start, size_t bytes, int advice))
 {
+    enum { FIRST_NEW_ADVICE = 20 };
     run_event_if(advice == MADV_DONTNEED);
     if (refuses(MADVISE))
         return -1;
+    if (stand_in.ignores_releases && advice == MADV_DONTNEED)
+        return 0;
     errno = EINVAL;
+    if (stand_in.is_old_kernel && advice >= FIRST_NEW_ADVICE)
+        return -1;
     return is_page_boundary(start) ? __real_madvise(start, whole_pages(bytes), advice) : -1;
 }
 
@@ -275,7 +288,13 @@ WRAP(int, sched_getaffinity, (pid_t pid, size_t size, cpu_set_t *set))
 
 WRAP(int, clock_gettime, (clockid_t clock, struct timespec *now))
 {
+    static _Thread_local long running;
     unsigned seconds = atomic_load_explicit(&stand_in.seconds, memory_order_relaxed);
+    if (clock == CLOCK_THREAD_CPUTIME_ID) {
+        running += atomic_load_explicit(&stand_in.microseconds_per_fault, memory_order_relaxed);
+        *now = (struct timespec){running / 1000000, running % 1000000 * 1000};
+        return 0;
+    }
     if (seconds == 0)
         return __real_clock_gettime(clock, now);
     *now = (struct timespec){.tv_sec = (time_t)seconds};

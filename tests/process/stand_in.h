@@ -40,6 +40,16 @@ extern struct stand_in {
     unsigned cpu_step;
     /* How often the background thread has begun to wait with a timer. */
     atomic_size_t timed_waits;
+    /* As Linux 6.7 to 6.12: the hint of a long mapping is ignored if it ends near another. */
+    bool hints_need_room;
+    /* As qemu-user 5.2: a release succeeds, and does nothing. */
+    bool ignores_releases;
+    /* As Linux before 5.4, and before 5.14: MADV_COLD and MADV_POPULATE_WRITE are unknown. */
+    bool is_old_kernel;
+    /* As the policy "always": every new mapping is advised to have huge pages. */
+    bool is_huge_by_default;
+    /* Each reading of a thread's running time is this much later than the last. */
+    atomic_uint microseconds_per_fault;
     /* Larger mappings are refused, if not 0. */
     size_t largest_mapping;
     /* Recorded, not set. */

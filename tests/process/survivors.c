@@ -1,7 +1,6 @@
 /* A few blocks outlive a spike. They keep their own pages, and no others. */
 #include "work.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #define SPIKE (128 * MIB)
@@ -88,40 +87,11 @@ CASE(survivors, of_buffers_keep_only_their_pages)
 
 /* ---- What the kernel holds, which resident size understates ---- */
 
-static uint64_t entry_of(int file, uint64_t index)
-{
-    uint64_t entry = 0;
-    CHECK(pread(file, &entry, sizeof entry, (off_t)(index * sizeof entry)) == sizeof entry);
-    return entry;
-}
-
-/* A huge page that is partly released is held whole until it is split. */
-static size_t huge_pages_under_survivors(void)
-{
-    enum { COMPOUND_TAIL = 1 << 16, TRANSPARENT_HUGE = 1 << 22, FRAME_BITS = 55 };
-    int map = open("/proc/self/pagemap", O_RDONLY), flags = open("/proc/kpageflags", O_RDONLY);
-    skip_if(map < 0 || flags < 0, "may not read the flags of physical pages");
-    size_t count = 0;
-    uint64_t previous = 0;
-    for (size_t i = 0; i < kept.count; i++) {
-        uint64_t frame = entry_of(map, (uintptr_t)kept.blocks[i] / (4 * KIB));
-        frame &= ((uint64_t)1 << FRAME_BITS) - 1;
-        skip_if(frame == 0, "may not see physical addresses");
-        /* Only in a page of 512 is the middle one a tail. */
-        uint64_t middle = frame / 512 * 512 + 256, state = entry_of(flags, middle);
-        count += middle != previous && (state & COMPOUND_TAIL) && (state & TRANSPARENT_HUGE);
-        previous = middle;
-    }
-    close(map);
-    close(flags);
-    return count;
-}
-
 CASE(survivors, do_not_hold_huge_pages_that_look_released)
 {
     skip_if(page_bytes() != 4 * KIB, "huge pages have another size here");
     thin_a_spike(128, 5000);
-    CHECK_LE(huge_pages_under_survivors() * 2 * MIB, 48 * MIB);
+    CHECK_LE(huge_pages_under(kept.blocks, kept.count) * 2 * MIB, 48 * MIB);
     mtpool_trim();
-    CHECK_LE(huge_pages_under_survivors() * 2 * MIB, 16 * MIB);
+    CHECK_LE(huge_pages_under(kept.blocks, kept.count) * 2 * MIB, 16 * MIB);
 }

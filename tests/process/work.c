@@ -306,6 +306,49 @@ size_t page_faults(void)
     return (size_t)(usage.ru_minflt + usage.ru_majflt);
 }
 
+size_t bytes_advised_as_huge(void)
+{
+    FILE *smaps = fopen("/proc/self/smaps", "r");
+    CHECK(smaps);
+    size_t size = 0, advised = 0;
+    for (char line[512]; fgets(line, sizeof line, smaps);) {
+        if (strncmp(line, "Size:", 5) == 0)
+            size = strtoul(line + 5, NULL, 10) * KIB;
+        if (strncmp(line, "VmFlags:", 8) == 0 && strstr(line, " hg"))
+            advised += size;
+    }
+    fclose(smaps);
+    return advised;
+}
+
+static uint64_t entry_of(int file, uint64_t index)
+{
+    uint64_t entry = 0;
+    CHECK(pread(file, &entry, sizeof entry, (off_t)(index * sizeof entry)) == sizeof entry);
+    return entry;
+}
+
+size_t huge_pages_under(void *const *blocks, size_t count)
+{
+    enum { COMPOUND_TAIL = 1 << 16, TRANSPARENT_HUGE = 1 << 22, FRAME_BITS = 55 };
+    int map = open("/proc/self/pagemap", O_RDONLY), flags = open("/proc/kpageflags", O_RDONLY);
+    skip_if(map < 0 || flags < 0, "may not read the flags of physical pages");
+    size_t found = 0;
+    uint64_t previous = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t frame = entry_of(map, (uintptr_t)blocks[i] / (4 * KIB));
+        frame &= ((uint64_t)1 << FRAME_BITS) - 1;
+        skip_if(frame == 0, "may not see physical addresses");
+        /* Only in a page of 512 is the middle one a tail. */
+        uint64_t middle = frame / 512 * 512 + 256, state = entry_of(flags, middle);
+        found += middle != previous && (state & COMPOUND_TAIL) && (state & TRANSPARENT_HUGE);
+        previous = middle;
+    }
+    close(map);
+    close(flags);
+    return found;
+}
+
 static size_t at_start;
 
 void start_measuring(void)

@@ -76,6 +76,11 @@ size_t number_in_file(const char *path, const char *label);
 size_t resident_bytes(void);
 size_t mapped_bytes(void);
 size_t page_faults(void);
+/* The kernel's khugepaged fills in any huge page that has one page left and is still advised. */
+size_t bytes_advised_as_huge(void);
+/* A huge page that is partly released is held whole until it is split. This counts those under the
+ * blocks, which are in address order, and skips the case without the rights. */
+size_t huge_pages_under(void *const *blocks, size_t count);
 /* Skips as needs_true_memory_figures does. growth() is the rise in resident bytes since. */
 void start_measuring(void);
 size_t growth(void);

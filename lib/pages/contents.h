@@ -1,0 +1,16 @@
+/* Reading and clearing pages, without making those resident that the program has never touched. To
+ * read such a page only maps the system's shared page of zeroes. With no lock. */
+#ifndef MTP_PAGE_CONTENTS_H
+#define MTP_PAGE_CONTENTS_H
+
+#include "../base/base.h"
+
+/* For memory that the program has just been using: writes only the pages that are not zero. */
+void mtp_contents_clear_warm(char *start, size_t bytes);
+/* For any other, much of which may not be mapped in at all. It asks the system first. */
+void mtp_contents_clear(char *start, size_t bytes);
+
+/* How many bytes of some free pages, in whole frames, the program had written all over. */
+size_t mtp_contents_full_bytes(const char *start, size_t bytes);
+
+#endif
