@@ -29,7 +29,7 @@ dist_man_MANS =
 TESTS =
 CLEANFILES =
 EXTRA_DIST = LICENSE quickstart lib/mtpool.map lib/mtpool-malloc.c \
-	tests/model/reclaim.pml
+	tests/model/fork.pml tests/model/reclaim.pml
 
 include lib/local.mk
 include lib/dropin/local.mk

@@ -98,3 +98,11 @@ run_stress() {
     quietly "$work/mtpool-stress" --duration 3 --threads 16 --live 2k --sizes 1-128:50,129-4k:1 \
         --cross 30 --turnover 20k --limit 64M
 }
+
+# recipe HEADING [NUMBER]: the first block of code under that heading of docs/building.md, or the one
+# of that number.
+recipe() {
+    awk -v heading="^#+ $1\$" -v wanted="${2-1}" '/^```/ { fences++; code = !code; next }
+        !code && /^#/ { inside = $0 ~ heading; fences = 0 }
+        inside && fences == 2 * wanted - 1' "$top/docs/building.md" | grep .
+}

@@ -1,11 +1,12 @@
-/* The library and the drop-in: cc -O2 -pthread -Iinclude -c lib/mtpool-malloc.c */
+/* The library and the drop-in: cc -O2 -pthread -Iinclude -c lib/mtpool-malloc.c
+ *
+ * It leaves operator new to the C++ runtime, whose own calls malloc. Defining it here would keep
+ * those out of a static program, and only they can throw and catch. */
 
 /* NOLINTBEGIN(bugprone-suspicious-include) */
 #include "mtpool.c"
 
-#include "dropin/cxx_runtime.c"
 #include "dropin/info.c"
 #include "dropin/malloc.c"
-#include "dropin/new.c"
 #include "dropin/next.c"
 /* NOLINTEND(bugprone-suspicious-include) */

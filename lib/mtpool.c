@@ -3,6 +3,35 @@
 #define _GNU_SOURCE
 #endif
 
+/* Every name that is declared after these is hidden, unless it is marked as public. */
+#include <assert.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <link.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+#include <unwind.h>
+#ifdef __GLIBC__
+#include <execinfo.h>
+#endif
+#pragma GCC visibility push(hidden)
+
 /* NOLINTBEGIN(bugprone-suspicious-include) */
 #include "api/entries.c"
 
@@ -23,18 +52,20 @@
 #include "pages/heap.c"
 #include "pages/huge.c"
 #include "pages/mapping.c"
+#include "pages/mend.c"
 #include "pages/pagemap.c"
 #include "pages/release.c"
 #include "pages/retain.c"
 
 #include "pool/bin.c"
 #include "pool/bucket.c"
-#include "pool/bypass.c"
 #include "pool/debug.c"
 #include "pool/first_level.c"
 #include "pool/idle.c"
 #include "pool/large.c"
 #include "pool/limit.c"
+#include "pool/mend.c"
+#include "pool/poison.c"
 #include "pool/pool.c"
 #include "pool/span.c"
 #include "pool/surplus.c"
@@ -49,6 +80,7 @@
 #include "cache/reclaim.c"
 #include "cache/registry.c"
 
+#include "objpool/roll.c"
 #include "objpool/store_lanes.c"
 #include "objpool/store_malloc.c"
 #include "objpool/store_spans.c"
@@ -67,9 +99,12 @@
 
 #include "api/alloc.c"
 #include "api/control.c"
+#include "api/fork.c"
 #include "api/free.c"
 #include "api/objpool.c"
 #include "api/oom.c"
 #include "api/process.c"
 #include "api/resize.c"
+#include "api/thread_exit.c"
+#include "api/unload.c"
 /* NOLINTEND(bugprone-suspicious-include) */

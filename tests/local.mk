@@ -26,7 +26,8 @@ EXTRA_DIST += tests/unit/read_prometheus.py tests/subjects/buggy.c tests/subject
 	tests/subjects/hooked.h tests/subjects/hooked_host.c tests/subjects/old_dlsym.c \
 	tests/subjects/outputs.c tests/subjects/pinned.c tests/subjects/racing.c \
 	tests/subjects/threaded.c tests/subjects/wrapping.c tests/subjects/leaky.c \
-	tests/subjects/unwinding.c
+	tests/subjects/unwinding.c tests/subjects/reloading.c tests/subjects/locking.c \
+	tests/subjects/abandoning.c
 
 TEST_COMMON = tests/support/common.c tests/support/common.h
 
@@ -51,7 +52,7 @@ tests_process_stand_in_SOURCES = $(CASE_RUNNER) tests/process/stand_in.c tests/p
 	tests/process/clock.c tests/process/interruptions.c tests/process/machines.c \
 	tests/process/refusals.c tests/process/background.c tests/process/cliffs.c \
 	tests/process/housekeeping.c tests/process/sharing.c tests/process/unnoticed.c \
-	tests/process/pages.c tests/process/inside.c tests/process/inside.h
+	tests/process/torn_forks.c tests/process/pages.c tests/process/inside.c tests/process/inside.h
 tests_process_stand_in_LDFLAGS = $(AM_LDFLAGS) -static \
 	-Wl,--wrap=mmap,--wrap=munmap,--wrap=madvise,--wrap=sysconf,--wrap=getauxval,--wrap=syscall \
 	-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign,--wrap=free \

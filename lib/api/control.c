@@ -5,7 +5,6 @@
 #include "../observe/profile.h"
 #include "../observe/report.h"
 #include "../observe/stats.h"
-#include "../pool/bypass.h"
 #include "../pool/surplus.h"
 #include "oom.h"
 #include "process.h"
@@ -15,7 +14,6 @@
 static void empty_every_list(void)
 {
     mtp_gate_enter();
-    mtp_bypass_settle();
     mtp_lanes_empty_all();
     mtp_reclaim_all();
     mtp_gate_leave();

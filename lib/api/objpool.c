@@ -1,5 +1,6 @@
 /* The entry points for object pools: the bound, the callbacks and the reset, over any store. */
 #include "../objpool/lanes.h"
+#include "../objpool/roll.h"
 #include "../observe/profile.h"
 #include "oom.h"
 #include "process.h"
@@ -57,13 +58,13 @@ static mtpool_objpool *alloc_record(size_t bytes)
 
 static void free_record(mtpool_objpool *pool)
 {
-    if (setting(MTPOOL_OPT_FORCE_MALLOC)) {
-        first_level_put(pool);
-        return;
-    }
     mtp_gate_enter();
-    mtp_meta_free(pool, pool->record_bytes);
+    mtp_roll_remove(pool);
+    if (!setting(MTPOOL_OPT_FORCE_MALLOC))
+        mtp_meta_free(pool, pool->record_bytes);
     mtp_gate_leave();
+    if (setting(MTPOOL_OPT_FORCE_MALLOC))
+        first_level_put(pool);
 }
 
 struct creation {
@@ -103,6 +104,9 @@ static bool attempt_creation(void *job)
         pool->lanes = (void *)(pool->bins + bin_count);
         *pool->lanes = plan;
     }
+    mtp_gate_enter();
+    mtp_roll_add(pool);
+    mtp_gate_leave();
     if (!store->reserve(pool)) {
         mtpool_objpool_destroy(pool);
         return false;

@@ -3,13 +3,10 @@
 #include "../cache/reclaim.h"
 #include "../objpool/lanes.h"
 #include "../observe/census.h"
-#include "../pool/bypass.h"
 #include "../pool/surplus.h"
 
 #include <errno.h>
 #include <unwind.h>
-
-#define ROUNDS_BESIDE_FORKS 8
 
 static mtpool_oom_handler handler;
 static THREAD_LOCAL bool in_handler;
@@ -32,7 +29,9 @@ __attribute__((used)) _Unwind_Reason_Code mtp_oom_personality(int version, int a
 
 NOINLINE static bool call_handler(mtpool_oom_handler call, size_t size)
 {
+#ifdef __GCC_HAVE_DWARF2_CFI_ASM /* without unwind tables, nothing can be thrown through here */
     __asm__(".cfi_personality 0x1b, mtp_oom_personality"); /* 0x1b: a 32-bit relative address */
+#endif
     in_handler = true;
     bool again = call(size);
     in_handler = false;
@@ -41,7 +40,6 @@ NOINLINE static bool call_handler(mtpool_oom_handler call, size_t size)
 
 static bool attempt_with_all(attempt_function *attempt, void *job, size_t size)
 {
-    mtp_bypass_settle();
     mtp_lanes_empty_all();
     mtp_reclaim_holders();
     if (attempt(job))
@@ -53,16 +51,12 @@ static bool attempt_with_all(attempt_function *attempt, void *job, size_t size)
     return attempt(job);
 }
 
-/* The gate stays closed, so that no other thread takes what has just been freed. If a fork had it
- * closed instead, that is not certain, and a failure is tried again. */
+/* The gate stays closed, so that no other thread takes what has just been freed. */
 static bool attempt_alone(attempt_function *attempt, void *job, size_t size)
 {
-    bool is_done = false, was_alone = false;
-    for (int round = 0; !is_done && !was_alone && round < ROUNDS_BESIDE_FORKS; round++) {
-        was_alone = mtp_gate_enter_alone();
-        is_done = attempt_with_all(attempt, job, size);
-        mtp_gate_leave_alone();
-    }
+    mtp_gate_enter_alone();
+    bool is_done = attempt_with_all(attempt, job, size);
+    mtp_gate_leave_alone();
     return is_done;
 }
 

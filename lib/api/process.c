@@ -1,88 +1,24 @@
 #include "process.h"
 
+#include "../base/gate.h"
 #include "../base/os.h"
 #include "../cache/registry.h"
-#include "../objpool/lanes.h"
 #include "../observe/profile.h"
 #include "../observe/quiet_thread.h"
 #include "../observe/report.h"
 #include "../observe/stats.h"
-#include "../pages/huge.h"
-#include "../pool/bypass.h"
+#include "fork.h"
 #include "route.h"
+#include "thread_exit.h"
+#include "unload.h"
 
 /* The earliest that programs may use, and so the last to be undone. */
 #define PRIORITY 101
 
-static struct lock start_lock;
+struct lock mtp_start_lock;
 static bool is_started;
 
 size_t mtp_only_malloc_above = SIZE_MAX;
-
-/* ---- The exit of a thread ---- */
-
-static pthread_key_t exit_key;
-static bool has_exit_key; /* atomic */
-
-static void on_thread_exit(void *unused)
-{
-    (void)unused;
-    /* glibc frees after a thread's last destructor, which leaves a value with the key. The next
-     * thread on that stack inherits it, and may come here before its own first call. */
-    if (mtp_my_cache)
-        mtp_registry_leave();
-    mtp_background_note_exit();
-}
-
-static void make_exit_key(void)
-{
-    POKE(has_exit_key, pthread_key_create(&exit_key, on_thread_exit) == 0);
-}
-
-/* It may call calloc, which may be the drop-in's. */
-static bool watch_for_my_exit(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, make_exit_key);
-    return PEEK(has_exit_key) && KEEPING_ERRNO(pthread_setspecific(exit_key, &exit_key)) == 0;
-}
-
-static void become_founder(void)
-{
-    if (watch_for_my_exit())
-        mtp_background_note_founder();
-}
-
-/* ---- Fork ---- */
-
-static void after_fork(void)
-{
-    mtp_huge_note_fork();
-    mtp_registry_after_fork();
-    /* Not if this fork came from a signal handler, in the middle of another or of a call. */
-    if (!gate_is_entered() && !mtp_registry_is_forking() && mtp_gate_try_enter()) {
-        mtp_bypass_settle();
-        mtp_gate_leave();
-    }
-}
-
-static void after_fork_in_child(void)
-{
-    mtp_registry_orphan_others();
-    mtp_lanes_forget_other_threads();
-    mtp_stack_forget_other_threads();
-    mtp_background_forget();
-    after_fork();
-    become_founder();
-}
-
-/* Not at the first call: under the drop-in, that may be a malloc inside pthread_atfork. */
-static void watch_for_forks(void)
-{
-    static bool is_watching;
-    if (!PEEK(is_watching) && !__atomic_exchange_n(&is_watching, true, __ATOMIC_RELAXED))
-        pthread_atfork(mtp_registry_before_fork, after_fork, after_fork_in_child);
-}
 
 /* ---- Start ---- */
 
@@ -107,12 +43,12 @@ void mtp_process_note_settings(void)
 static void lock_start(void)
 {
     mtp_gate_enter();
-    mtp_lock(&start_lock, RANK_START);
+    mtp_lock(&mtp_start_lock, RANK_START);
 }
 
 static void unlock_start(void)
 {
-    mtp_unlock(&start_lock, RANK_START);
+    mtp_unlock(&mtp_start_lock, RANK_START);
     mtp_gate_leave();
 }
 
@@ -153,11 +89,11 @@ struct cache *mtp_process_join(void)
     struct cache *cache = mtp_registry_join();
     if (!cache)
         return NULL;
-    watch_for_my_exit();
+    mtp_thread_exit_watch();
     mtp_background_note_new_thread();
     /* Another library's constructor may have started threads before ours has run. */
     if (mtp_registry_thread_count() > 1)
-        watch_for_forks();
+        mtp_fork_watch();
     return cache;
 }
 
@@ -169,10 +105,10 @@ __attribute__((constructor(PRIORITY))) static void on_load(void)
     mtp_process_read_settings();
     mtp_process_note_settings();
     mtp_os_prepare_fence();
-    watch_for_forks();
+    mtp_fork_watch();
     if (is_profiling())
         mtp_stack_prepare();
-    become_founder();
+    mtp_thread_exit_watch_founder();
     mtp_quiet_thread_prepare();
     mtp_background_start(NULL);
 }
@@ -180,12 +116,12 @@ __attribute__((constructor(PRIORITY))) static void on_load(void)
 __attribute__((destructor(PRIORITY))) static void on_unload(void)
 {
     mtp_background_stop();
-    /* A static library in a plugin may be unmapped, so no thread's exit may call it again. */
-    if (__atomic_exchange_n(&has_exit_key, false, __ATOMIC_RELAXED))
-        pthread_key_delete(exit_key);
+    mtp_thread_exit_stop();
     if (is_debugging()) {
         mtp_debug_finish();
         mtp_stats_say_leaks();
     }
     mtp_report_all();
+    if (mtp_process_has_started())
+        mtp_unload_give_back();
 }

@@ -1,4 +1,4 @@
-/* Start-up, fork and exit. The pool is never torn down: other threads may still be using it. */
+/* Start-up and exit. The pool goes on working after exit, since other threads may still use it. */
 #ifndef MTP_PROCESS_H
 #define MTP_PROCESS_H
 
@@ -10,6 +10,8 @@
 EXTERN size_t mtp_only_malloc_above;
 /* Works that out afresh, after a setting has changed. */
 void mtp_process_note_settings(void);
+
+EXTERN struct lock mtp_start_lock;
 
 /* Reads the environment, unless that is done. The first call may come before any constructor. */
 void mtp_process_read_settings(void);

@@ -66,8 +66,9 @@ static void *resize_in_pool(struct run *run, void *block, const struct request *
     }
     if (suits(OWN_RUN, mtp_block_run_size(run, block), request))
         return block;
-    if (route(request) != OWN_RUN || !mtp_gate_try_enter())
+    if (route(request) != OWN_RUN)
         return NULL;
+    mtp_gate_enter();
     void *resized = mtp_large_resize(ledger_of(mtp_my_cache), run, request->size);
     mtp_gate_leave();
     return resized;
@@ -174,8 +175,9 @@ void *mtpool_compact(void *block)
         return block;
     block_check(span, block);
     /* A sample is known by its address. */
-    if ((is_profiling() && mtp_samples_have(block)) || !mtp_gate_try_enter())
+    if (is_profiling() && mtp_samples_have(block))
         return block;
+    mtp_gate_enter();
     block = mtp_pool_compact(span, block);
     mtp_gate_leave();
     return block;

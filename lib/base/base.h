@@ -14,7 +14,8 @@
 #define EXTERN extern __attribute__((visibility("hidden")))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-#if MTPOOL_HAS_INLINE
+/* With dynamic TLS, glibc may call malloc to make room for a variable of malloc's. */
+#if defined(__GLIBC__) && !defined(MTPOOL_NO_INLINE)
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 #else
 #define THREAD_LOCAL _Thread_local
@@ -30,6 +31,9 @@
 #define ATOMIC_ADD(place, value) ((void)__atomic_fetch_add(&(place), value, __ATOMIC_RELAXED))
 #define ATOMIC_OR(place, value) ((void)__atomic_fetch_or(&(place), value, __ATOMIC_RELAXED))
 #define ATOMIC_AND(place, value) ((void)__atomic_fetch_and(&(place), value, __ATOMIC_RELAXED))
+
+/* Keeps the compiler from reordering stores that a forked child may see only some of. */
+#define IN_THIS_ORDER() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 
 /* A stated invariant. Only a build with -DMTP_CHECKED evaluates it. */
 #ifdef MTP_CHECKED

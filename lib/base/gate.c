@@ -5,10 +5,13 @@
 
 /* Threads count themselves in one of these, so that they seldom share a cache line. */
 #define STRIPES 128
-/* Most forks are over sooner. */
-#define FORK_PATIENCE_MICROSECONDS 5000
+/* Most forks are over sooner. It is waited in parts, so that a signal costs only one of them. */
+#define PATIENCE_MICROSECONDS 25000
+#define PATIENCE_PARTS 25
+/* At those who are still inside, with a spin or a nap between, before it starts on that. */
+#define QUICK_LOOKS 220
 
-enum { OPEN, CLOSED, FORKING, FORK_OVERDUE };
+enum { OPEN, CLOSED, FORKING };
 
 /* All atomic. A thread raises its stripe and then reads the state; a closer writes the state and
  * then reads the stripes. So at least one of them sees the other. */
@@ -20,24 +23,13 @@ static struct stripe {
     _Alignas(CACHE_LINE) unsigned inside;
 } stripes[STRIPES];
 
-THREAD_LOCAL unsigned mtp_gate_depth;
 static THREAD_LOCAL struct {
     struct stripe *stripe;
-    unsigned closings;
-    bool has_closed, holds_fork_back;
+    unsigned depth, closings;
+    unsigned forks;          /* more than one if a signal handler has forked */
+    long parent;             /* during a fork of several threads, its process id; otherwise 0 */
+    child_handler *in_child; /* until the child has run it */
 } me;
-
-#ifdef __GLIBC__
-/* A fork waits for this lock of glibc's. It is recursive, and of all the locks that fork
- * takes, only malloc's come after it. */
-MTPOOL_API void _IO_list_lock(void);
-MTPOOL_API void _IO_list_unlock(void);
-#define CAN_HOLD_FORK_BACK true
-#else
-#define _IO_list_lock() ((void)0)
-#define _IO_list_unlock() ((void)0)
-#define CAN_HOLD_FORK_BACK false
-#endif
 
 static int gate_state(void)
 {
@@ -54,13 +46,72 @@ static bool change_state(int from, int to)
     return true;
 }
 
-static void await_change(int state)
+/* Waits for a while, or until the state changes. False once the caller's patience is used up. */
+static bool wait_in_patience(int state, int *parts_left)
+{
+    if (!mtp_os_wait(&gate.state, state, PATIENCE_MICROSECONDS / PATIENCE_PARTS))
+        --*parts_left;
+    return *parts_left > 0;
+}
+
+/* A fork that keeps a thread waiting too long loses the gate. */
+static void await_change(int state, int *parts_left)
 {
     ATOMIC_ADD(mtp_sleeps, 1);
     __atomic_fetch_add(&gate.sleepers, 1, __ATOMIC_SEQ_CST);
-    if (!mtp_os_wait(&gate.state, state, state == FORKING ? FORK_PATIENCE_MICROSECONDS : FOREVER))
-        change_state(FORKING, FORK_OVERDUE);
+    if (state == FORKING) {
+        while (gate_state() == FORKING)
+            if (!wait_in_patience(FORKING, parts_left))
+                change_state(FORKING, OPEN);
+    } else {
+        mtp_os_wait(&gate.state, state, FOREVER);
+    }
     ATOMIC_ADD(gate.sleepers, -1U);
+}
+
+static size_t stripes_in_use(void)
+{
+    return min_size(__atomic_load_n(&gate.stripes_dealt, __ATOMIC_SEQ_CST), STRIPES);
+}
+
+/* A thread that closes the gate is itself inside only when it forks from a signal handler. */
+static unsigned my_count_in(const struct stripe *stripe)
+{
+    return stripe == me.stripe && me.depth > 0;
+}
+
+static bool is_anyone_inside(void)
+{
+    for (struct stripe *stripe = stripes, *end = stripes + stripes_in_use(); stripe < end; stripe++)
+        if (__atomic_load_n(&stripe->inside, __ATOMIC_SEQ_CST) > my_count_in(stripe))
+            return true;
+    return false;
+}
+
+/* ---- In the child ---- */
+
+/* A call that a signal handler has interrupted will go on, so then nothing may be mended. */
+static void become_child(void)
+{
+    bool is_torn = is_anyone_inside() && me.depth == 0;
+    for (struct stripe *stripe = stripes, *end = stripes + stripes_in_use(); stripe < end; stripe++)
+        if (PEEK(stripe->inside) != my_count_in(stripe))
+            POKE(stripe->inside, my_count_in(stripe));
+    POKE(gate.sleepers, 0);
+    POKE(gate.state, me.closings > 0 ? CLOSED : OPEN);
+
+    child_handler *in_child = me.in_child;
+    me.in_child = NULL;
+    me.parent = 0;
+    mtp_gate_enter();
+    in_child(is_torn);
+    mtp_gate_leave();
+}
+
+static void notice_if_child(void)
+{
+    if (unlikely(me.parent != 0) && me.depth == 0 && mtp_os_process_id() != me.parent)
+        become_child();
 }
 
 /* ---- Entering ---- */
@@ -71,7 +122,7 @@ static int step_in(void)
     if (unlikely(!me.stripe))
         me.stripe =
             &stripes[__atomic_fetch_add(&gate.stripes_dealt, 1, __ATOMIC_SEQ_CST) % STRIPES];
-    mtp_gate_depth = 1;
+    me.depth = 1;
     __atomic_fetch_add(&me.stripe->inside, 1, __ATOMIC_SEQ_CST);
     return gate_state();
 }
@@ -79,132 +130,121 @@ static int step_in(void)
 static void step_out(void)
 {
     __atomic_fetch_sub(&me.stripe->inside, 1, __ATOMIC_SEQ_CST);
-    mtp_gate_depth = 0;
-    if (unlikely(me.holds_fork_back)) {
-        me.holds_fork_back = false;
-        _IO_list_unlock();
-    }
+    me.depth = 0;
 }
 
-bool mtp_gate_try_enter(void)
+static bool may_pass(int state)
 {
-    if (mtp_gate_depth > 0) {
-        mtp_gate_depth++;
-        return true;
-    }
-    for (int state; unlikely((state = step_in()) != OPEN) && !me.has_closed; await_change(state)) {
+    return state == OPEN || me.closings > 0 || (state == FORKING && me.forks > 0);
+}
+
+COLD static void wait_to_enter(int state)
+{
+    for (int parts_left = PATIENCE_PARTS; !may_pass(state); state = step_in()) {
         step_out();
-        if (state == FORK_OVERDUE)
-            return false;
+        await_change(state, &parts_left);
     }
-    return true;
-}
-
-/* False if the fork has ended meanwhile. */
-static bool enter_ahead_of_fork(void)
-{
-    if (!CAN_HOLD_FORK_BACK) {
-        await_change(FORK_OVERDUE);
-        return false;
-    }
-    _IO_list_lock();
-    me.holds_fork_back = true;
-    if (step_in() == FORK_OVERDUE)
-        return true;
-    step_out();
-    return false;
 }
 
 void mtp_gate_enter(void)
 {
-    while (!mtp_gate_try_enter() && !enter_ahead_of_fork())
-        continue;
+    if (me.depth > 0) {
+        me.depth++;
+        return;
+    }
+    notice_if_child();
+    int state = step_in();
+    if (unlikely(state != OPEN))
+        wait_to_enter(state);
 }
 
 void mtp_gate_leave(void)
 {
-    ASSERT(mtp_gate_depth > 0);
-    if (mtp_gate_depth > 1)
-        mtp_gate_depth--;
+    ASSERT(me.depth > 0);
+    if (me.depth > 1)
+        me.depth--;
     else
         step_out();
 }
 
+bool mtp_gate_is_entered(void)
+{
+    return me.depth > 0;
+}
+
 /* ---- Closing ---- */
 
-static size_t stripes_in_use(void)
+static void close_gate(void)
 {
-    return min_size(__atomic_load_n(&gate.stripes_dealt, __ATOMIC_SEQ_CST), STRIPES);
-}
-
-/* A closer is itself inside only when it forks from a signal handler. */
-static bool counts_me(const struct stripe *stripe)
-{
-    return stripe == me.stripe && gate_is_entered();
-}
-
-static bool try_close(void)
-{
-    if (!change_state(OPEN, CLOSED))
-        return false;
-    me.has_closed = true;
+    int parts_left = me.forks > 0 ? 1 : PATIENCE_PARTS;
+    for (int state; (state = gate_state()) != OPEN || !change_state(OPEN, CLOSED);)
+        if (state != OPEN)
+            await_change(state, &parts_left);
     for (struct stripe *stripe = stripes, *end = stripes + stripes_in_use(); stripe < end; stripe++)
-        for (int tries = 0; __atomic_load_n(&stripe->inside, __ATOMIC_SEQ_CST) > counts_me(stripe);)
+        for (int tries = 0;
+             __atomic_load_n(&stripe->inside, __ATOMIC_SEQ_CST) > my_count_in(stripe);)
             mtp_back_off(&tries);
-    return true;
 }
 
-static void end_closing(void)
+void mtp_gate_enter_alone(void)
 {
-    if (me.closings == 1 && me.has_closed) {
-        while (!change_state(gate_state(), OPEN))
-            continue;
-        me.has_closed = false;
-    }
-    me.closings--;
-}
-
-bool mtp_gate_enter_alone(void)
-{
-    for (bool nested = me.closings++ > 0; !nested && !try_close();) {
-        int state = gate_state();
-        if (state == FORK_OVERDUE && enter_ahead_of_fork())
-            return false;
-        if (state == CLOSED || state == FORKING)
-            await_change(state);
-    }
+    notice_if_child();
+    if (me.closings == 0)
+        close_gate();
+    me.closings++;
     mtp_gate_enter();
-    return true;
 }
 
 void mtp_gate_leave_alone(void)
 {
     mtp_gate_leave();
-    end_closing();
+    if (--me.closings == 0)
+        change_state(CLOSED, OPEN);
 }
 
-void mtp_gate_close_for_fork(void)
+/* ---- Fork ---- */
+
+static void close_for_fork(void)
 {
-    for (bool nested = me.closings++ > 0; !nested && !try_close();) {
-        int state = gate_state();
-        if (state != OPEN)
-            await_change(state);
+    int parts_left = PATIENCE_PARTS;
+    __atomic_fetch_add(&gate.sleepers, 1, __ATOMIC_SEQ_CST);
+    for (int state; (state = gate_state()) != OPEN || !change_state(OPEN, FORKING);)
+        if (state != OPEN && !wait_in_patience(state, &parts_left))
+            break;
+    ATOMIC_ADD(gate.sleepers, -1U);
+    for (int tries = 0; is_anyone_inside() && parts_left > 0;) {
+        if (++tries < QUICK_LOOKS)
+            mtp_back_off(&(int){tries});
+        else
+            wait_in_patience(gate_state(), &parts_left);
     }
-    /* Not sooner: if the fork fell overdue while it waited, others would keep it waiting. */
-    if (me.closings == 1)
-        change_state(CLOSED, FORKING);
 }
 
-void mtp_gate_open_after_fork(void)
+void mtp_gate_before_fork(child_handler *in_child)
 {
-    end_closing();
+    notice_if_child();
+    me.in_child = in_child;
+    me.parent = mtp_os_has_had_one_thread() ? 0 : mtp_os_process_id();
+    if (me.forks++ == 0 && me.closings == 0)
+        close_for_fork();
 }
 
-/* Some may have raised their stripe only to find the gate closed. */
-void mtp_gate_forget_other_threads(void)
+void mtp_gate_after_fork_in_parent(void)
 {
-    POKE(gate.sleepers, 0);
-    for (struct stripe *stripe = stripes, *end = stripes + stripes_in_use(); stripe < end; stripe++)
-        if (PEEK(stripe->inside) > 0 && !counts_me(stripe))
-            POKE(stripe->inside, 0);
+    if (--me.forks > 0)
+        return;
+    me.parent = 0;
+    change_state(FORKING, OPEN);
+}
+
+void mtp_gate_after_fork_in_child(void)
+{
+    if (me.in_child)
+        become_child();
+    me.forks--;
+}
+
+bool mtp_gate_is_forking(void)
+{
+    return me.forks > 0;
 }

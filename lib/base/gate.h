@@ -1,12 +1,12 @@
 /* The gate: every thread passes it before it takes a lock, and any thread can close it.
  *
  * Once the gate is closed and those inside have left, no lock is held and nothing is half done. A
- * request that is about to fail closes it, so that nobody takes what it has just reclaimed. So does
- * fork, which then needs none of the locks.
+ * request that is about to fail closes it, so that nobody takes what it has just reclaimed.
  *
- * After its handlers, fork goes on to take other libraries' locks and libc's. A thread that waits
- * here may hold one of them. So it waits for a fork only briefly; then the fork is overdue, and the
- * thread either does without the gate (pool/bypass.h) or holds the fork back while it is inside.
+ * So does fork, but only as a courtesy. After its handlers, fork takes other libraries' locks and
+ * libc's, and a thread at the gate may hold any of them. So nobody waits long for a fork, and a
+ * fork waits long for nobody: whoever runs out of patience just goes on. If the child then finds
+ * that a thread was inside, it mends the heap (api/fork.c). tests/model checks this.
  *
  * Entering and closing both nest, and the thread that closed the gate may enter. */
 #ifndef MTP_GATE_H
@@ -14,26 +14,23 @@
 
 #include "base.h"
 
-EXTERN THREAD_LOCAL unsigned mtp_gate_depth;
-
-/* False if a fork is overdue. */
-bool mtp_gate_try_enter(void);
 void mtp_gate_enter(void);
 void mtp_gate_leave(void);
+bool mtp_gate_is_entered(void);
 
-static inline bool gate_is_entered(void)
-{
-    return mtp_gate_depth > 0;
-}
-
-/* From outside: closes the gate, and enters once all others have left. And the reverse.
- * False if it entered ahead of an overdue fork, whose end may let others in. */
-bool mtp_gate_enter_alone(void);
+/* From outside: closes the gate, and enters once all others have left. And the reverse. */
+void mtp_gate_enter_alone(void);
 void mtp_gate_leave_alone(void);
 
-void mtp_gate_close_for_fork(void);
-void mtp_gate_open_after_fork(void);
-/* In the child, before that. */
-void mtp_gate_forget_other_threads(void);
+/* Other libraries' fork handlers may call this one before its own has run in the child. So the gate
+ * calls `in_child` as soon as it finds itself there, from inside, and tells it whether another
+ * thread was inside at the fork. */
+typedef void child_handler(bool is_torn);
+
+void mtp_gate_before_fork(child_handler *in_child);
+void mtp_gate_after_fork_in_parent(void);
+void mtp_gate_after_fork_in_child(void);
+/* Whether this thread is between those. */
+bool mtp_gate_is_forking(void);
 
 #endif

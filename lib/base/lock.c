@@ -18,7 +18,7 @@ bool mtp_holds_rank(enum rank rank)
 
 static void note_taken(enum rank rank)
 {
-    ASSERT(gate_is_entered() && ranks_held < 1U << rank);
+    ASSERT(mtp_gate_is_entered() && ranks_held < 1U << rank);
     ranks_held |= 1U << rank;
 }
 
@@ -75,6 +75,16 @@ void mtp_unlock(struct lock *lock, enum rank rank)
 {
     note_dropped(rank);
     pthread_mutex_unlock(&lock->mutex);
+}
+
+bool mtp_lock_recover(struct lock *lock)
+{
+    bool was_held = pthread_mutex_trylock(&lock->mutex) != 0;
+    if (was_held)
+        pthread_mutex_init(&lock->mutex, NULL);
+    else
+        pthread_mutex_unlock(&lock->mutex);
+    return was_held;
 }
 
 void mtp_back_off(int *tries)

@@ -5,7 +5,7 @@
  *
  *   START     the first allocation, against a change of the settings that it fixes
  *   REGISTRY  the set of caches; held for the whole of a reclaim
- *   OBJPOOLS  the set of bounded object pools
+ *   OBJPOOLS  a set of object pools
  *   OBJPOOL   one pool's lanes, but for a single pop or push; or its list of large objects
  *   CACHE     one thread's lists, but for its inline pop and push
  *   BUDGET    the ring of caches that hold some of the budget
@@ -48,6 +48,9 @@ bool mtp_lock(struct lock *lock, enum rank rank);
 bool mtp_spin_for_lock(struct lock *lock, enum rank rank);
 bool mtp_try_lock(struct lock *lock, enum rank rank);
 void mtp_unlock(struct lock *lock, enum rank rank);
+
+/* In a forked child: unlocks it, and says whether a thread that is gone had held it. */
+bool mtp_lock_recover(struct lock *lock);
 
 /* One turn of a loop that waits for what wakes nobody: it spins at first, and then naps. */
 void mtp_back_off(int *tries);

@@ -14,8 +14,10 @@
 struct slab {
     struct link link; /* in `open` while it has room, or in `unused` */
     struct slabs *owner;
-    void *freed;      /* linked through their first words */
-    size_t live, cut; /* records in use; records ever handed out */
+    void *freed;        /* linked through their first words */
+    uint32_t live, cut; /* records in use; records ever handed out */
+    size_t era;         /* if that is not its owner's, the slab has been given up */
+    struct slab *older; /* in the last slab of a mapping: that of the mapping before */
 };
 
 /* Guarded by its lock. */
@@ -23,7 +25,8 @@ static struct slabs {
     _Alignas(CACHE_LINE) struct lock lock;
     struct ring open[SIZE_CLASSES], unused;
     char *fresh; /* slabs that are mapped, and not yet touched */
-    size_t fresh_count;
+    size_t fresh_count, era;
+    struct slab *newest; /* the last slab of the last mapping */
 } slabs_by_shard[MAX_SHARDS];
 
 static size_t size_class_of(size_t bytes)
@@ -57,6 +60,10 @@ static bool map_slabs(struct slabs *slabs)
     mtp_lock(&slabs->lock, RANK_META);
     bool is_needed = slabs->fresh_count == 0;
     if (is_needed) {
+        struct slab *last = (void *)(start + (SLABS_PER_MAPPING - 1) * SLAB_BYTES);
+        last->older = slabs->newest;
+        IN_THIS_ORDER();
+        slabs->newest = last;
         slabs->fresh = start;
         slabs->fresh_count = SLABS_PER_MAPPING;
     }
@@ -70,7 +77,7 @@ static struct slab *open_slab(struct slabs *slabs, size_t size_class)
 {
     struct slab *slab = ring_first(&slabs->open[size_class]);
     if (!slab && ((slab = ring_take_first(&slabs->unused)) || (slab = fresh_slab(slabs)))) {
-        *slab = (struct slab){.owner = slabs};
+        *slab = (struct slab){.owner = slabs, .era = slabs->era, .older = slab->older};
         ring_append(&slabs->open[size_class], &slab->link);
     }
     return slab;
@@ -131,6 +138,8 @@ void mtp_meta_free(void *record, size_t bytes)
 
     struct slab *slab = (void *)((uintptr_t)record & -SLAB_BYTES);
     struct slabs *slabs = slab->owner;
+    if (unlikely(slab->era != slabs->era))
+        return;
     mtp_lock(&slabs->lock, RANK_META);
     if (slab_is_full(slab, size_class))
         ring_append(&slabs->open[size_class], &slab->link);
@@ -143,4 +152,29 @@ void mtp_meta_free(void *record, size_t bytes)
     mtp_unlock(&slabs->lock, RANK_META);
     if (is_unused)
         retire_slab(slab);
+}
+
+static void start_era(struct slabs *slabs)
+{
+    *slabs = (struct slabs){.era = slabs->era + 1, .newest = slabs->newest};
+}
+
+void mtp_meta_mend(void)
+{
+    for (struct slabs *slabs = slabs_by_shard; slabs < slabs_by_shard + mtp_shard_count(); slabs++)
+        if (mtp_lock_recover(&slabs->lock))
+            start_era(slabs);
+}
+
+void mtp_meta_unmap_all(void)
+{
+    for (struct slabs *slabs = slabs_by_shard; slabs < slabs_by_shard + mtp_shard_count();
+         slabs++) {
+        for (struct slab *last; (last = slabs->newest);) {
+            slabs->newest = last->older;
+            mtp_os_unmap((char *)last - (SLABS_PER_MAPPING - 1) * SLAB_BYTES,
+                         SLABS_PER_MAPPING * SLAB_BYTES);
+        }
+        start_era(slabs);
+    }
 }

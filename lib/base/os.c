@@ -271,6 +271,11 @@ size_t mtp_os_usable_cpus(void)
 /* From glibc 2.32. It stays false once a thread has been started, even in a forked child. */
 extern __attribute__((weak, visibility("default"))) char __libc_single_threaded;
 
+long mtp_os_process_id(void)
+{
+    return getpid();
+}
+
 bool mtp_os_has_had_one_thread(void)
 {
     return &__libc_single_threaded && PEEK(__libc_single_threaded);

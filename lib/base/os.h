@@ -70,6 +70,7 @@ bool mtp_os_prepare_fence(void);
 int mtp_os_cpu(void);
 size_t mtp_os_usable_cpus(void);
 
+long mtp_os_process_id(void);
 /* True only if the process has never had a second. */
 bool mtp_os_has_had_one_thread(void);
 /* Optional. How many threads the process has now, or 0. */

@@ -1,5 +1,8 @@
 /* An intrusive, circular, doubly linked list. A ring that is all zeroes is empty, and a link that
- * is all zeroes is in no ring. */
+ * is all zeroes is in no ring.
+ *
+ * A fork may stop a thread between any two stores. They are ordered so that `next` always leads
+ * round from the first link, and a child can mend the rest. */
 #ifndef MTP_RING_H
 #define MTP_RING_H
 
@@ -57,7 +60,10 @@ static inline void ring_insert(struct ring *ring, struct link *place, struct lin
     struct link *next = place ? place : ring->first;
     link->next = next ? next : link;
     link->previous = next ? next->previous : link;
-    link->previous->next = link->next->previous = link;
+    link->next->previous = link;
+    IN_THIS_ORDER();
+    link->previous->next = link;
+    IN_THIS_ORDER();
     if (place == ring->first)
         ring->first = link;
 }
@@ -77,8 +83,10 @@ static inline void ring_remove(struct ring *ring, struct link *link)
     ASSERT(is_linked(link));
     if (ring->first == link)
         ring->first = ring_after(ring, link);
+    IN_THIS_ORDER();
     link->previous->next = link->next;
     link->next->previous = link->previous;
+    IN_THIS_ORDER();
     *link = (struct link){0};
 }
 
@@ -94,6 +102,15 @@ static inline void *ring_take_first(struct ring *ring)
     if (first)
         ring_remove(ring, first);
     return first;
+}
+
+/* Returns its length. */
+static inline size_t ring_mend(struct ring *ring)
+{
+    size_t length = 0;
+    for (struct link *link = ring->first; link; link = ring_after(ring, link), length++)
+        link->next->previous = link;
+    return length;
 }
 
 /* Makes the first link the last, and returns it. */

@@ -1,20 +1,10 @@
 #include "block.h"
 
 #include "../base/gate.h"
-#include "../pool/bypass.h"
 #include "../pool/large.h"
 #include "reclaim.h"
 
 /* ---- Blocks of spans ---- */
-
-/* False if the block has to bypass the gate, which those of object pools cannot. */
-static bool enter_for(const struct bucket *bucket)
-{
-    if (likely(!is_objpool(bucket)))
-        return mtp_gate_try_enter();
-    mtp_gate_enter();
-    return true;
-}
 
 static struct list *list_for(struct cache *cache, struct bucket *bucket, struct leases *leases)
 {
@@ -33,8 +23,7 @@ static void leave_after(struct cache *cache)
 static void *obtain_block(struct cache *cache, struct bucket *bucket, struct leases *leases,
                           enum charge charge)
 {
-    if (unlikely(!enter_for(bucket)))
-        return mtp_bypass_take(bucket);
+    mtp_gate_enter();
     struct list *list = list_for(cache, bucket, leases);
     void *block = list ? mtp_cache_alloc(cache, list) : NULL;
     if (!block)
@@ -61,10 +50,7 @@ void mtp_block_give(struct cache *cache, struct bucket *bucket, struct leases *l
         mtp_debug_poison(bucket, block);
     else
         set_mark(block);
-    if (unlikely(!enter_for(bucket))) {
-        mtp_bypass_give(block);
-        return;
-    }
+    mtp_gate_enter();
     struct list *list = list_for(cache, bucket, leases);
     if (!list || !mtp_cache_free(cache, list, block))
         mtp_pool_give(ledger_of(cache), bucket, &block, 1);
@@ -78,9 +64,6 @@ void mtp_block_check_live(const struct bucket *bucket, const void *block)
         mtp_debug_check(bucket, block);
         return;
     }
-    if (!mtp_gate_try_enter())
-        return; /* there is no proof to be had without waiting for a fork */
-    mtp_gate_leave();
     mtp_gate_enter_alone();
     bool is_free = mtp_reclaim_finds(bucket, block) || mtp_pool_holds(bucket, block);
     mtp_gate_leave_alone();
@@ -95,10 +78,9 @@ void *mtp_block_take_run(struct cache *cache, const struct request *request)
 {
     struct request guarded = *request;
     guarded.size += is_debugging() ? GUARD_BYTES : 0;
-    bool is_inside = mtp_gate_try_enter();
+    mtp_gate_enter();
     void *block = mtp_large_take(ledger_of(cache), &guarded);
-    if (is_inside)
-        mtp_gate_leave();
+    mtp_gate_leave();
     if (block && is_debugging())
         mtp_debug_guard_run(run_of(block), request->size);
     return block;
@@ -115,10 +97,7 @@ void mtp_block_give_run(struct cache *cache, struct run *run)
 {
     if (is_debugging())
         mtp_debug_poison_run(run);
-    if (likely(mtp_gate_try_enter())) {
-        mtp_large_give(ledger_of(cache), run);
-        mtp_gate_leave();
-    } else {
-        mtp_bypass_give(first_block_of(run));
-    }
+    mtp_gate_enter();
+    mtp_large_give(ledger_of(cache), run);
+    mtp_gate_leave();
 }

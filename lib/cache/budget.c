@@ -122,6 +122,13 @@ void mtp_budget_return(struct grant *grant)
     grant->granted = grant->used = 0;
 }
 
+void mtp_budget_reset(void)
+{
+    mtp_lock_recover(&budget.lock);
+    budget.granted = budget.holder_count = 0;
+    budget.holders = (struct ring){0};
+}
+
 struct grant *mtp_budget_next_holder(void)
 {
     mtp_lock(&budget.lock, RANK_BUDGET);

@@ -48,6 +48,9 @@ size_t mtp_budget_shortfall(void);
 enum supply mtp_budget_cover(struct grant *grant, size_t used);
 void mtp_budget_return(struct grant *grant);
 
+/* In a forked child: as if every grant had been returned. */
+void mtp_budget_reset(void);
+
 /* The holders take turns. Each call returns the next, or NULL if there is none. */
 struct grant *mtp_budget_next_holder(void);
 size_t mtp_budget_holder_count(void);

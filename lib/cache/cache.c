@@ -110,6 +110,13 @@ struct list *mtp_cache_list(struct cache *cache, struct bucket *bucket)
 
 /* ---- Emptying ---- */
 
+static void take_in_hand(struct cache *cache, struct list *list)
+{
+    IN_THIS_ORDER();
+    cache->in_hand = list;
+    IN_THIS_ORDER();
+}
+
 static size_t price_of(const struct list *list, size_t batch)
 {
     return 2 * batch * list->bucket->size;
@@ -124,6 +131,7 @@ void mtp_cache_close_list(struct cache *cache, struct list *list, enum leftovers
 {
     if (!list_is_open(list))
         return;
+    take_in_hand(cache, list);
     close_ends(list->ends);
     if (leftovers == FLUSH_THEM)
         mtp_list_drain(list, cache->state != CACHE_SEIZED);
@@ -181,12 +189,38 @@ void mtp_cache_seize(struct cache *cache)
 {
     bool is_first = cache->state == CACHE_CLOSED;
     RING_EACH (struct list, list, &cache->open_lists) {
+        take_in_hand(cache, list);
         mtp_list_drain(list, is_first);
         if (is_first)
             mtp_list_release_array(list);
     }
     mtp_budget_return(&cache->grant);
     cache->state = CACHE_SEIZED;
+}
+
+/* Its blocks may be in the pool as well, and its array may have been freed. */
+static void forget_list(struct cache *cache, struct list *list)
+{
+    RING_EACH (struct list, open, &cache->open_lists)
+        if (open == list)
+            ring_remove(&cache->open_lists, &list->link);
+    close_ends(list->ends);
+    *list = (struct list){.ends = list->ends, .bucket = list->bucket};
+}
+
+void mtp_cache_mend(struct cache *cache)
+{
+    cache->grant = (struct grant){0};
+    cache->victim_link = (struct link){0};
+    if (mtp_lock_recover(&cache->lock)) {
+        ring_mend(&cache->open_lists);
+        if (cache->in_hand)
+            forget_list(cache, cache->in_hand);
+        RING_EACH (struct list, list, &cache->open_lists)
+            if (list->seized > 0)
+                forget_list(cache, list);
+    }
+    mtp_cache_empty(cache);
 }
 
 bool mtp_cache_holds(const struct cache *cache, const struct bucket *bucket, const void *block)
@@ -272,6 +306,7 @@ static void begin_miss(struct cache *cache, struct list *list)
     } else if (unlikely(cache->denials >= MOST_DENIALS)) {
         empty_lists(cache, HALVE_ALL);
     }
+    take_in_hand(cache, list);
     POKE(cache->grant.was_active, true);
     cache->misses++;
 }

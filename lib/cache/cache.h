@@ -21,7 +21,8 @@ struct cache {
     enum cache_state state;
     struct grant grant;
     struct ring open_lists;
-    size_t bound_leases; /* see lease.h */
+    struct list *in_hand; /* the one that the holder of the lock is changing */
+    size_t bound_leases;  /* see lease.h */
 
     /* For the owner alone. */
     size_t misses;      /* since its thread began */
@@ -77,6 +78,8 @@ static inline void cache_lock(struct cache *cache)
 
 static inline void cache_unlock(struct cache *cache)
 {
+    IN_THIS_ORDER();
+    cache->in_hand = NULL;
     mtp_unlock(&cache->lock, RANK_CACHE);
 }
 
@@ -99,6 +102,9 @@ bool mtp_cache_free(struct cache *cache, struct list *list, void *block);
 void mtp_cache_empty(struct cache *cache);
 /* The same for this thread's cache, if it has one, from inside or outside the gate. */
 void mtp_cache_empty_mine(void);
+
+/* In a forked child whose pool has been mended: empties a cache, whoever was changing it. */
+void mtp_cache_mend(struct cache *cache);
 
 /* ---- For any thread, with the lock held ---- */
 

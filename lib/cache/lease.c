@@ -166,6 +166,16 @@ void mtp_lease_close_all(struct leases *leases, enum leftovers leftovers)
     }
 }
 
+void mtp_lease_keep_only(struct leases *leases, const struct cache *cache)
+{
+    struct lease *lease = first_lease(leases);
+    while (lease && lease->cache != cache)
+        lease = lease->next;
+    leases->first = lease;
+    if (lease)
+        lease->next = NULL;
+}
+
 void mtp_lease_end(struct cache *cache, struct leases *leases)
 {
     for (struct lease *lease = first_lease(leases), *next; lease; lease = next) {

@@ -24,7 +24,6 @@ static struct {
 } registry;
 
 static size_t forks_under_way; /* atomic */
-static THREAD_LOCAL unsigned my_fork_depth;
 static THREAD_LOCAL bool has_exited;
 
 void mtp_registry_lock(void)
@@ -127,13 +126,22 @@ static void retire(struct cache *cache)
     }
 }
 
+static bool is_any_fork_under_way(void)
+{
+    return __atomic_load_n(&forks_under_way, __ATOMIC_SEQ_CST) > 0;
+}
+
 /* Not during a fork: the thread that forks has let go of its mutex, and would look dead. */
 static void retire_if_dead(struct cache *cache)
 {
-    if (__atomic_load_n(&forks_under_way, __ATOMIC_SEQ_CST) == 0 && take_alive(cache)) {
-        mtp_cache_empty(cache);
-        retire(cache);
+    if (is_any_fork_under_way() || !take_alive(cache))
+        return;
+    if (is_any_fork_under_way()) {
+        drop_alive(cache);
+        return;
     }
+    mtp_cache_empty(cache);
+    retire(cache);
 }
 
 void mtp_registry_empty_spares(void)
@@ -198,8 +206,9 @@ static struct cache *find_cache(void)
 
 struct cache *mtp_registry_join(void)
 {
-    if (has_exited || my_fork_depth > 0 || !mtp_gate_try_enter())
+    if (has_exited || mtp_gate_is_forking())
         return NULL;
+    mtp_gate_enter();
     mtp_registry_lock();
     mtp_shard_follow_cpu();
     struct cache *cache = find_cache();
@@ -232,18 +241,15 @@ struct ledger mtp_registry_sum_ledgers(void)
 void mtp_registry_before_fork(void)
 {
     __atomic_fetch_add(&forks_under_way, 1, __ATOMIC_SEQ_CST);
-    bool is_outermost = my_fork_depth++ == 0;
-    mtp_gate_close_for_fork();
-    if (is_outermost && mtp_my_cache)
+    if (mtp_my_cache)
         drop_alive(mtp_my_cache);
 }
 
 void mtp_registry_after_fork(void)
 {
-    if (my_fork_depth == 1 && mtp_my_cache)
-        take_alive(mtp_my_cache);
-    mtp_gate_open_after_fork();
-    my_fork_depth--;
+    /* Another thread may have it for a moment, until it sees that there is a fork. */
+    for (int tries = 0; mtp_my_cache && watches_for_deaths() && !take_alive(mtp_my_cache);)
+        mtp_back_off(&tries);
     __atomic_fetch_sub(&forks_under_way, 1, __ATOMIC_SEQ_CST);
 }
 
@@ -251,14 +257,34 @@ void mtp_registry_after_fork(void)
  * their blocks. A child that only calls exec pays for none of that. */
 void mtp_registry_orphan_others(void)
 {
-    mtp_gate_forget_other_threads();
-    POKE(forks_under_way, my_fork_depth);
+    POKE(forks_under_way, 1);
     RING_EACH (struct cache, cache, &registry.caches)
-        if (cache != mtp_my_cache)
-            init_alive(cache);
+        init_alive(cache);
 }
 
-bool mtp_registry_is_forking(void)
+/* A lost thread may have been changing any part of its cache, so those are never used again. */
+static void abandon_all_but_mine(struct ring *caches)
 {
-    return my_fork_depth > 0;
+    ring_mend(caches);
+    for (struct cache *cache; (cache = ring_take_first(caches));) {
+        if (cache != mtp_my_cache) {
+            mtp_cache_mend(cache);
+            fold_ledger(cache);
+        }
+    }
+}
+
+void mtp_registry_mend(void)
+{
+    mtp_lock_recover(&registry.lock);
+    mtp_budget_reset();
+    abandon_all_but_mine(&registry.caches);
+    abandon_all_but_mine(&registry.spares);
+    abandon_all_but_mine(&registry.known_to_pools);
+    registry.cache_count = registry.spare_count = 0;
+    count_caches(mtp_my_cache != NULL);
+    if (mtp_my_cache) {
+        mtp_cache_mend(mtp_my_cache);
+        ring_append(&registry.caches, &mtp_my_cache->link);
+    }
 }

@@ -27,12 +27,12 @@ void mtp_registry_reap(void);
 /* The sum of all threads' ledgers, past and present. */
 struct ledger mtp_registry_sum_ledgers(void);
 
-/* ---- Fork: these close the gate, and open it ---- */
+/* ---- Fork. The first two are for the outermost one. ---- */
 
 void mtp_registry_before_fork(void);
 void mtp_registry_after_fork(void);
-/* In the child, before that. */
+/* In the child, before that. The first empties and gives up every other cache. */
+void mtp_registry_mend(void);
 void mtp_registry_orphan_others(void);
-bool mtp_registry_is_forking(void);
 
 #endif

@@ -75,9 +75,22 @@ static int search_object(struct dl_phdr_info *object, size_t size, void *context
     return search->address != 0;
 }
 
-mtp_function *mtp_cxx_runtime_function(const char *name)
+/* Bound only if a runtime came in with the program, and that is never unloaded. */
+__attribute__((weak, visibility("default"))) void get_new_handler(void) __asm__(GET_NEW_HANDLER);
+
+void mtp_cxx_runtime_preload(struct runtime_function *function)
 {
-    struct search search = {name, 0};
+    struct search search = {function->name, 0};
+    if (get_new_handler && dl_iterate_phdr(search_object, &search))
+        __atomic_store_n(&function->preloaded, (mtp_function *)search.address, __ATOMIC_RELAXED);
+}
+
+mtp_function *mtp_cxx_runtime_find(const struct runtime_function *function)
+{
+    mtp_function *preloaded = __atomic_load_n(&function->preloaded, __ATOMIC_RELAXED);
+    if (preloaded)
+        return preloaded;
+    struct search search = {function->name, 0};
     if (!dl_iterate_phdr(search_object, &search)) {
         fputs("mtpool: operator new failed, and no C++ runtime is loaded to say so\n", stderr);
         abort();

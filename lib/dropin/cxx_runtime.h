@@ -4,7 +4,15 @@
 
 typedef void mtp_function(void);
 
-/* The runtime's definition of a mangled name. Aborts if no runtime has one. Does not allocate. */
-mtp_function *mtp_cxx_runtime_function(const char *name);
+struct runtime_function {
+    const char *name;        /* mangled */
+    mtp_function *preloaded; /* atomic */
+};
+
+/* At load: a later search is slow, and takes a lock of the loader's that a forked child may lack.
+ */
+void mtp_cxx_runtime_preload(struct runtime_function *function);
+/* The runtime's definition. Aborts if no runtime has one. Does not allocate. */
+mtp_function *mtp_cxx_runtime_find(const struct runtime_function *function);
 
 #endif

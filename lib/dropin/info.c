@@ -1,5 +1,7 @@
-/* glibc's calls for statistics, over the whole heap. The first level counts as fully used. */
+/* glibc's calls for statistics and tuning, over the whole heap. The first level counts as fully
+ * used. */
 #include "../base/base.h"
+#include "next.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -7,6 +9,8 @@
 #include <stdio.h>
 
 #ifdef __GLIBC__
+
+#define NO_TRIM_THRESHOLD (1 << 30)
 
 struct heap_info {
     size_t held, live, unused, releasable;
@@ -70,6 +74,18 @@ MTPOOL_API int malloc_info(int options, FILE *file)
                          "</malloc>\n",
                          info.unused, info.live, info.held);
     return length < 0 ? -1 : 0;
+}
+
+/* Programs also pass ordinary thresholds, to make glibc trim sooner. Those say nothing of how much
+ * the pool should keep, so only a threshold that turns trimming off applies to it.
+ * NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+MTPOOL_API int mallopt(int parameter, int value)
+{
+    if (parameter == M_TRIM_THRESHOLD && (value < 0 || value >= NO_TRIM_THRESHOLD))
+        mtpool_set_option(MTPOOL_OPT_RETAIN, SIZE_MAX - 1);
+    if (mtpool_get_option(MTPOOL_OPT_MAX_BYTES) != SIZE_MAX)
+        mtp_next_mallopt(parameter, value);
+    return 1;
 }
 
 #endif

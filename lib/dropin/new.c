@@ -27,8 +27,32 @@
     declaration
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+enum {
+    OF_OBJECT,
+    OF_ALIGNED,
+    OF_NOTHROW,
+    OF_ARRAY_NOTHROW,
+    OF_ALIGNED_NOTHROW,
+    OF_ARRAY_ALIGNED_NOTHROW
+};
+
+static struct runtime_function runtime[] = {
+    [OF_OBJECT] = {.name = NEW},
+    [OF_ALIGNED] = {.name = NEW ALIGNED},
+    [OF_NOTHROW] = {.name = NEW NOTHROW},
+    [OF_ARRAY_NOTHROW] = {.name = NEW_ARRAY NOTHROW},
+    [OF_ALIGNED_NOTHROW] = {.name = NEW ALIGNED NOTHROW},
+    [OF_ARRAY_ALIGNED_NOTHROW] = {.name = NEW_ARRAY ALIGNED NOTHROW},
+};
+
+__attribute__((constructor)) static void preload_runtime(void)
+{
+    for (size_t i = 0; i < COUNT_OF(runtime); i++)
+        mtp_cxx_runtime_preload(&runtime[i]);
+}
+
 /* The runtime's definition of a form. */
-#define RUNTIME(form, symbol) ((__typeof__(form) *)mtp_cxx_runtime_function(symbol))
+#define RUNTIME(form, index) ((__typeof__(form) *)mtp_cxx_runtime_find(&runtime[index]))
 
 /* Gives this file's definition of a form a second name, which no program can replace. */
 #define OWN(form, symbol) static __typeof__(form) own_##form __attribute__((alias(symbol)))
@@ -56,7 +80,7 @@ static size_t capped_size(size_t size, size_t alignment)
 NOINLINE static void *new_slow(size_t size, const void *caller)
 {
     void *block = mtpool_malloc_slow_v2(size, caller);
-    return block ? block : ((void *(*)(size_t))mtp_cxx_runtime_function(NEW))(size);
+    return block ? block : ((void *(*)(size_t))mtp_cxx_runtime_find(&runtime[OF_OBJECT]))(size);
 }
 
 OPERATOR(NEW, void *new_object(size_t size))
@@ -70,7 +94,7 @@ OPERATOR(NEW ALIGNED, void *new_aligned(size_t size, size_t alignment))
 {
     void *block = allocate_aligned(alignment, size);
     return block ? block
-                 : RUNTIME(new_aligned, NEW ALIGNED)(capped_size(size, alignment), alignment);
+                 : RUNTIME(new_aligned, OF_ALIGNED)(capped_size(size, alignment), alignment);
 }
 OWN(new_aligned, NEW ALIGNED);
 
@@ -93,19 +117,19 @@ OWN(new_array_aligned, NEW_ARRAY ALIGNED);
 OPERATOR(NEW NOTHROW, void *new_nothrow(size_t size, nothrow tag))
 {
     void *block = IS_OWN(new_object) ? allocate_any_type(size) : NULL;
-    return block ? block : RUNTIME(new_nothrow, NEW NOTHROW)(size, tag);
+    return block ? block : RUNTIME(new_nothrow, OF_NOTHROW)(size, tag);
 }
 
 OPERATOR(NEW_ARRAY NOTHROW, void *new_array_nothrow(size_t size, nothrow tag))
 {
     void *block = IS_OWN(new_array) && IS_OWN(new_object) ? allocate_any_type(size) : NULL;
-    return block ? block : RUNTIME(new_array_nothrow, NEW_ARRAY NOTHROW)(size, tag);
+    return block ? block : RUNTIME(new_array_nothrow, OF_ARRAY_NOTHROW)(size, tag);
 }
 
 OPERATOR(NEW ALIGNED NOTHROW, void *new_aligned_nothrow(size_t size, size_t alignment, nothrow tag))
 {
     void *block = IS_OWN(new_aligned) ? allocate_aligned(alignment, size) : NULL;
-    return block ? block : RUNTIME(new_aligned_nothrow, NEW ALIGNED NOTHROW)(size, alignment, tag);
+    return block ? block : RUNTIME(new_aligned_nothrow, OF_ALIGNED_NOTHROW)(size, alignment, tag);
 }
 
 OPERATOR(NEW_ARRAY ALIGNED NOTHROW,
@@ -113,9 +137,9 @@ OPERATOR(NEW_ARRAY ALIGNED NOTHROW,
 {
     bool own = IS_OWN(new_array_aligned) && IS_OWN(new_aligned);
     void *block = own ? allocate_aligned(alignment, size) : NULL;
-    return block ? block
-                 : RUNTIME(new_array_aligned_nothrow, NEW_ARRAY ALIGNED NOTHROW)(size, alignment,
-                                                                                 tag);
+    return block
+               ? block
+               : RUNTIME(new_array_aligned_nothrow, OF_ARRAY_ALIGNED_NOTHROW)(size, alignment, tag);
 }
 
 /* ---- delete ----

@@ -4,6 +4,8 @@
 
 #include <stddef.h>
 
+/* Its calls of those names. Each returns 0 if it has none. */
 int mtp_next_malloc_trim(size_t pad);
+int mtp_next_mallopt(int parameter, int value);
 
 #endif

@@ -22,6 +22,9 @@ struct mtpool_objpool {
     /* During a reset, what was live at its start: still to be destructed, and done with. */
     struct ring condemned, finished;
 
+    struct link link; /* in the roll */
+    size_t roll;
+
     struct lock lock;
     /* For the store on malloc, under that lock. */
     struct ring objects, standby;

@@ -176,8 +176,8 @@ static void start_background(void)
 void mtp_background_start(const void *caller)
 {
     int state = background_state(), saved_errno = errno;
-    if ((state == NO_THREAD || state == ENDED) && !gate_is_entered() &&
-        !mtp_registry_is_forking() && mtp_quiet_thread_may_start(caller) &&
+    if ((state == NO_THREAD || state == ENDED) && !mtp_gate_is_entered() &&
+        !mtp_gate_is_forking() && mtp_quiet_thread_may_start(caller) &&
         (is_background_demanded() || is_worth_starting()))
         start_background();
     errno = saved_errno;
@@ -187,7 +187,7 @@ void mtp_background_reconsider(void)
 {
     change_background(FAILED, NO_THREAD);
     POKE(background.last_in_use, COUNT_AGAIN);
-    if (!is_background_demanded() && !is_automatic() && !mtp_registry_is_forking())
+    if (!is_background_demanded() && !is_automatic() && !mtp_gate_is_forking())
         join_background();
     ticker_call();
     mtp_background_start(NULL);
@@ -220,7 +220,7 @@ void mtp_background_note_exit(void)
 void mtp_background_stop(void)
 {
     __atomic_store_n(&background.is_unloading, true, __ATOMIC_SEQ_CST);
-    if (!gate_is_entered() && !mtp_registry_is_forking())
+    if (!mtp_gate_is_entered() && !mtp_gate_is_forking())
         join_background();
 }
 

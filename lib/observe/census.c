@@ -1,9 +1,9 @@
 #include "census.h"
 
+#include "../base/gate.h"
 #include "../cache/reclaim.h"
 #include "../cache/registry.h"
 #include "../objpool/lanes.h"
-#include "../pool/bypass.h"
 #include "../pool/large.h"
 #include "../pool/surplus.h"
 
@@ -40,7 +40,7 @@ static void count_shard(struct census *census, size_t shard)
     for (size_t number = 0; number < BUCKETS; number++) {
         const struct tally *tally = &mtp_shards[shard]->buckets[number].tally;
         struct bucket_census *row = &census->buckets[plain_bucket(number)];
-        row->live_bytes += tally->bytes_out + (shard == 0 ? mtp_bypass_bytes_out(number) : 0);
+        row->live_bytes += tally->bytes_out;
         row->refills += tally->refills;
         row->flushes += tally->flushes;
     }

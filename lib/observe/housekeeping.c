@@ -65,6 +65,7 @@ bool mtp_housekeeping_tick(bool (*should_stop)(void))
     static size_t lap_start;
     bool was_busy = mtp_ticker_begin_tick();
     mtp_retain_survey_system();
+    mtp_housekeeping_page_in(); /* a forked child inherits requests, and not the call */
     release_old_pages(lap_start, should_stop);
     take_idle_caches();
     lap_start = mtp_surplus_start_lap();

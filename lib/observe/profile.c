@@ -85,7 +85,8 @@ static void put_mappings(struct output *out)
 {
     mtp_put(out, "\nMAPPED_LIBRARIES:\n");
     mtp_output_flush(out);
-    int maps = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    /* The process's own are empty once its first thread has exited. */
+    int maps = open("/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
     if (maps < 0)
         return;
     for (ssize_t length; (length = read(maps, out->buffer, out->size)) > 0; mtp_output_flush(out))

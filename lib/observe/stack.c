@@ -1,8 +1,10 @@
 #include "stack.h"
 
 #include "../base/os.h"
+#include "../base/settings.h"
 
 #include <link.h>
+#include <sys/auxv.h>
 
 #ifdef __GLIBC__
 #include <execinfo.h>
@@ -16,11 +18,23 @@
 /* All atomic. */
 static struct {
     bool is_ready;
+    bool has_tables;   /* a static program registers them late, and withdraws them early */
+    bool is_lock_free; /* otherwise it takes a lock of the loader's, which fork does not reset */
+    bool may_be_locked_at_fork;
     size_t users;
     uintptr_t start, bytes; /* of its code, which may allocate with its own lock held */
 } unwinder;
 
 static THREAD_LOCAL bool is_unwinding;
+
+/* From gcc 12 and glibc 2.35, it finds code with this call. Its name is in the first segment. */
+static bool imports_lock_free_search(const struct dl_phdr_info *object, const ElfW(Phdr) * segment)
+{
+    static const char name[] = "_dl_find_object";
+    return segment->p_type == PT_LOAD && segment->p_offset == 0 &&
+           memmem((void *)(object->dlpi_addr + segment->p_vaddr), segment->p_filesz, name,
+                  sizeof name);
+}
 
 static int find_unwinder(struct dl_phdr_info *object, size_t size, void *unused)
 {
@@ -28,6 +42,8 @@ static int find_unwinder(struct dl_phdr_info *object, size_t size, void *unused)
     if (!strstr(object->dlpi_name, "libgcc_s."))
         return 0;
     for (size_t i = 0; i < object->dlpi_phnum; i++) {
+        if (imports_lock_free_search(object, &object->dlpi_phdr[i]))
+            POKE(unwinder.is_lock_free, true);
         if (object->dlpi_phdr[i].p_type == PT_LOAD && object->dlpi_phdr[i].p_flags & PF_X) {
             POKE(unwinder.start, object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);
             POKE(unwinder.bytes, object->dlpi_phdr[i].p_memsz);
@@ -36,15 +52,36 @@ static int find_unwinder(struct dl_phdr_info *object, size_t size, void *unused)
     return 0;
 }
 
+static bool is_linked_dynamically(void)
+{
+    return KEEPING_ERRNO(getauxval(AT_BASE)) != 0;
+}
+
 void mtp_stack_prepare(void)
 {
     static bool has_begun;
-    if (__atomic_exchange_n(&has_begun, true, __ATOMIC_RELAXED))
+    if (!(is_linked_dynamically() || PEEK(unwinder.has_tables)) ||
+        __atomic_exchange_n(&has_begun, true, __ATOMIC_RELAXED))
         return;
     void *frames[OWN_FRAMES];
     (void)KEEPING_ERRNO(backtrace(frames, OWN_FRAMES));
     dl_iterate_phdr(find_unwinder, NULL);
     __atomic_store_n(&unwinder.is_ready, true, __ATOMIC_RELEASE);
+}
+
+/* With no priority, these two run within the lifetime of a static program's tables. */
+__attribute__((constructor)) static void note_tables(void)
+{
+    POKE(unwinder.has_tables, true);
+    if (is_profiling())
+        mtp_stack_prepare();
+}
+
+__attribute__((destructor)) static void forget_tables(void)
+{
+    POKE(unwinder.has_tables, false);
+    if (!is_linked_dynamically())
+        POKE(unwinder.is_ready, false);
 }
 
 static bool may_unwind_from(const void *caller)
@@ -73,9 +110,15 @@ size_t mtp_stack_capture(const void *frames[DEEPEST_STACK], const void *caller)
     return depth;
 }
 
-/* Before glibc 2.35, the unwinder takes a lock of the loader's that fork does not reset. */
+void mtp_stack_before_fork(size_t own_threads)
+{
+    if (PEEK(unwinder.is_ready) && !PEEK(unwinder.is_lock_free))
+        POKE(unwinder.may_be_locked_at_fork, mtp_os_thread_count() != 1 + own_threads);
+}
+
+/* Any other thread may have held the loader's lock; and one that was unwinding, libgcc's own. */
 void mtp_stack_forget_other_threads(void)
 {
-    if (PEEK(unwinder.users) > 0)
+    if (PEEK(unwinder.may_be_locked_at_fork) || PEEK(unwinder.users) > 0)
         POKE(unwinder.is_ready, false);
 }

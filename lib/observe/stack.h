@@ -13,5 +13,7 @@ void mtp_stack_prepare(void);
 size_t mtp_stack_capture(const void *frames[DEEPEST_STACK], const void *caller);
 /* In a forked child. */
 void mtp_stack_forget_other_threads(void);
+/* In the parent. `own_threads` are the library's, which never take the loader's lock. */
+void mtp_stack_before_fork(size_t own_threads);
 
 #endif

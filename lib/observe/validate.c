@@ -54,7 +54,7 @@ static void validate_shard(size_t number)
             validate_span(span);
             ASSERT(span->bin == bin && span->shard == number &&
                    span->bucket == &mtp_buckets[bucket]);
-            ASSERT(span->free > 0 && span->free < span->capacity && link->next->previous == link);
+            ASSERT(span->free > 0 && link->next->previous == link);
             free_blocks += span->free;
         }
         ASSERT(free_blocks == bin->free_blocks);

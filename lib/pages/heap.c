@@ -1,7 +1,6 @@
 #include "heap.h"
 
 #include "../base/cpu.h"
-#include "../base/gate.h"
 #include "../base/os.h"
 #include "contents.h"
 #include "growth.h"
@@ -63,16 +62,14 @@ static struct run *take_from(struct arena *arena, enum unit_kind kind,
 static bool needs_mapping(const struct run_request *request)
 {
     ASSERT(request->bytes > 0 && request->bytes % UNIT_BYTES == 0);
-    return request->bytes > LONGEST_IN_ARENA || request->alignment > FRAME_BYTES ||
-           !gate_is_entered();
+    return request->bytes > LONGEST_IN_ARENA || request->alignment > FRAME_BYTES;
 }
 
 struct run *mtp_pages_reuse(const struct run_request *request)
 {
     struct arena *home = &mtp_arenas[mtp_my_shard];
-    if (needs_mapping(request))
-        return gate_is_entered() ? mtp_mapping_reuse(home, request) : NULL;
-    return take_from(home, DIRTY, request);
+    return needs_mapping(request) ? mtp_mapping_reuse(home, request)
+                                  : take_from(home, DIRTY, request);
 }
 
 static struct run *take_on_huge_page(struct arena *home, const struct run_request *request)

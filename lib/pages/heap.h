@@ -17,7 +17,7 @@ struct run_request {
 
 /* From pages that this shard has used before and has kept; or NULL. */
 struct run *mtp_pages_reuse(const struct run_request *request);
-/* From any others. NULL if the system has no more. Outside the gate, the run is a mapping. */
+/* From any others. NULL if the system has no more. */
 struct run *mtp_pages_take_new(const struct run_request *request);
 void mtp_pages_give(struct run *run);
 /* The run at its new length, or NULL if it would have to be copied. Only a mapping moves. */

@@ -163,11 +163,17 @@ static struct run *stop_keeping(struct arena *arena, struct kept_mapping *kept)
 
 void mtp_mapping_give(struct arena *arena, struct run *run)
 {
-    run->is_span = false;
     advise_mapping(run, false); /* the program may have given advice of its own */
     arena_lock(arena);
     keep_mapping(arena, run, NULL, current_lap());
     arena_unlock(arena);
+}
+
+void mtp_mapping_mend(struct arena *arena)
+{
+    ring_mend(&arena->mappings);
+    RING_EACH (struct link, link, &arena->mappings)
+        stock_add(&arena->stock, kept_at(link)->run.bytes);
 }
 
 static size_t distance(size_t a, size_t b)

@@ -13,6 +13,9 @@ void mtp_mapping_give(struct arena *arena, struct run *run);
 /* The run, perhaps at another address; or NULL, and the old one is whole. */
 struct run *mtp_mapping_resize(struct run *run, size_t bytes);
 
+/* For an arena that is being rebuilt: counts the mappings that it keeps. */
+void mtp_mapping_mend(struct arena *arena);
+
 /* As those of release.h: unmaps the end of a kept mapping, or all of it. */
 size_t mtp_mapping_release(size_t shard, size_t hand, size_t bytes);
 

@@ -71,8 +71,38 @@ struct run *mtp_pagemap_add_run(char *start, size_t bytes)
     struct run *run = memset(region_of(start)->records[unit_of(start)], 0, RUN_RECORD_BYTES);
     run->start = start;
     run->bytes = bytes;
+    IN_THIS_ORDER();
     mtp_pagemap_assign(start, bytes, run);
     return run;
+}
+
+void mtp_pagemap_each_region(void (*visit)(struct region *region, char *start))
+{
+    for (size_t root = 0; root < ROOT_LEAVES; root++) {
+        struct region **leaf = PEEK(mtp_pagemap_root[root]);
+        for (size_t i = 0; leaf && i < LEAF_REGIONS; i++)
+            if (PEEK(leaf[i]))
+                visit(leaf[i], (char *)((root * LEAF_REGIONS + i) * REGION_BYTES));
+    }
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): it is a visitor */
+static void unmap_record(struct region *region, char *start)
+{
+    (void)start;
+    mtp_os_unmap(region, RECORD_BYTES);
+}
+
+void mtp_pagemap_unmap_all(void)
+{
+    mtp_pagemap_each_region(unmap_record);
+    for (size_t root = 0; root < ROOT_LEAVES; root++) {
+        void *leaf = PEEK(mtp_pagemap_root[root]);
+        if (leaf) {
+            POKE(mtp_pagemap_root[root], NULL);
+            mtp_os_unmap(leaf, LEAF_BYTES);
+        }
+    }
 }
 
 bool mtp_pagemap_owns(const void *address)

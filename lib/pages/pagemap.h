@@ -2,7 +2,7 @@
  *
  * Memory is handed out in runs of 64 KiB units, mapped in frames of 2 MiB, and described in aligned
  * regions of 64 MiB. A region's record is made when something of ours is first mapped in it, and
- * is never freed, so a look-up may race with anything.
+ * lasts as long as the library, so a look-up may race with anything.
  *
  * The window is a short cut for the inline free: a byte for each unit of the stretch of addresses
  * where the heap asks to be placed. Memory that lands elsewhere is only slower to free into. */
@@ -149,6 +149,11 @@ struct run *mtp_pagemap_add_run(char *start, size_t bytes);
 void mtp_pagemap_assign(const char *start, size_t bytes, struct run *run);
 /* Before the range is unmapped, for someone else may get it at once. */
 void mtp_pagemap_note_unmapping(const char *start, size_t bytes);
+
+/* For when no other thread is in the library. The second needs nothing to be mapped in any region.
+ */
+void mtp_pagemap_each_region(void (*visit)(struct region *region, char *start));
+void mtp_pagemap_unmap_all(void);
 
 /* The address of a region of the window that no arena has yet, or 0. One that goes unused is
  * cancelled, or a series of refusals would use the window up. */

@@ -1,10 +1,10 @@
 #include "bin.h"
 
-#include "../base/gate.h"
 #include "../base/meta.h"
 #include "../pages/heap.h"
 #include "colour.h"
 #include "mark.h"
+#include "poison.h"
 #include "surplus.h"
 
 #define SHORT_SPANS 6
@@ -12,7 +12,7 @@
 
 static bool has_meta_bitmap(const struct span *span)
 {
-    return span->bucket->cut.blocks > INLINE_BITMAP_BLOCKS && !span->run.is_mapping;
+    return span->bucket->cut.blocks > INLINE_BITMAP_BLOCKS;
 }
 
 static void format_span(struct span *span)
@@ -22,13 +22,13 @@ static void format_span(struct span *span)
     span->idle = 0;
     mtp_idle_find(span, (struct block_range){0, span->capacity - 1U});
     if (is_debugging())
-        memset(span->run.start, POISON, bucket->span_bytes);
+        memset(span->run.start, POISON, span->run.bytes);
 }
 
 /* A program uses most sizes of buffer once or twice, so a bin's spans start short, and double. */
 static size_t span_bytes_after(const struct bucket *bucket, size_t span_count)
 {
-    if (span_count >= SHORT_SPANS || is_objpool(bucket) || is_debugging() || !gate_is_entered())
+    if (span_count >= SHORT_SPANS || is_objpool(bucket) || is_debugging())
         return bucket->span_bytes;
     size_t bytes = max_size(bucket->size, UNIT_BYTES / 2) << span_count;
     return min_size(round_up(bytes, UNIT_BYTES), bucket->span_bytes);
@@ -38,10 +38,8 @@ struct span *mtp_bin_make_span(struct bucket *bucket, size_t shard, size_t span_
                                enum page_source source)
 {
     size_t bytes = span_bytes_after(bucket, span_count);
-    /* Outside the gate there is no other memory for the bitmap than the span's own mapping. */
-    size_t bitmap_room = gate_is_entered() ? 0 : UNIT_BYTES;
     struct run_request request = {
-        .bytes = bytes + bitmap_room,
+        .bytes = bytes,
         .alignment = 1,
         /* Many buckets never get past a few blocks. */
         .is_dense = bucket->size <= MTPOOL_DENSE_BYTES && span_count > 0,
@@ -58,16 +56,16 @@ struct span *mtp_bin_make_span(struct bucket *bucket, size_t shard, size_t span_
     span->bin = bin_in(bucket, shard);
     span->shard = (uint16_t)shard;
     span->is_away = true;
-    if (has_meta_bitmap(span))
-        span->bitmap = mtp_meta_alloc(bitmap_bytes(&bucket->cut));
-    else
-        span->bitmap =
-            bitmap_room ? (void *)(run->start + bucket->span_bytes) : span->inline_bitmap;
+    span->bitmap =
+        has_meta_bitmap(span) ? mtp_meta_alloc(bitmap_bytes(&bucket->cut)) : span->inline_bitmap;
     if (!span->bitmap) {
         mtp_pages_give(run);
         return NULL;
     }
+    if (is_debugging())
+        mtp_poison_check_pages(run, first_block_of(run), bucket->cut.stride);
     format_span(span);
+    IN_THIS_ORDER();
     run->is_span = true;
     mtp_pagemap_label(run->start, bytes, bucket->number);
     return span;
@@ -76,7 +74,7 @@ struct span *mtp_bin_make_span(struct bucket *bucket, size_t shard, size_t span_
 void mtp_bin_attach(struct span *span, enum ring_end end)
 {
     struct bin *bin = span->bin;
-    ASSERT(span->is_away && span->free > 0);
+    ASSERT(span->is_away);
     span->is_away = false;
     ring_insert(&bin->partial, end == AT_FRONT ? ring_first(&bin->partial) : NULL, &span->link);
     count_free(bin, span->free);
@@ -108,7 +106,7 @@ static struct span *move_span(struct bucket *bucket, size_t from, size_t to)
     struct span *span = span_at_link(ring_last(&bin->partial));
     if (span) {
         mtp_bin_detach(span);
-        count_spans(bin, span->run.is_mapping ? 0 : -1U);
+        count_spans(bin, -1U);
         __atomic_store_n(&span->bin, bin_in(bucket, to), __ATOMIC_RELEASE);
         __atomic_store_n(&span->shard, (uint16_t)to, __ATOMIC_RELEASE);
     }

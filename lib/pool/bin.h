@@ -7,7 +7,7 @@
 enum page_source { KEPT_PAGES, NEW_PAGES };
 
 /* A span with every block free, for the bucket's bin in this shard, but away; or NULL.
- * `span_count` is how many spans that bin has. Outside the gate it takes no lock. */
+ * `span_count` is how many spans that bin has. */
 struct span *mtp_bin_make_span(struct bucket *bucket, size_t shard, size_t span_count,
                                enum page_source source);
 /* The same, but with some blocks out: a span of another shard that has blocks to spare. */

@@ -31,11 +31,9 @@ void mtp_debug_hand_out(const struct bucket *bucket, void *block, size_t size)
 
 void mtp_debug_check(const struct bucket *bucket, const void *block)
 {
-    bool is_free = false;
-    if (mtp_gate_try_enter()) {
-        is_free = mtp_pool_holds(bucket, block);
-        mtp_gate_leave();
-    }
+    mtp_gate_enter();
+    bool is_free = mtp_pool_holds(bucket, block);
+    mtp_gate_leave();
     if (is_free)
         mtp_abort_misuse(DOUBLE_FREE, block);
     uint64_t size = *size_word(bucket, block) ^ free_mark(block);
@@ -62,10 +60,8 @@ void mtp_debug_poison(const struct bucket *bucket, void *block)
 void mtp_debug_guard_run(struct run *run, size_t size)
 {
     char *block = first_block_of(run);
-    /* Free units hold poison, or zeroes once they have been released. */
-    for (size_t at = 0; at < size && !run->is_mapping; at++)
-        if (block[at] != 0 && block[at] != (char)POISON)
-            mtp_abort_misuse(WRITE_AFTER_FREE, block);
+    if (!run->is_mapping)
+        mtp_poison_check_pages(run, block, run->bytes);
     large_in_run(run)->asked = size;
     memset(block + size, POISON, GUARD_BYTES);
 }

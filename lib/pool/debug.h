@@ -4,6 +4,7 @@
 #define MTP_DEBUG_H
 
 #include "first_level.h"
+#include "poison.h"
 #include "pool.h"
 
 /* ---- Blocks in spans ---- */

@@ -1,6 +1,5 @@
 #include "large.h"
 
-#include "../base/gate.h"
 #include "../pages/heap.h"
 #include "surplus.h"
 
@@ -11,8 +10,7 @@ static void count_large(size_t bytes)
 {
     ATOMIC_ADD(large_live_bytes, bytes);
     ATOMIC_ADD(mtp_totals.in_use, bytes);
-    if (gate_is_entered())
-        mtp_surplus_after_growth();
+    mtp_surplus_after_growth();
 }
 
 static void *hand_out_run(struct run *run, uint16_t colour, size_t usable)

@@ -24,7 +24,7 @@ static inline size_t large_usable_bytes(size_t size)
     return round_up(max_size(size, 1), LARGE_STEP_BYTES);
 }
 
-/* NULL at the limit, or when the system has no more. Outside the gate it takes no lock. */
+/* NULL at the limit, or when the system has no more. */
 void *mtp_large_take(struct ledger *ledger, const struct request *request);
 void mtp_large_give(struct ledger *ledger, struct run *run);
 /* The block at its new size, if that takes no copying; otherwise NULL. */

@@ -7,9 +7,6 @@
 
 #include "../base/base.h"
 
-/* Debug mode has no marks in spans. It fills free blocks, and guards, with this byte. */
-#define POISON 0xdf
-
 EXTERN uint64_t mtp_key;
 /* Atomic. Set once a live block has been found with its mark. From then on, a span's marks are
  * erased when it becomes empty, so that such finds, which are slow, stay rare. */

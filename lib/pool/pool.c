@@ -77,7 +77,7 @@ static void fill_from_more_spans(struct refill *refill, size_t shard)
          refill->missing > 0 && !refill->is_at_limit && (span = find_span(refill, shard));) {
         shard_lock(shard);
         mtp_bin_attach(span, AT_FRONT);
-        count_spans(span->bin, !span->run.is_mapping);
+        count_spans(span->bin, 1);
         fill_from_bin(refill, shard);
         shard_unlock(shard);
     }
@@ -203,7 +203,7 @@ static bool is_needless(const struct span *span)
 static void retire_span(struct flush *flush, struct span *span)
 {
     mtp_bin_detach(span);
-    count_spans(span->bin, span->run.is_mapping ? 0 : -1U); /* the bypass counts none */
+    count_spans(span->bin, -1U);
     POKE(span->bin, NULL);
     ring_append(&flush->emptied, &span->link);
 }

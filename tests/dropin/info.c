@@ -1,6 +1,7 @@
 /* glibc's calls for statistics count the whole heap. */
 #include "../process/case.h"
 
+#include <dlfcn.h>
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -90,4 +91,12 @@ CASE(info, malloc_info_writes_the_total_as_xml)
     CHECK(malloc_info(0, file) == 0);
     check_has_the_total(file);
     CHECK(strstr(text, "<malloc version=") == text && strstr(text, "</malloc>"));
+}
+
+CASE(info, a_trim_leaves_a_pending_dlerror_alone)
+{
+    CHECK(!dlopen("/nonexistent.so", RTLD_NOW));
+    malloc_trim(0);
+    mallopt(M_ARENA_MAX, 2);
+    CHECK(dlerror());
 }

@@ -2,8 +2,12 @@
 #include "../cxx/helpers.hpp"
 
 #include <cstdlib>
+#include <link.h>
 #include <malloc.h>
 #include <new>
+#include <sys/wait.h>
+#include <thread>
+#include <unistd.h>
 
 namespace
 {
@@ -188,6 +192,29 @@ LEAKLESS_CASE(operators, every_form_calls_the_replaced_ones)
         CHECK(opaque(&calls)[0] == 2);
         CHECK(fails(each, SIZE_MAX / 2 + 1));
     }
+}
+
+static void use_every_form_in_a_child()
+{
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(20);
+        for (const form &each : forms)
+            each.release(opaque(each.allocate(40)), 40);
+        _exit(0);
+    }
+    int status = 1;
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+}
+
+CASE(operators, no_form_needs_the_loaders_lock)
+{
+    dl_iterate_phdr(
+        [](dl_phdr_info *, size_t, void *) {
+            std::thread(use_every_form_in_a_child).join();
+            return 1;
+        },
+        nullptr);
 }
 
 #endif

@@ -209,15 +209,13 @@ CASE(runs, one_grows_in_place_as_far_as_its_neighbour)
     CHECK_EQ(mtp_surplus_count(), 0);
 }
 
-CASE(runs, are_mappings_if_too_long_too_aligned_or_taken_outside_the_gate)
+CASE(runs, are_mappings_if_too_long_or_too_aligned)
 {
     start();
     CHECK(!take_units(LONGEST_IN_ARENA / UNIT_BYTES)->is_mapping);
     CHECK(take_units(LONGEST_IN_ARENA / UNIT_BYTES + 1)->is_mapping);
     CHECK(!take((struct run_request){.bytes = UNIT_BYTES, .alignment = FRAME_BYTES})->is_mapping);
     CHECK(take((struct run_request){.bytes = UNIT_BYTES, .alignment = 4 * MIB})->is_mapping);
-    mtp_gate_leave();
-    CHECK(take_units(1)->is_mapping);
 }
 
 /* ---- Zeroes and release ---- */

@@ -5,6 +5,7 @@
 
 #include <semaphore.h>
 #include <signal.h>
+#include <stdio.h>
 #include <unistd.h>
 
 static void (*in_mid_fork)(void);
@@ -199,6 +200,60 @@ static void start_and_end_a_thread(void)
 CASE(mid_fork, a_thread_starts_and_exits)
 {
     fork_around(allocate_some, start_and_end_a_thread);
+}
+
+static void swing(void)
+{
+    for (int round = 0; round < 200; round++) {
+        chain_free(chain_new(MIB, 64));
+        chain_free(chain_new(MIB, MIB));
+    }
+    CHECK_LE(stats_now().peak_committed_bytes, 8 * MIB);
+}
+
+CASE(mid_fork, memory_is_reused_however_long_it_takes)
+{
+    serve_every_size();
+    fork_around(do_nothing, swing);
+}
+
+/* The flusher holds libc's list of streams, which fork needs, and waits for this thread's stream.
+ */
+static FILE *stream;
+static struct crowd flusher;
+static _Atomic pid_t flushers_id;
+
+static void flush_all(size_t number)
+{
+    (void)number;
+    flushers_id = thread_id();
+    fflush(NULL);
+}
+
+static void block_a_flusher(void)
+{
+    make_pools();
+    CHECK((stream = fopen("/dev/null", "w")) && fputc('x', stream) != EOF);
+    flockfile(stream);
+    flusher = crowd_start(1, flush_all);
+    while (!flushers_id)
+        let_others_run();
+    wait_until_blocked(flushers_id);
+}
+
+static void call_everything_under_the_streams_lock(void)
+{
+    ask_and_adjust();
+    use_pools();
+    start_and_end_a_thread();
+    CHECK(!door_alloc(128 * MIB));
+    funlockfile(stream);
+}
+
+CASE(mid_fork, a_thread_holds_a_stream_that_another_is_flushing)
+{
+    fork_around(block_a_flusher, call_everything_under_the_streams_lock);
+    crowd_join(flusher);
 }
 
 static void fork_in_handler(int number)

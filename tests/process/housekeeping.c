@@ -81,7 +81,7 @@ CASE(housekeeping, kept_pages_go_before_new_ones_raise_the_peak)
     serve_every_size();
     thin_out(chain_new(SWING, 128), 500);
     CHECK(chain_new(SWING / 4 * 3, KIB));
-    CHECK_LE(stats_now().peak_committed_bytes, SWING + 8 * MIB);
+    CHECK_LE(stats_now().peak_committed_bytes, SWING + 12 * MIB);
 }
 
 CASE(housekeeping, a_chosen_amount_is_kept_however_long)

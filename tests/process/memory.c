@@ -214,7 +214,7 @@ CASE(memory, a_small_address_space_is_used_well_and_then_reused)
     const size_t sizes[] = {64, 112, 16 * KIB, 32};
     for (size_t i = 0; i < COUNT(sizes); i++) {
         struct link *chain = chain_until_refused(sizes[i], &bytes);
-        CHECK_LE(allowance / 3 * 2, bytes);
+        CHECK_LE(allowance / 4 * 3, bytes);
         chain_free(chain);
     }
 }

@@ -44,6 +44,27 @@ CASE(profile, has_samples_and_the_mappings)
     check_nothing_stranded();
 }
 
+static pthread_t first_thread;
+
+static void look_once_the_first_thread_has_gone(size_t number)
+{
+    (void)number;
+    CHECK(pthread_join(first_thread, NULL) == 0);
+    while (number_in_file("/proc/self/statm", "") != 0)
+        let_others_run();
+    CHECK(chain_new(MIB, 64) && live_samples() > 0 && strstr(text, " r-xp "));
+    _exit(0);
+}
+
+CASE(profile, has_the_mappings_after_the_first_thread_has_exited)
+{
+    skip_if(SANITIZED || is_emulated(), "a tool needs that thread");
+    set_option(MTPOOL_OPT_PROFILE, 4 * KIB);
+    first_thread = pthread_self();
+    crowd_start(1, look_once_the_first_thread_has_gone);
+    pthread_exit(NULL);
+}
+
 CASE(profile, a_failed_write_is_returned)
 {
     set_option(MTPOOL_OPT_PROFILE, 4 * KIB);
@@ -214,6 +235,19 @@ CASE(profile, samples_while_another_thread_holds_the_loaders_lock)
     sampler = crowd_park(1, let_others_run, allocate_a_mib);
     under_the_loaders_lock(wait_for_the_sampler);
     CHECK_LE(500, live_samples());
+}
+
+static void fork_and_sample(void)
+{
+    in_child(allocate_a_mib);
+}
+
+CASE(profile, samples_in_a_child_whose_parent_held_the_loaders_lock)
+{
+    skip_if(SANITIZED, "a sanitizer takes that lock");
+    set_option(MTPOOL_OPT_PROFILE, KIB);
+    sampler = crowd_park(1, allocate_a_mib, fork_and_sample);
+    under_the_loaders_lock(wait_for_the_sampler);
 }
 
 /* The bits of `path` choose between two calls at each depth, so each path has its own stack. */

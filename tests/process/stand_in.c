@@ -241,8 +241,10 @@ WRAP(__attribute__((no_sanitize("address"))) long, syscall, (long number, ...))
     va_end(list);
 
     long command = word[1] & COMMAND_MASK;
-    if (number == SYS_futex && command == WAIT && word[3] && word[0] == (long)&mtp_ticker)
+    if (number == SYS_futex && command == WAIT && word[3] && word[0] == (long)&mtp_ticker) {
+        stand_in.seconds += stand_in.seconds_per_wait;
         stand_in.timed_waits++;
+    }
     if (number == SYS_futex && (command == WAIT || command == WAIT_BITSET) && word[3] &&
         is_clock_stopped())
         return __real_syscall(number, word[0], WAIT | (word[1] & PRIVATE), word[2],

@@ -40,6 +40,8 @@ extern struct stand_in {
     unsigned cpu_step;
     /* How often the background thread has begun to wait with a timer. */
     atomic_size_t timed_waits;
+    /* The stopped clock moves on by this much at each of those waits. */
+    atomic_uint seconds_per_wait;
     /* As Linux 6.7 to 6.12: the hint of a long mapping is ignored if it ends near another. */
     bool hints_need_room;
     /* As qemu-user 5.2: a release succeeds, and does nothing. */

@@ -1,6 +1,7 @@
 /* MTPOOL_BACKGROUND=auto: when the thread starts and ends, and that nobody notices it. */
 #include "stand_in.h"
 
+#include <limits.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -221,6 +222,37 @@ CASE(unnoticed, it_keeps_no_process_alive_after_pthread_exit)
     CHECK_EQ(starts_for_a_large_heap(), 1);
     pass_ticks(6);
     atexit(check_exit_runs_on_a_thread_of_the_programs);
+    pthread_exit(NULL);
+}
+
+static pthread_key_t late_key;
+
+/* No destructor of the library's can run after this. */
+static void allocate_in_last_round(void *round)
+{
+    if ((uintptr_t)round < PTHREAD_DESTRUCTOR_ITERATIONS) {
+        pthread_setspecific(late_key, (void *)((uintptr_t)round + 1));
+        return;
+    }
+    CHECK(pthread_join(first_thread, NULL) == 0);
+    churn();
+    set_option(MTPOOL_OPT_BACKGROUND, 1);
+    pass_ticks(6);
+    stand_in.seconds_per_wait = 1;
+}
+
+static void die_unannounced(size_t number)
+{
+    (void)number;
+    CHECK(pthread_key_create(&late_key, allocate_in_last_round) == 0);
+    pthread_setspecific(late_key, (void *)1);
+}
+
+CASE(unnoticed, it_ends_after_a_last_thread_that_tells_nobody)
+{
+    start();
+    first_thread = pthread_self();
+    crowd_start(1, die_unannounced);
     pthread_exit(NULL);
 }
 

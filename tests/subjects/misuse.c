@@ -292,6 +292,14 @@ MISUSE(write_after_free)
     CHECK(chain_new(MIB, 32));
 }
 
+MISUSE(write_after_free_in_a_span_that_has_emptied)
+{
+    char *block = announce(mtpool_alloc(72));
+    mtpool_free(block);
+    block[30] = 0;
+    CHECK(chain_new(MIB, 72));
+}
+
 MISUSE(write_after_free_of_a_large_block)
 {
     char *block = announce(mtpool_alloc(1000));

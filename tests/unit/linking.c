@@ -24,6 +24,37 @@ TEST(loading, a_plugin_is_loaded_late_and_unloaded_while_its_threads_live)
     run_free(&run);
 }
 
+TEST(loading, a_plugin_with_a_copy_of_its_own_leaves_no_thread_and_no_mapping)
+{
+    needs_a_plain(BUILT(".libs/libmtpool.a"));
+    build("plugin", "-shared -fPIC .libs/libmtpool.a");
+    build("reloading", "-ldl");
+    struct run run = RUN(.argv = LIST("./reloading", "./plugin"));
+    assert_exit(&run, 0);
+    cr_assert_lt(strtol(run.out, NULL, 10), 512, "the mappings grew by %s KiB", run.out);
+    run_free(&run);
+}
+
+TEST(loading, a_tiny_program_on_the_drop_in_can_lock_all_its_pages)
+{
+    needs_a_plain(DROP_IN);
+    build("locking", "");
+    struct run run = RUN(.argv = LIST("./locking"), .env = LIST(PRELOAD));
+    assert_exit(&run, 0);
+    run_free(&run);
+}
+
+TEST(loading, the_reporting_thread_lets_a_process_end_after_it_has_allocated)
+{
+    needs_a_plain(DROP_IN);
+    build("abandoning", "");
+    struct run run = RUN(.argv = LIST("./abandoning"),
+                         .env = LIST(PRELOAD, "LC_ALL=C.UTF-8", "MTPOOL_REPORT_SECONDS=1",
+                                     "MTPOOL_REPORT_DIR=missing"));
+    assert_exit(&run, 0);
+    run_free(&run);
+}
+
 TEST(loading, a_static_program_allocates_from_a_constructor_before_ours)
 {
     needs_a_plain(BUILT(".libs/libmtpool.a"));

@@ -74,6 +74,7 @@ CAUGHT_IN_DEBUG_MODE(write_past_the_end, "write past the end", AT_THE_CALL)
 CAUGHT_IN_DEBUG_MODE(write_past_the_end_of_an_object, "write past the end", AT_THE_CALL)
 CAUGHT_IN_DEBUG_MODE(write_past_the_end_of_a_large_block, "write past the end", AT_THE_CALL)
 CAUGHT_IN_DEBUG_MODE(write_after_free, "write after free", BY_THE_END)
+CAUGHT_IN_DEBUG_MODE(write_after_free_in_a_span_that_has_emptied, "write after free", BY_THE_END)
 CAUGHT_IN_DEBUG_MODE(write_after_free_of_a_large_block, "write after free", BY_THE_END)
 
 static void assert_caught_at_size(const char *name, size_t size, const char *mode,

@@ -1,5 +1,6 @@
 /* A user's program that names nothing of mtpool, so that only malloc can keep the drop-in linked.
  * With MTPOOL_STATS set, a report at exit shows whether it did. */
+#include <malloc.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,7 +27,11 @@ static void *use_every_size(void *text)
 int main(void)
 {
     static char text[] = "some text";
+    static void *volatile kept; /* for a heap profile to show */
+    kept = malloc(1 << 20);
     pthread_t thread;
+    if (!kept || !mallopt(M_ARENA_MAX, 2))
+        return 1;
     if (pthread_create(&thread, NULL, use_every_size, text) != 0)
         return 1;
     pid_t child = fork();

@@ -1,0 +1,15 @@
+/* Learning that a thread exits. Both of the first two may call calloc, which may be the drop-in's.
+ */
+#ifndef MTP_THREAD_EXIT_H
+#define MTP_THREAD_EXIT_H
+
+#include "../base/base.h"
+
+/* False if libc has no key left for that. */
+bool mtp_thread_exit_watch(void);
+/* The same, for the thread that loads the library or that has forked: see observe/background.h. */
+void mtp_thread_exit_watch_founder(void);
+/* A static library in a plugin may be unmapped, so after this no thread's exit calls it. */
+void mtp_thread_exit_stop(void);
+
+#endif

@@ -1,0 +1,16 @@
+/* The roll of all object pools, by which a forked child finds those that it has to mend. */
+#ifndef MTP_ROLL_H
+#define MTP_ROLL_H
+
+#include "store.h"
+
+/* From inside the gate. A pool is on the roll for as long as it may have a span. */
+void mtp_roll_add(mtpool_objpool *pool);
+void mtp_roll_remove(mtpool_objpool *pool);
+
+/* With no other thread in the library. The second leaves every bin empty, for the pool's own
+ * mending to fill, and only this thread's leases. */
+bool mtp_roll_is_empty(void);
+void mtp_roll_mend(void);
+
+#endif

@@ -1,0 +1,64 @@
+#include "mend.h"
+
+#include "../pages/mend.h"
+#include "bin.h"
+#include "large.h"
+
+static void reset_shard(struct shard *shard)
+{
+    mtp_lock_recover(&shard->lock);
+    shard->in_use = (struct gauge){0};
+    shard->stock = (struct stock){0};
+    shard->with_idle_pages = (struct ring){0};
+    for (size_t number = 0; number < BUCKETS; number++) {
+        shard->buckets[number].bin = (struct bin){0};
+        shard->buckets[number].tally.bytes_out = 0;
+    }
+}
+
+/* Not one that is being dropped, or that a reset has condemned. */
+static bool belongs_in_a_bin(const struct span *span)
+{
+    const struct bucket *bucket = span->bucket;
+    return span->bin && (!is_objpool(bucket) || (uintptr_t)span->bin - (uintptr_t)bucket->bins <
+                                                    bucket->bin_count * sizeof *span->bin);
+}
+
+static void recount_span(struct span *span)
+{
+    const struct bucket *bucket = span->bucket;
+    struct block_range all = {0, span->capacity - 1U};
+    span->free = 0;
+    for (size_t word = 0; word < bitmap_bytes(&bucket->cut) / sizeof *span->bitmap; word++)
+        span->free = (uint16_t)(span->free + count_bits(span->bitmap[word]));
+    span->released &= mtp_span_free_pieces(span, &bucket->cut, bucket->piece_shift, all);
+    span->idle = 0;
+    span->is_away = true;
+    span->link = span->idle_link = (struct link){0};
+    mtp_idle_find(span, all);
+}
+
+static void mend_run(struct run *run)
+{
+    struct span *span = span_in_run(run);
+    if (span && belongs_in_a_bin(span)) {
+        recount_span(span);
+        span->bin = bin_in(span->bucket, span->shard);
+        count_spans(span->bin, 1);
+        count_out(span->bucket, span->shard, (size_t)span->capacity - span->free);
+        mtp_bin_attach(span, AT_BACK);
+        if (span->free == 0)
+            note_filled(span);
+    }
+    if (span && span->bin && span->released)
+        retain_add_committed(-bytes_of_pieces(span, span->released));
+}
+
+void mtp_pool_mend(void)
+{
+    mtp_totals.in_use = mtp_large_live_bytes();
+    mtp_totals.kept = 0;
+    for (size_t shard = 0; shard < mtp_shard_count(); shard++)
+        reset_shard(mtp_shards[shard]);
+    mtp_pages_mend(mend_run);
+}

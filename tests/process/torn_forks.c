@@ -1,0 +1,210 @@
+/* A fork that cannot wait for another thread, wherever in the library that one has stopped. */
+#include "fork_hooks.h"
+#include "inside.h"
+#include "stand_in.h"
+
+#include <semaphore.h>
+#include <signal.h>
+#include <unistd.h>
+
+static void start(void)
+{
+    skip_if(SANITIZED || is_emulated(), "this tool lets no such child go on");
+    stand_in.seconds = 1000; /* which makes every patience short */
+    serve_every_size();
+}
+
+/* ---- What the child does with the heap ---- */
+
+static struct {
+    void *blocks[300];
+    size_t sizes[300];
+    mtpool_objpool *pools[3];
+    size_t destructed;
+} inherited;
+
+static void count_destruction(void *object, void *context)
+{
+    (void)object, (void)context;
+    inherited.destructed++;
+}
+
+static size_t random_size(uint64_t *random)
+{
+    return 16 + random_below(random, (size_t)16 << random_below(random, 17));
+}
+
+static void make_inheritance(void)
+{
+    uint64_t random = 1;
+    for (size_t i = 0; i < COUNT(inherited.blocks); i++) {
+        CHECK((inherited.blocks[i] = mtpool_alloc(inherited.sizes[i] = random_size(&random))));
+        stamp(inherited.blocks[i], inherited.sizes[i], i);
+    }
+    for (size_t i = 0; i < COUNT(inherited.pools); i++) {
+        inherited.pools[i] = mtpool_objpool_create(&(mtpool_objpool_config){
+            .size = i < 2 ? 64 : 20 * KIB, .max = i % 2 * 100, .destruct = count_destruction});
+        for (int object = 0; object < 50; object++)
+            CHECK(mtpool_objpool_alloc(inherited.pools[i]));
+    }
+}
+
+static mtpool_objpool *busy_pools[3];
+
+/* No new block may overlap another, or an inherited one. */
+static void use_the_whole_heap(void)
+{
+    static void *blocks[3000];
+    uint64_t random = 2;
+    check_heap();
+    for (size_t i = 0; i < COUNT(blocks); i++) {
+        size_t size = i % 8 ? 16 + random_below(&random, 1000) : random_size(&random);
+        blocks[i] = i % 5 || !busy_pools[0] ? mtpool_calloc(1, size)
+                                            : mtpool_objpool_alloc(busy_pools[i % 3]);
+        CHECK(blocks[i] && (i % 5 == 0 || is_zero_where_stamped(blocks[i], size)));
+        fill(blocks[i], 16, i);
+    }
+    mtpool_trim();
+    for (size_t i = 0; i < COUNT(blocks); i++)
+        CHECK(holds(blocks[i], 16, i));
+    for (size_t i = 0; i < COUNT(inherited.blocks); i++) {
+        CHECK(has_stamp(inherited.blocks[i], inherited.sizes[i], i));
+        mtpool_free(inherited.blocks[i]);
+    }
+    for (size_t i = 0; i < COUNT(inherited.pools); i++) {
+        mtpool_objpool_destroy(inherited.pools[i]);
+        mtpool_objpool_destroy(busy_pools[i]);
+    }
+    CHECK_EQ(inherited.destructed, 50 * COUNT(inherited.pools));
+    CHECK_EQ(stats_now().threads, 1);
+    check_heap();
+}
+
+/* ---- A thread that holds a shard ---- */
+
+static void hold_the_shard(void)
+{
+    hold_shard(0);
+}
+
+static void let_go_of_the_shard(void)
+{
+    let_go_of_shard(0);
+}
+
+static void give_everything_back(void)
+{
+    for (size_t i = 0; i < COUNT(inherited.blocks); i++)
+        mtpool_free(inherited.blocks[i]);
+    for (size_t i = 0; i < COUNT(inherited.pools); i++)
+        mtpool_objpool_destroy(inherited.pools[i]);
+    check_nothing_stranded();
+}
+
+CASE(torn_fork, loses_nothing_that_the_other_thread_did_not_have_in_hand)
+{
+    start();
+    end_if_stuck();
+    make_inheritance();
+    struct crowd holder = crowd_park(1, hold_the_shard, let_go_of_the_shard);
+    in_child(use_the_whole_heap);
+    in_child(give_everything_back);
+    crowd_wake_and_join(holder);
+}
+
+static bool is_hook_armed;
+
+static void allocate_in_hook(void)
+{
+    if (is_hook_armed)
+        chain_free(chain_new(MIB, 64));
+}
+
+static void add_hook(void)
+{
+    CHECK(pthread_atfork(NULL, NULL, allocate_in_hook) == 0);
+}
+
+RUN_BEFORE_THE_LIBRARY(add_hook)
+
+CASE(torn_fork, is_mended_in_time_for_an_earlier_handler_that_allocates)
+{
+    start();
+    end_if_stuck();
+    make_inheritance();
+    is_hook_armed = true;
+    struct crowd holder = crowd_park(1, hold_the_shard, let_go_of_the_shard);
+    in_child(give_everything_back);
+    crowd_wake_and_join(holder);
+}
+
+/* ---- A thread that a signal stops at any instruction ---- */
+
+static sem_t has_stopped, may_go_on;
+static _Atomic pthread_t worker;
+static atomic_size_t steps;
+
+static void stop_here(int number)
+{
+    (void)number;
+    int saved_errno = errno;
+    sem_post(&has_stopped);
+    while (sem_wait(&may_go_on) != 0) /* NOLINT(bugprone-signal-handler,cert-sig30-c) */
+        continue;
+    errno = saved_errno;
+}
+
+/* With batches of two, nearly all of its time is spent inside the gate. */
+static void work_inside(size_t number)
+{
+    static void *blocks[2000], *objects[COUNT(busy_pools)][200];
+    static uint64_t random;
+    (void)number;
+    worker = pthread_self();
+    size_t pool = random_below(&random, 2), choice = random_below(&random, 2000);
+    void **block = &blocks[random_below(&random, COUNT(blocks))];
+    void **object = &objects[pool][random_below(&random, COUNT(objects[0]))];
+    if (choice == 0) {
+        mtpool_trim();
+    } else if (choice < 40) {
+        mtpool_objpool *brief =
+            mtpool_objpool_create(&(mtpool_objpool_config){.size = 48, .max = choice % 2 * 9});
+        CHECK(mtpool_objpool_alloc(brief));
+        mtpool_objpool_destroy(brief);
+    } else if (choice < 500) {
+        mtpool_objpool_free(busy_pools[pool], *object);
+        *object = *object ? NULL : mtpool_objpool_alloc(busy_pools[pool]);
+    } else if (*block && choice < 1800) {
+        mtpool_free(*block);
+        *block = NULL;
+    } else {
+        CHECK((*block = mtpool_realloc(*block, choice == 1999 ? 33 * MIB : random_size(&random))));
+        memset(*block, 1, 16);
+    }
+    steps++;
+}
+
+CASE(torn_fork, leaves_a_whole_heap_wherever_the_other_thread_was)
+{
+    start();
+    set_option(MTPOOL_OPT_BATCH, 2);
+    set_option(MTPOOL_OPT_RETAIN, 2 * MIB);
+    set_option(MTPOOL_OPT_BACKGROUND, 0);
+    make_inheritance();
+    for (size_t i = 0; i < COUNT(busy_pools); i++)
+        busy_pools[i] =
+            mtpool_objpool_create(&(mtpool_objpool_config){.size = 200, .max = i % 2 * 2000});
+    sem_init(&has_stopped, 0, 0);
+    sem_init(&may_go_on, 0, 0);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = stop_here}, NULL);
+    struct crowd crowd = crowd_repeat(1, work_inside);
+    for (int round = 0; round < 150; round++) {
+        for (size_t before = steps; steps - before < 100;)
+            let_others_run();
+        pthread_kill(worker, SIGUSR1);
+        sem_wait(&has_stopped);
+        in_child(use_the_whole_heap);
+        sem_post(&may_go_on);
+    }
+    crowd_stop(crowd);
+}
