@@ -3,9 +3,10 @@
 #include "../base/cpu.h"
 #include "../base/lock.h"
 
-/* Before it has earned more, a cache has its part of this, and at least LEAST_SHARE_BYTES. */
+/* Before it has earned more, a cache may have this much if there are just two. It falls with the
+ * square of their number, so that the sum over any crowd is small. */
 #define HEAD_START_BYTES (6 * MIB)
-#define HEAD_START_WITH_BUFFERS (48 * MIB)
+#define HEAD_START_WITH_BUFFERS (24 * MIB)
 #define LARGEST_WITHOUT_BUFFERS (8 * KIB)
 #define LEAST_SHARE_BYTES (16 * KIB)
 
@@ -41,7 +42,9 @@ static size_t head_start(void)
 
 static size_t own_cap(const struct grant *grant)
 {
-    return max_size(max_size(head_start() / thread_count(), LEAST_SHARE_BYTES), grant->earned);
+    size_t threads = thread_count();
+    size_t start = 4 * head_start() / max_size(threads, 2) / threads;
+    return max_size(max_size(start, LEAST_SHARE_BYTES), grant->earned);
 }
 
 size_t mtp_budget_bytes(void)
@@ -50,7 +53,7 @@ size_t mtp_budget_bytes(void)
     if (is_budget_chosen())
         return bytes;
     size_t all_earned = min_size(thread_count(), SIZE_MAX / MOST_EARNED_BYTES) * MOST_EARNED_BYTES;
-    return max_size(max_size(bytes, head_start()), all_earned);
+    return max_size(max_size(bytes, 2 * head_start()), all_earned);
 }
 
 /* ---- With a chosen budget ---- */

@@ -72,8 +72,9 @@ static size_t allowance(void)
     if (is_retain_chosen())
         return setting(MTPOOL_OPT_RETAIN);
     size_t shards = mtp_shard_count(), unpublished = 3 * shards * tolerance_for_allowance();
-    size_t base = max_size(LEAST_BASE_BYTES, shards * FRAME_BYTES) + PEEK(history.regret);
-    return min_size(base, MOST_BASE_BYTES - unpublished) + total_of(&mtp_totals.in_use) / 2;
+    size_t in_use = total_of(&mtp_totals.in_use);
+    size_t least = max_size(LEAST_BASE_BYTES, shards * FRAME_BYTES) + in_use / 4;
+    return min_size(least + PEEK(history.regret), MOST_BASE_BYTES - unpublished + in_use / 2);
 }
 
 static size_t resident_bytes(void)

@@ -63,7 +63,7 @@ CASE(resident_limit, counts_both_levels_and_what_was_there_before)
     CHECK(bytes >= CAP / 10 * 9 && bytes <= CAP);
 }
 
-static struct link *entries;
+static struct link *volatile entries; /* to a compiler, malloc calls nothing here */
 
 static bool evict_all(size_t size)
 {
