@@ -30,6 +30,10 @@
 #ifdef __GLIBC__
 #include <execinfo.h>
 #endif
+#if defined(__x86_64__) && __has_include(<sys/platform/x86.h>)
+#include <immintrin.h>
+#include <sys/platform/x86.h>
+#endif
 #pragma GCC visibility push(hidden)
 
 /* NOLINTBEGIN(bugprone-suspicious-include) */
@@ -59,17 +63,16 @@
 
 #include "pool/bin.c"
 #include "pool/bucket.c"
-#include "pool/debug.c"
 #include "pool/first_level.c"
 #include "pool/idle.c"
 #include "pool/large.c"
 #include "pool/limit.c"
 #include "pool/mend.c"
-#include "pool/poison.c"
 #include "pool/pool.c"
 #include "pool/span.c"
 #include "pool/surplus.c"
 #include "pool/sweep.c"
+#include "pool/vector.c"
 
 #include "cache/batch.c"
 #include "cache/block.c"
@@ -79,11 +82,15 @@
 #include "cache/list.c"
 #include "cache/reclaim.c"
 #include "cache/registry.c"
+#include "cache/runs.c"
 
 #include "objpool/roll.c"
 #include "objpool/store_lanes.c"
 #include "objpool/store_malloc.c"
 #include "objpool/store_spans.c"
+
+#include "debug/malloc_blocks.c"
+#include "debug/pool_blocks.c"
 
 #include "observe/background.c"
 #include "observe/census.c"

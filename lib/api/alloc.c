@@ -7,19 +7,30 @@
 
 #include <errno.h>
 
+COLD static void *take_guarded(struct cache *cache, size_t place, const struct request *request)
+{
+    if (place == FIRST_LEVEL)
+        return mtp_debug_malloc(ledger_of(cache), request);
+    return place == OWN_RUN ? mtp_debug_take_run(request)
+                            : mtp_debug_take(&mtp_buckets[place], request);
+}
+
 /* The pop here is for what inline code cannot see: twins, and every list while profiling. */
 NOINLINE void *mtp_try_request(const struct request *request)
 {
     struct cache *cache = enter_library();
     size_t place = route(request);
     void *block;
-    if (place != FIRST_LEVEL && place != OWN_RUN && likely(cache) &&
+    if (is_debugging())
+        return take_guarded(cache, place, request);
+    if (place == FIRST_LEVEL)
+        return mtp_first_level_alloc(ledger_of(cache), request);
+    if (place == OWN_RUN)
+        return mtp_run_take(cache, request);
+    if (likely(cache) &&
         mtpool_inline_pop_marked(mtpool_inline_list(&cache->front, place), &block, true))
         return block_hand_out(&mtp_buckets[place], block, request->zeroed);
-    if (place == FIRST_LEVEL)
-        return take_from_first_level(cache, request);
-    return place == OWN_RUN ? mtp_block_take_run(cache, request)
-                            : mtp_block_take(cache, &mtp_buckets[place], NULL, request);
+    return mtp_block_take(cache, &mtp_buckets[place], NULL, request);
 }
 
 struct allocation {
@@ -66,41 +77,56 @@ ALWAYS_INLINE bool pop_unsampled(size_t size, size_t alignment, void **block)
     return true;
 }
 
-NOINLINE static void *allocate_unlisted(size_t size, size_t alignment, const void *caller)
-{
-    struct cache *cache = mtp_my_cache;
-    void *block;
-    /* malloc aligns a block of such a size for any type. */
-    if (size > PEEK(mtp_only_malloc_above) && likely(cache && !is_impossible(size)) &&
-        likely(block = first_level_alloc(&cache->ledger,
-                                         &(struct request){.size = size, .alignment = 1})))
-        return block;
-    return mtp_allocate(&(struct request){.size = size, .alignment = alignment}, WITH_HANDLER,
-                        caller);
-}
-
-NOINLINE void *mtpool_alloc_slow(size_t size)
-{
-    void *block;
-    return pop_unsampled(size, 1, &block) ? block : allocate_unlisted(size, 1, CALLER);
-}
-
-NOINLINE void *mtpool_malloc_slow_v2(size_t size, const void *caller)
-{
-    void *block;
-    return pop_unsampled(size, MALLOC_ALIGNMENT, &block)
-               ? block
-               : allocate_unlisted(size, MALLOC_ALIGNMENT, caller);
-}
-
-/* ---- The rest ---- */
-
 /* It takes the request in pieces, so that its callers need no stack frame. */
 NOINLINE static void *allocate_slowly(size_t size, size_t alignment, bool zeroed,
                                       enum oom_mode mode, const void *caller)
 {
     return mtp_allocate(&(struct request){size, alignment, zeroed, WITHIN_LIMIT}, mode, caller);
 }
+
+/* malloc aligns a block of such a size for any type. */
+NOINLINE static void *allocate_from_malloc(size_t size, size_t alignment, const void *caller)
+{
+    void *block = first_level_alloc_unlimited(&mtp_my_cache->ledger, size);
+    return likely(block) ? block : allocate_slowly(size, alignment, false, WITH_HANDLER, caller);
+}
+
+NOINLINE static void *refill_and_allocate(size_t size, size_t alignment, const void *caller)
+{
+    static const struct request plain = {.alignment = 1};
+    struct bucket *bucket = &mtp_buckets[bucket_number(round_up(size, alignment))];
+    void *block = mtp_block_take(mtp_my_cache, bucket, NULL, &plain);
+    if (unlikely(!block))
+        return allocate_slowly(size, alignment, false, WITH_HANDLER, caller);
+    keep_background_running(caller);
+    return block;
+}
+
+/* The mode is decided here, once. Only a plain one shows inline code its lists, so a size that has
+ * a list there goes straight to a refill. */
+ALWAYS_INLINE void *allocate_after_miss(size_t size, size_t alignment, const void *caller)
+{
+    void *block;
+    if (size > PEEK(mtp_only_malloc_above) && likely(mtp_my_cache && !is_impossible(size)))
+        return allocate_from_malloc(size, alignment, caller);
+    if (size - 1 < LARGEST_BUCKET_BYTES && round_up(size, alignment) < my_front()->alloc_below)
+        return refill_and_allocate(size, alignment, caller);
+    return pop_unsampled(size, alignment, &block)
+               ? block
+               : allocate_slowly(size, alignment, false, WITH_HANDLER, caller);
+}
+
+NOINLINE void *mtpool_alloc_slow(size_t size)
+{
+    return allocate_after_miss(size, 1, CALLER);
+}
+
+NOINLINE void *mtpool_malloc_slow_v2(size_t size, const void *caller)
+{
+    return allocate_after_miss(size, MALLOC_ALIGNMENT, caller);
+}
+
+/* ---- The rest ---- */
 
 ALWAYS_INLINE void *allocate_plain(size_t size, size_t alignment, enum oom_mode mode)
 {

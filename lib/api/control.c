@@ -23,6 +23,8 @@ static void empty_every_list(void)
 
 static void before_setting(mtpool_option option, size_t value)
 {
+    if (option == MTPOOL_OPT_LIMIT || option == MTPOOL_OPT_RESIDENT_LIMIT)
+        POKE(mtp_only_malloc_above, SIZE_MAX);
     /* A reclaim also tells the meter what the ledgers hold, which a new limit needs at once. */
     if (option == MTPOOL_OPT_LIMIT)
         empty_every_list();

@@ -10,22 +10,39 @@ static void check_size(size_t place, size_t usable, const struct request *asked,
         mtp_abort_misuse(WRONG_SIZE, block);
 }
 
-NOINLINE static void free_in_pool(struct cache *cache, struct run *run, void *block,
-                                  const struct request *asked)
+static void free_run(struct cache *cache, struct run *run, void *block, const struct request *asked)
 {
-    const struct span *span = span_in_run(run);
-    if (!span) {
-        size_t usable = mtp_block_run_size(run, block);
-        check_size(OWN_RUN, is_debugging() ? large_usable_bytes(usable) : usable, asked, block);
-        mtp_block_give_run(cache, run);
-        return;
-    }
+    check_size(OWN_RUN, large_usable_bytes(checked_run_size(run, block)), asked, block);
+    if (is_debugging())
+        mtp_debug_give_run(run);
+    else
+        mtp_run_give(cache, run);
+}
+
+static void free_in_span(struct cache *cache, const struct span *span, void *block,
+                         const struct request *asked)
+{
     struct bucket *bucket = checked_bucket(span, block);
     check_size(bucket->number, bucket->size, asked, block);
-    if (!cache ||
-        !mtpool_inline_push(&cache->front, mtpool_inline_list(&cache->front, bucket->number), block,
-                            false))
+    if (is_debugging())
+        mtp_debug_give(bucket, block);
+    else if (!cache ||
+             !mtpool_inline_push(&cache->front, mtpool_inline_list(&cache->front, bucket->number),
+                                 block, false))
         mtp_block_give(cache, bucket, NULL, block);
+}
+
+static void free_on_first_level(struct cache *cache, void *block, const struct request *asked)
+{
+    if (unlikely(!routes_to_first_level())) {
+        mtp_first_level_put(block);
+    } else if (!is_debugging()) {
+        mtp_first_level_free(ledger_of(cache), block);
+    } else {
+        if (asked && asked->size != mtp_debug_malloc_size(block))
+            mtp_abort_misuse(WRONG_SIZE, block);
+        mtp_debug_free(ledger_of(cache), block);
+    }
 }
 
 NOINLINE static void free_block(void *block, const struct request *asked)
@@ -35,15 +52,12 @@ NOINLINE static void free_block(void *block, const struct request *asked)
     struct cache *cache = enter_library();
     profile_free(block);
     struct run *run = run_of_block(block);
-    if (run) {
-        free_in_pool(cache, run, block, asked);
-    } else if (likely(routes_to_first_level())) {
-        if (is_debugging() && asked && asked->size != size_on_first_level(block))
-            mtp_abort_misuse(WRONG_SIZE, block);
-        give_to_first_level(cache, block);
-    } else {
-        first_level_put(block);
-    }
+    if (!run)
+        free_on_first_level(cache, block, asked);
+    else if (run->is_span)
+        free_in_span(cache, span_in_run(run), block, asked);
+    else
+        free_run(cache, run, block, asked);
 }
 
 /* While profiling, every free comes this way. So the usual case needs no stack frame. */
@@ -55,31 +69,27 @@ ALWAYS_INLINE bool push_unsampled(void *block)
 }
 
 /* An address in no region of the pool's is malloc's, with nothing to check. */
-ALWAYS_INLINE bool give_to_malloc(void *block)
+ALWAYS_INLINE bool is_plainly_mallocs(const void *block)
 {
-    struct cache *cache = mtp_my_cache;
-    if (PEEK(mtp_only_malloc_above) == SIZE_MAX || !cache || !block || region_of(block))
-        return false;
-    first_level_free(&cache->ledger, block);
-    return true;
+    return PEEK(mtp_only_malloc_above) != SIZE_MAX && mtp_my_cache && block && !region_of(block);
 }
 
-NOINLINE static void free_without_size(void *block)
+NOINLINE static void give_to_malloc(void *block)
 {
-    if (!give_to_malloc(block))
-        free_block(block, NULL);
+    first_level_free_unlimited(&mtp_my_cache->ledger, block);
 }
 
 NOINLINE void mtpool_free_slow(void *block)
 {
-    if (!push_unsampled(block))
-        free_without_size(block);
+    if (is_plainly_mallocs(block))
+        give_to_malloc(block);
+    else if (!push_unsampled(block))
+        free_block(block, NULL);
 }
 
 NOINLINE static void free_with_size(void *block, size_t size, size_t alignment)
 {
-    if (!give_to_malloc(block))
-        free_block(block, &(struct request){.size = size, .alignment = alignment});
+    free_block(block, &(struct request){.size = size, .alignment = alignment});
 }
 
 /* A larger block may lie in another bucket than its size's own, so its address picks the list. */
@@ -95,7 +105,9 @@ ALWAYS_INLINE void free_sized_slowly(void *block, size_t size, size_t alignment)
 
 NOINLINE void mtpool_free_sized_slow(void *block, size_t size)
 {
-    if (!push_unsampled(block))
+    if (size > MTPOOL_SMALL_BYTES && is_plainly_mallocs(block))
+        give_to_malloc(block);
+    else if (!push_unsampled(block))
         free_sized_slowly(block, size, 1);
 }
 

@@ -4,6 +4,7 @@
 #include "../observe/profile.h"
 #include "oom.h"
 #include "process.h"
+#include "route.h"
 
 #include <errno.h>
 
@@ -33,7 +34,9 @@ static const struct store *store_for(const mtpool_objpool_config *config)
 {
     if (object_size(config) > LARGEST_IN_SPANS || setting(MTPOOL_OPT_FORCE_MALLOC))
         return &mtp_malloc_store;
-    return config->max != 0 && lists_may_open() ? &mtp_lane_store : &mtp_span_store;
+    if (is_debugging())
+        return &mtp_debug_store;
+    return config->max != 0 ? &mtp_lane_store : &mtp_span_store;
 }
 
 /* Choosing among bins asks for the CPU, which on some targets is a system call; and a bounded pool
@@ -49,7 +52,7 @@ static size_t bins_for(const mtpool_objpool_config *config)
 static mtpool_objpool *alloc_record(size_t bytes)
 {
     if (setting(MTPOOL_OPT_FORCE_MALLOC))
-        return first_level_get(&(struct request){.size = bytes, .alignment = 1});
+        return mtp_first_level_get(&(struct request){.size = bytes, .alignment = 1});
     mtp_gate_enter();
     mtpool_objpool *pool = mtp_meta_alloc(bytes);
     mtp_gate_leave();
@@ -64,7 +67,7 @@ static void free_record(mtpool_objpool *pool)
         mtp_meta_free(pool, pool->record_bytes);
     mtp_gate_leave();
     if (setting(MTPOOL_OPT_FORCE_MALLOC))
-        first_level_put(pool);
+        mtp_first_level_put(pool);
 }
 
 struct creation {
@@ -78,8 +81,7 @@ static bool attempt_creation(void *job)
     const mtpool_objpool_config *config = creation->config;
     const struct store *store = store_for(config);
     size_t size = min_size(object_size(config), LARGEST_IN_SPANS), bin_count = bins_for(config);
-    bool has_lanes = store == &mtp_lane_store,
-         has_lists = store == &mtp_span_store && lists_may_open();
+    bool has_lanes = store == &mtp_lane_store, has_lists = store == &mtp_span_store;
     struct lanes plan = has_lanes ? mtp_lanes_plan(size, config->max) : (struct lanes){0};
 
     size_t head = sizeof(mtpool_objpool) + bin_count * sizeof(struct bin);
@@ -97,7 +99,10 @@ static bool attempt_creation(void *job)
     pool->config = *config;
     pool->request = (struct request){.size = config->size, .alignment = object_alignment(config)};
     pool->bound.max = config->max;
-    pool->bucket = mtp_bucket_for(size);
+    pool->bucket = mtp_bucket_for(size, span_style());
+    pool->standby_wanted = lists_may_open() ? config->initial : 0; /* a tool must see every free */
+    pool->allocate = is_debugging() ? mtp_debug_malloc : mtp_first_level_alloc;
+    pool->deallocate = is_debugging() ? mtp_debug_free : mtp_first_level_free;
     pool->bucket.bins = pool->bins;
     pool->bucket.bin_count = (uint32_t)bin_count;
     if (has_lanes) {

@@ -38,33 +38,37 @@ NOINLINE static bool call_handler(mtpool_oom_handler call, size_t size)
     return again;
 }
 
-static bool attempt_with_all(attempt_function *attempt, void *job, size_t size)
+static void empty_caches(void)
 {
     mtp_lanes_empty_all();
     mtp_reclaim_holders();
-    if (attempt(job))
-        return true;
-    /* The limit counts no free pages, so giving them up helps only if the system refused. */
-    if (mtp_limit_room() < size + size / 4 + CACHE_LINE)
-        return false;
-    mtp_surplus_release_all();
-    return attempt(job);
 }
 
-/* The gate stays closed, so that no other thread takes what has just been freed. */
-static bool attempt_alone(attempt_function *attempt, void *job, size_t size)
+static void give_up_pages(void)
+{
+    empty_caches();
+    mtp_surplus_release_all();
+}
+
+/* The gate stays closed, so that no other thread takes what has just been freed. A job that needs
+ * malloc opens it, once its bytes are counted. */
+static bool attempt_alone(void (*make_room)(void), attempt_function *attempt, void *job)
 {
     mtp_gate_enter_alone();
-    bool is_done = attempt_with_all(attempt, job, size);
+    make_room();
+    bool is_done = attempt(job);
     mtp_gate_leave_alone();
     return is_done;
 }
 
-/* Each step costs more than the last, so the job is tried after each. */
+/* Each step costs more than the last, so the job is tried after each. MTPOOL_LIMIT counts no free
+ * pages, so giving them up helps only if something else refused. */
 static bool scavenge(attempt_function *attempt, void *job, size_t size)
 {
     mtp_cache_empty_mine();
-    return attempt(job) || attempt_alone(attempt, job, size);
+    return attempt(job) || attempt_alone(empty_caches, attempt, job) ||
+           (mtp_limit_room() >= size + size / 4 + CACHE_LINE &&
+            attempt_alone(give_up_pages, attempt, job));
 }
 
 void mtp_oom_retry(attempt_function *attempt, void *job, size_t size, enum oom_mode mode)

@@ -36,7 +36,9 @@ void mtp_process_read_settings(void)
 void mtp_process_note_settings(void)
 {
     bool is_plain = routes_to_first_level() && find_first_level() && lists_may_open() &&
-                    !is_profiling() && !is_background_demanded();
+                    !is_profiling() && !is_background_demanded() && !setting(MTPOOL_OPT_LIMIT) &&
+                    !setting(MTPOOL_OPT_RESIDENT_LIMIT);
+    POKE(mtp_lists_are_hidden, is_profiling());
     POKE(mtp_only_malloc_above, is_plain ? setting(MTPOOL_OPT_MAX_BYTES) : SIZE_MAX);
 }
 
@@ -71,7 +73,9 @@ static void start_pool(void)
     lock_start();
     if (!is_started) {
         mtp_pagemap_start();
-        mtp_bucket_start();
+        mtp_bucket_start(span_style());
+        POKE(mtp_caches_have_lists, lists_may_open());
+        POKE(mtp_lists_are_hidden, is_profiling());
         __atomic_store_n(&is_started, true, __ATOMIC_RELEASE);
     }
     unlock_start();

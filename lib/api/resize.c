@@ -13,7 +13,7 @@ NOINLINE static size_t usable_size_slowly(void *block)
         return routes_to_first_level() ? size_on_first_level(block) : first_level_size(block);
     const struct span *span = span_in_run(run);
     if (!span)
-        return mtp_block_run_size(run, block);
+        return checked_run_size(run, block);
     if (is_debugging())
         mtp_debug_widen(span->bucket, block);
     return span->bucket->size;
@@ -64,7 +64,7 @@ static void *resize_in_pool(struct run *run, void *block, const struct request *
         const struct bucket *bucket = checked_bucket(span, block);
         return suits(bucket->number, bucket->size, request) ? block : NULL;
     }
-    if (suits(OWN_RUN, mtp_block_run_size(run, block), request))
+    if (suits(OWN_RUN, checked_run_size(run, block), request))
         return block;
     if (route(request) != OWN_RUN)
         return NULL;

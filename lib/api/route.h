@@ -1,14 +1,26 @@
-/* The one router: from a request to its place. */
+/* The one router: from a request to its place, and to the calls that the mode has for that place.
+ */
 #ifndef MTP_ROUTE_H
 #define MTP_ROUTE_H
 
 #include "../base/dropin.h"
-#include "../cache/block.h"
-#include "../pool/large.h"
+#include "../cache/runs.h"
+#include "../debug/debug.h"
 
 /* A place is one of these, or the number of a bucket. */
 #define FIRST_LEVEL 0
 #define OWN_RUN BUCKETS
+
+/* In the two modes that check a program, lists stay closed. */
+static inline bool lists_may_open(void)
+{
+    return likely(!(setting(MTPOOL_OPT_DEBUG) | setting(MTPOOL_OPT_FORCE_MALLOC)));
+}
+
+static inline struct span_style span_style(void)
+{
+    return is_debugging() ? mtp_debug_spans : (struct span_style){.stride_factor = 1};
+}
 
 ALWAYS_INLINE size_t aligned_bytes(size_t size, size_t alignment)
 {
@@ -58,8 +70,23 @@ ALWAYS_INLINE struct bucket *checked_bucket(const struct span *span, const void 
 {
     if (unlikely(is_objpool(span->bucket)))
         mtp_abort_misuse(WRONG_OBJPOOL, block);
-    block_check(span, block);
+    if (is_debugging())
+        mtp_debug_check(span->bucket, block);
+    else
+        block_check(span, block);
     return span->bucket;
+}
+
+/* The size of a large block, or of one on the first level, which they check. */
+
+static inline size_t checked_run_size(struct run *run, const void *block)
+{
+    return is_debugging() ? mtp_debug_run_size(run, block) : large_checked_size(run, block);
+}
+
+static inline size_t size_on_first_level(void *block)
+{
+    return is_debugging() ? mtp_debug_malloc_size(block) : first_level_size(block);
 }
 
 /* If not, a block of the first level is one that the program got from that allocator by itself,

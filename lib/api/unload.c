@@ -13,7 +13,7 @@
 
 /* The linker's names for parts of the object that this copy is in. */
 extern __attribute__((weak, visibility("hidden"))) const ElfW(Ehdr) __ehdr_start;
-extern __attribute__((weak)) ElfW(Dyn) _DYNAMIC[];
+extern __attribute__((weak)) ElfW(Dyn) _DYNAMIC[]; /* NOLINT(readability-redundant-declaration) */
 
 static bool may_be_unloaded(void)
 {

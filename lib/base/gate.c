@@ -25,7 +25,8 @@ static struct stripe {
 
 static THREAD_LOCAL struct {
     struct stripe *stripe;
-    unsigned depth, closings;
+    unsigned depth;
+    bool has_closed;
     unsigned forks;          /* more than one if a signal handler has forked */
     long parent;             /* during a fork of several threads, its process id; otherwise 0 */
     child_handler *in_child; /* until the child has run it */
@@ -98,7 +99,7 @@ static void become_child(void)
         if (PEEK(stripe->inside) != my_count_in(stripe))
             POKE(stripe->inside, my_count_in(stripe));
     POKE(gate.sleepers, 0);
-    POKE(gate.state, me.closings > 0 ? CLOSED : OPEN);
+    POKE(gate.state, me.has_closed ? CLOSED : OPEN);
 
     child_handler *in_child = me.in_child;
     me.in_child = NULL;
@@ -135,7 +136,7 @@ static void step_out(void)
 
 static bool may_pass(int state)
 {
-    return state == OPEN || me.closings > 0 || (state == FORKING && me.forks > 0);
+    return state == OPEN || me.has_closed || (state == FORKING && me.forks > 0);
 }
 
 COLD static void wait_to_enter(int state)
@@ -189,17 +190,19 @@ static void close_gate(void)
 void mtp_gate_enter_alone(void)
 {
     notice_if_child();
-    if (me.closings == 0)
-        close_gate();
-    me.closings++;
+    ASSERT(me.depth == 0);
+    close_gate();
+    me.has_closed = true;
     mtp_gate_enter();
 }
 
 void mtp_gate_leave_alone(void)
 {
+    if (!me.has_closed)
+        return;
     mtp_gate_leave();
-    if (--me.closings == 0)
-        change_state(CLOSED, OPEN);
+    me.has_closed = false;
+    change_state(CLOSED, OPEN);
 }
 
 /* ---- Fork ---- */
@@ -225,7 +228,7 @@ void mtp_gate_before_fork(child_handler *in_child)
     notice_if_child();
     me.in_child = in_child;
     me.parent = mtp_os_has_had_one_thread() ? 0 : mtp_os_process_id();
-    if (me.forks++ == 0 && me.closings == 0)
+    if (me.forks++ == 0 && !me.has_closed)
         close_for_fork();
 }
 

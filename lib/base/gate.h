@@ -8,7 +8,7 @@
  * fork waits long for nobody: whoever runs out of patience just goes on. If the child then finds
  * that a thread was inside, it mends the heap (api/fork.c). tests/model checks this.
  *
- * Entering and closing both nest, and the thread that closed the gate may enter. */
+ * Entering nests, and the thread that closed the gate may enter. */
 #ifndef MTP_GATE_H
 #define MTP_GATE_H
 
@@ -18,7 +18,8 @@ void mtp_gate_enter(void);
 void mtp_gate_leave(void);
 bool mtp_gate_is_entered(void);
 
-/* From outside: closes the gate, and enters once all others have left. And the reverse. */
+/* From outside: closes the gate, and enters once all others have left. And the reverse, unless that
+ * is done. Nothing that takes another library's lock may be called in between. */
 void mtp_gate_enter_alone(void);
 void mtp_gate_leave_alone(void);
 

@@ -126,17 +126,13 @@ void *mtp_os_remap(void *start, size_t old_bytes, size_t bytes)
     return remap_pages(start, old_bytes, bytes, MREMAP_MAYMOVE);
 }
 
-static size_t soft_limit(int resource)
-{
-    struct rlimit limit;
-    return OPTIONAL(getrlimit(resource, &limit)) && limit.rlim_cur < SIZE_MAX
-               ? (size_t)limit.rlim_cur
-               : SIZE_MAX;
-}
-
 size_t mtp_os_address_limit(void)
 {
-    return min_size(soft_limit(RLIMIT_AS), soft_limit(RLIMIT_DATA));
+    struct rlimit all, data;
+    if (!OPTIONAL(getrlimit(RLIMIT_AS, &all)) || !OPTIONAL(getrlimit(RLIMIT_DATA, &data)))
+        return SIZE_MAX;
+    rlim_t least = all.rlim_cur < data.rlim_cur ? all.rlim_cur : data.rlim_cur;
+    return least < SIZE_MAX ? (size_t)least : SIZE_MAX;
 }
 
 size_t mtp_os_physical_bytes(void)

@@ -84,6 +84,7 @@ static inline void ring_remove(struct ring *ring, struct link *link)
     if (ring->first == link)
         ring->first = ring_after(ring, link);
     IN_THIS_ORDER();
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a link in a ring has both neighbours */
     link->previous->next = link->next;
     link->next->previous = link->previous;
     IN_THIS_ORDER();

@@ -28,6 +28,7 @@ __extension__ static struct mtpool_front shared_closed_front = {
 /* Inline code names it only in asm, which a link-time optimiser cannot see into. */
 __attribute__((used)) THREAD_LOCAL struct mtpool_front *mtpool_front_v2 = &shared_closed_front;
 THREAD_LOCAL struct cache *mtp_my_cache;
+bool mtp_caches_have_lists, mtp_lists_are_hidden;
 
 /* ---- The record ---- */
 
@@ -47,7 +48,7 @@ struct cache *mtp_cache_create(void)
     memset(cache, 0, offsetof(struct cache, front));
     struct mtpool_front *front = &cache->front;
     close_front(front, BUCKETS);
-    if (lists_may_open()) {
+    if (PEEK(mtp_caches_have_lists)) {
         front->key = mtp_key;
         front->by_size = mtp_list_by_size;
         front->alloc_below = largest_bucket_bytes() + 1;
@@ -84,10 +85,9 @@ COLD static struct mtpool_front *closed_front_of(struct cache *cache)
     return cache->closed_front ? cache->closed_front : &shared_closed_front;
 }
 
-/* Switching the profile empties every cache, so each owner comes here before it pops again. */
 static void show_front(struct cache *cache)
 {
-    mtpool_front_v2 = is_profiling() ? closed_front_of(cache) : &cache->front;
+    mtpool_front_v2 = unlikely(PEEK(mtp_lists_are_hidden)) ? closed_front_of(cache) : &cache->front;
 }
 
 void mtp_cache_adopt(struct cache *cache)
@@ -100,10 +100,10 @@ void mtp_cache_adopt(struct cache *cache)
     }
 }
 
-struct list *mtp_cache_list(struct cache *cache, struct bucket *bucket)
+COLD struct list *mtp_cache_make_list(struct cache *cache, struct bucket *bucket)
 {
     struct list **list = &cache->lists[bucket->number];
-    if (unlikely(!*list) && (*list = mtp_meta_alloc(sizeof **list)))
+    if ((*list = mtp_meta_alloc(sizeof **list)))
         **list = (struct list){.ends = &cache->front.lists[bucket->number], .bucket = bucket};
     return *list;
 }
@@ -143,6 +143,12 @@ void mtp_cache_close_list(struct cache *cache, struct list *list, enum leftovers
         mtp_list_free_array(list);
 }
 
+static void close_shelf(struct cache *cache)
+{
+    for (size_t i = 0; i < SHELF_PLACES; i++)
+        cache->grant.used = excess(cache->grant.used, shelf_close_place(&cache->shelf, i));
+}
+
 enum batches { DECAY_TO_FIRST, HALVE_ALL };
 
 /* Batches decay, or a list that has fallen out of use would reopen at full size for ever. */
@@ -157,6 +163,7 @@ static void empty_lists(struct cache *cache, enum batches batches)
         list->batch = (uint16_t)halved;
         list->demand.streak = 0;
     }
+    close_shelf(cache);
     mtp_budget_return(&cache->grant);
     cache->state = CACHE_IN_USE;
     cache->denials = 0;
@@ -182,6 +189,7 @@ void mtp_cache_close(struct cache *cache, enum cache_state state)
 {
     RING_EACH (struct list, list, &cache->open_lists)
         close_ends(list->ends);
+    close_shelf(cache);
     cache->state = state;
 }
 
@@ -293,19 +301,29 @@ static void drop_unused_lists(struct cache *cache)
     cache->state = CACHE_IN_USE;
 }
 
-static void begin_miss(struct cache *cache, struct list *list)
+NOINLINE static void resume(struct cache *cache)
 {
-    cache_lock(cache);
-    list->was_used = true;
-    if (unlikely(cache->state == CACHE_WATCHED)) {
+    if (cache->state == CACHE_WATCHED) {
         drop_unused_lists(cache);
-        list->was_used = true;
-    } else if (unlikely(cache->state != CACHE_IN_USE)) {
+    } else if (cache->state != CACHE_IN_USE) {
         empty_lists(cache, DECAY_TO_FIRST);
         mtp_shard_follow_cpu();
-    } else if (unlikely(cache->denials >= MOST_DENIALS)) {
+    } else {
         empty_lists(cache, HALVE_ALL);
     }
+}
+
+/* `list` is the one that has missed, if any. */
+ALWAYS_INLINE void begin_miss(struct cache *cache, struct list *list)
+{
+    cache_lock(cache);
+    if (unlikely(cache->state != CACHE_IN_USE || cache->denials >= MOST_DENIALS)) {
+        if (list)
+            list->was_used = true;
+        resume(cache);
+    }
+    if (list)
+        list->was_used = true;
     take_in_hand(cache, list);
     POKE(cache->grant.was_active, true);
     cache->misses++;
@@ -398,4 +416,21 @@ bool mtp_cache_free(struct cache *cache, struct list *list, void *block)
     }
     end_miss(cache);
     return is_open;
+}
+
+bool mtp_cache_shelve(struct cache *cache, struct run *run)
+{
+    struct shelf *shelf = &cache->shelf;
+    size_t i = shelf->next_to_change++ % SHELF_PLACES, bytes = run->bytes;
+    begin_miss(cache, NULL);
+    grant_earn(&cache->grant, bytes);
+    cache->grant.used -= shelf_close_place(shelf, i);
+    bool has_room = pay_for(cache, cache->grant.used + bytes, MODEST_BATCH + 1);
+    if (has_room) {
+        cache->grant.used += bytes;
+        POKE(shelf->lengths[i], (uint32_t)bytes);
+        __atomic_store_n(&shelf->places[i], (uintptr_t)run, __ATOMIC_RELEASE);
+    }
+    end_miss(cache);
+    return has_room;
 }

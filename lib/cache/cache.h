@@ -5,6 +5,7 @@
 #include "../base/meta.h"
 #include "budget.h"
 #include "list.h"
+#include "shelf.h"
 
 enum cache_state {
     CACHE_IN_USE,
@@ -21,6 +22,7 @@ struct cache {
     enum cache_state state;
     struct grant grant;
     struct ring open_lists;
+    struct shelf shelf;
     struct list *in_hand; /* the one that the holder of the lock is changing */
     size_t bound_leases;  /* see lease.h */
 
@@ -29,6 +31,7 @@ struct cache {
     size_t denials;     /* of a larger batch, since it was last emptied */
     enum supply supply; /* the worst since it last reclaimed */
     size_t refusals;
+    size_t last_run_bytes;     /* of the last that it could not shelve */
     size_t spare_lease_number; /* one more than it; or 0 */
     struct mtpool_front *closed_front;
     struct list *lists[BUCKETS]; /* made on first use */
@@ -41,12 +44,12 @@ struct cache {
 
     /* A processor confuses loads with stores at the same offset in another page. So this lies past
      * the first blocks of a span, and short of where a thread's stack begins. */
-    _Alignas(META_PAGE / 4) struct mtpool_front front;
+    _Alignas(CACHE_LINE) struct mtpool_front front;
 };
 _Static_assert(sizeof(struct cache) == META_PAGE, "a thread costs one page");
 
 /* What inline code uses: this thread's lists, or lists that are all closed. Those send every call
- * to the library, before a thread has a cache and while the heap is being profiled. */
+ * to the library, before a thread has a cache and while lists are hidden. */
 MTPOOL_API extern THREAD_LOCAL struct mtpool_front *mtpool_front_v2;
 /* NULL if this thread has none. */
 EXTERN THREAD_LOCAL struct cache *mtp_my_cache;
@@ -65,12 +68,6 @@ static inline struct ledger *ledger_of(struct cache *cache)
     return cache ? &cache->ledger : NULL;
 }
 
-/* In the two modes that check a program, lists stay closed. */
-static inline bool lists_may_open(void)
-{
-    return likely(!(setting(MTPOOL_OPT_DEBUG) | setting(MTPOOL_OPT_FORCE_MALLOC)));
-}
-
 static inline void cache_lock(struct cache *cache)
 {
     mtp_lock(&cache->lock, RANK_CACHE);
@@ -83,6 +80,10 @@ static inline void cache_unlock(struct cache *cache)
     mtp_unlock(&cache->lock, RANK_CACHE);
 }
 
+/* Atomic. Without the first, which is fixed before any cache is made, no list ever opens. With the
+ * second, inline code sees only closed lists, from each thread's next miss on. */
+EXTERN bool mtp_caches_have_lists, mtp_lists_are_hidden;
+
 struct cache *mtp_cache_create(void);
 /* For a cache that is empty, and that no thread owns. The second does the first, too. */
 void mtp_cache_free_lists(struct cache *cache);
@@ -92,12 +93,21 @@ void mtp_cache_destroy(struct cache *cache);
 
 /* Makes it this thread's; or with NULL, leaves the thread without one. */
 void mtp_cache_adopt(struct cache *cache);
+struct list *mtp_cache_make_list(struct cache *cache, struct bucket *bucket);
+
 /* The list of a plain bucket; NULL without memory. */
-struct list *mtp_cache_list(struct cache *cache, struct bucket *bucket);
+static inline struct list *cache_list(struct cache *cache, struct bucket *bucket)
+{
+    struct list *list = cache->lists[bucket->number];
+    return likely(list) ? list : mtp_cache_make_list(cache, bucket);
+}
+
 /* Both fail if the list cannot be opened, and the first also if the pool has nothing. Neither
  * touches the block. */
 void *mtp_cache_alloc(struct cache *cache, struct list *list);
 bool mtp_cache_free(struct cache *cache, struct list *list, void *block);
+/* Makes a place for the run, in place of the oldest. False if the cache has no room for it. */
+bool mtp_cache_shelve(struct cache *cache, struct run *run);
 /* Flushes every list. */
 void mtp_cache_empty(struct cache *cache);
 /* The same for this thread's cache, if it has one, from inside or outside the gate. */

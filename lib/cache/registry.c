@@ -59,11 +59,11 @@ static void count_caches(size_t change)
 
 /* ---- Signs of life ---- */
 
-/* Tools that check a program would report a thread that exits with a mutex held. With them, caches
- * hold no blocks, so there is little to reap. */
+/* Without lists there is little to reap; and a tool that checks the program would report a thread
+ * that exits with a mutex held. */
 static bool watches_for_deaths(void)
 {
-    return !setting(MTPOOL_OPT_FORCE_MALLOC) && mtp_os_allows_robust_mutexes();
+    return PEEK(mtp_caches_have_lists) && mtp_os_allows_robust_mutexes();
 }
 
 static void init_alive(struct cache *cache)
@@ -97,6 +97,7 @@ static void fold_ledger(struct cache *cache)
 {
     ATOMIC_ADD(mtp_common_ledger.unmetered, PEEK(cache->ledger.unmetered));
     ATOMIC_ADD(mtp_common_ledger.first_level_bytes, PEEK(cache->ledger.first_level_bytes));
+    ATOMIC_ADD(mtp_common_ledger.large_bytes, PEEK(cache->ledger.large_bytes));
     cache->ledger = (struct ledger){0};
 }
 
@@ -226,9 +227,11 @@ struct cache *mtp_registry_join(void)
 struct ledger mtp_registry_sum_ledgers(void)
 {
     struct ledger sum = {PEEK(mtp_common_ledger.unmetered),
-                         PEEK(mtp_common_ledger.first_level_bytes)};
+                         PEEK(mtp_common_ledger.first_level_bytes),
+                         PEEK(mtp_common_ledger.large_bytes)};
     RING_EACH (struct cache, cache, &registry.caches) {
         sum.unmetered += PEEK(cache->ledger.unmetered);
+        sum.large_bytes += PEEK(cache->ledger.large_bytes);
         sum.first_level_bytes += PEEK(cache->ledger.first_level_bytes);
     }
     return sum;

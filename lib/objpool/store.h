@@ -4,6 +4,7 @@
 
 #include "../base/gate.h"
 #include "../cache/block.h"
+#include "../pool/first_level.h"
 #include "bound.h"
 
 #define LARGEST_IN_SPANS (16 * KIB)
@@ -29,6 +30,10 @@ struct mtpool_objpool {
     /* For the store on malloc, under that lock. */
     struct ring objects, standby;
     size_t object_count, standby_count;
+    /* These three are steady. */
+    size_t standby_wanted;
+    void *(*allocate)(struct ledger *ledger, const struct request *request);
+    void (*deallocate)(struct ledger *ledger, void *block);
 
     struct bound bound;
     struct bucket bucket;
@@ -73,9 +78,17 @@ EXTERN const struct store mtp_lane_store;
 /* The first level: for large objects, and for forced malloc. */
 EXTERN const struct store mtp_malloc_store;
 
-/* What the first two have in common. */
+/* For a store that is built on the first. */
+bool mtp_spans_reserve(mtpool_objpool *pool);
+size_t mtp_spans_count(mtpool_objpool *pool);
+bool mtp_spans_condemn(mtpool_objpool *pool);
 void *mtp_spans_next(mtpool_objpool *pool);
 enum claim mtp_spans_claim(mtpool_objpool *pool, void *object);
+void mtp_spans_free_condemned(mtpool_objpool *pool, bool ending);
+
+#define ON_SPANS                                                                                   \
+    .reserve = mtp_spans_reserve, .count = mtp_spans_count, .condemn = mtp_spans_condemn,          \
+    .next = mtp_spans_next, .claim = mtp_spans_claim, .free_condemned = mtp_spans_free_condemned
 
 static inline void objpool_lock(mtpool_objpool *pool)
 {

@@ -52,7 +52,7 @@ static bool lanes_reserve(mtpool_objpool *pool)
     if (pool->config.initial > 0)
         mtp_os_touch(lanes->first, lanes->lane_count * lanes->lane_bytes);
     set_listed(lanes, true);
-    return mtp_span_store.reserve(pool);
+    return mtp_spans_reserve(pool);
 }
 
 /* ---- Under the pool's lock ---- */
@@ -185,14 +185,14 @@ static size_t lanes_count(mtpool_objpool *pool)
 static bool lanes_condemn(mtpool_objpool *pool)
 {
     empty_lanes(pool);
-    return mtp_span_store.condemn(pool);
+    return mtp_spans_condemn(pool);
 }
 
 static void lanes_free_condemned(mtpool_objpool *pool, bool ending)
 {
     if (ending)
         set_listed(pool->lanes, false);
-    mtp_span_store.free_condemned(pool, ending);
+    mtp_spans_free_condemned(pool, ending);
 }
 
 const struct store mtp_lane_store = {

@@ -41,28 +41,22 @@ static struct request request_with_header(const mtpool_objpool *pool)
 
 /* ---- Standby: the `initial` objects while they are free, and so not counted ---- */
 
-/* A checking tool must see every free. */
-static size_t standby_wanted(const mtpool_objpool *pool)
-{
-    return lists_may_open() ? pool->config.initial : 0;
-}
-
 static void offer_standby(mtpool_objpool *pool, struct header *header)
 {
     objpool_lock(pool);
-    bool wanted = pool->standby_count < standby_wanted(pool);
+    bool wanted = pool->standby_count < pool->standby_wanted;
     if (wanted) {
         ring_prepend(&pool->standby, &header->link);
         pool->standby_count++;
     }
     objpool_unlock(pool);
     if (!wanted)
-        first_level_put(allocation_of(pool, header));
+        mtp_first_level_put(allocation_of(pool, header));
 }
 
 static struct header *take_standby(mtpool_objpool *pool)
 {
-    if (standby_wanted(pool) == 0)
+    if (pool->standby_wanted == 0)
         return NULL;
     objpool_lock(pool);
     struct header *header = ring_take_first(&pool->standby);
@@ -79,8 +73,8 @@ static struct header *clear_header(struct header *header)
 static bool mallocs_reserve(mtpool_objpool *pool)
 {
     struct request request = request_with_header(pool);
-    while (pool->standby_count < standby_wanted(pool)) {
-        struct header *header = clear_header(header_in(pool, first_level_get(&request)));
+    while (pool->standby_count < pool->standby_wanted) {
+        struct header *header = clear_header(header_in(pool, mtp_first_level_get(&request)));
         if (!header)
             return false;
         mtp_os_touch(header + 1, pool->request.size);
@@ -96,7 +90,7 @@ static struct header *obtain_header(mtpool_objpool *pool)
     struct request request = request_with_header(pool);
     struct header *header = take_standby(pool);
     if (!header)
-        return clear_header(header_in(pool, take_from_first_level(mtp_my_cache, &request)));
+        return clear_header(header_in(pool, pool->allocate(ledger_of(mtp_my_cache), &request)));
     size_t bytes = first_level_size(allocation_of(pool, header));
     if (first_level_count(ledger_of(mtp_my_cache), bytes, WITHIN_LIMIT))
         return header;
@@ -109,8 +103,8 @@ static void dispose_of(mtpool_objpool *pool, struct header *header)
 {
     void *allocation = allocation_of(pool, header);
     header->state = OBJECT_FREE;
-    if (standby_wanted(pool) == 0) {
-        give_to_first_level(mtp_my_cache, allocation);
+    if (pool->standby_wanted == 0) {
+        pool->deallocate(ledger_of(mtp_my_cache), allocation);
     } else {
         first_level_uncount(ledger_of(mtp_my_cache), first_level_size(allocation));
         offer_standby(pool, header);
@@ -195,7 +189,7 @@ static void mallocs_free_condemned(mtpool_objpool *pool, bool ending)
            (header = ring_take_first(&pool->finished)))
         dispose_of(pool, header);
     while (ending && (header = take_standby(pool)))
-        first_level_put(allocation_of(pool, header));
+        mtp_first_level_put(allocation_of(pool, header));
 }
 
 const struct store mtp_malloc_store = {

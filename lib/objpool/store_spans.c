@@ -5,7 +5,7 @@
 
 #define COUNT_TRIES 8
 
-static bool spans_reserve(mtpool_objpool *pool)
+bool mtp_spans_reserve(mtpool_objpool *pool)
 {
     struct bucket *bucket = &pool->bucket;
     size_t spans = (pool->config.initial + bucket->cut.blocks - 1) / bucket->cut.blocks;
@@ -39,7 +39,7 @@ static void spans_give(mtpool_objpool *pool, void *object)
     mtp_block_give(mtp_my_cache, &pool->bucket, &pool->leases, object);
 }
 
-static size_t spans_count(mtpool_objpool *pool)
+size_t mtp_spans_count(mtpool_objpool *pool)
 {
     mtp_gate_enter();
     /* A trim or a thread's exit may flush objects meanwhile, though nobody is using the pool. */
@@ -56,7 +56,7 @@ static size_t spans_count(mtpool_objpool *pool)
 
 /* ---- Reset ---- */
 
-static bool spans_condemn(mtpool_objpool *pool)
+bool mtp_spans_condemn(mtpool_objpool *pool)
 {
     mtp_gate_enter();
     /* Without a destructor, nobody needs to know which objects were live. */
@@ -91,7 +91,7 @@ enum claim mtp_spans_claim(mtpool_objpool *pool, void *object)
     return CLAIMED;
 }
 
-static void spans_free_condemned(mtpool_objpool *pool, bool ending)
+void mtp_spans_free_condemned(mtpool_objpool *pool, bool ending)
 {
     mtp_gate_enter();
     if (ending) {
@@ -104,13 +104,8 @@ static void spans_free_condemned(mtpool_objpool *pool, bool ending)
 }
 
 const struct store mtp_span_store = {
-    .reserve = spans_reserve,
     .take = spans_take,
     .check = spans_check,
     .give = spans_give,
-    .count = spans_count,
-    .condemn = spans_condemn,
-    .next = mtp_spans_next,
-    .claim = mtp_spans_claim,
-    .free_condemned = spans_free_condemned,
+    ON_SPANS,
 };

@@ -4,7 +4,6 @@
 #include "../cache/reclaim.h"
 #include "../cache/registry.h"
 #include "../objpool/lanes.h"
-#include "../pool/large.h"
 #include "../pool/surplus.h"
 
 struct shortages mtp_shortages;
@@ -17,6 +16,7 @@ static void count_cache(struct census *census, struct cache *cache)
         row->cached_bytes += list_count(list) * list->bucket->size;
         row->batch = max_size(row->batch, list->batch);
     }
+    census->total.cached_bytes += shelf_bytes(&cache->shelf);
     cache_unlock(cache);
     census->total.threads++;
 }
@@ -28,7 +28,9 @@ static void count_threads(struct census *census)
     RING_EACH (struct cache, cache, mtp_registry_caches())
         count_cache(census, cache);
     /* One thread's free may be seen without another's allocation. */
-    census->total.first_level_bytes = non_negative(mtp_registry_sum_ledgers().first_level_bytes);
+    struct ledger sum = mtp_registry_sum_ledgers();
+    census->total.first_level_bytes = non_negative(sum.first_level_bytes);
+    census->large_bytes = non_negative(sum.large_bytes);
     mtp_registry_unlock();
 }
 
@@ -74,7 +76,6 @@ void mtp_census_take(struct census *census)
     mtp_gate_leave();
 
     mtpool_stats *total = &census->total;
-    census->large_bytes = mtp_large_live_bytes();
     total->live_bytes = total->first_level_bytes + census->large_bytes;
     for (size_t number = 0; number < COUNT_OF(census->buckets); number++)
         add_row(total, &census->buckets[number], number);

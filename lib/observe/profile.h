@@ -1,8 +1,8 @@
 /* The heap profile.
  *
- * While it is on, inline code sees only closed lists (cache/cache.h), so every allocation and free
- * comes through the library. There each thread counts bytes down to its next sample. The distances
- * are exponentially distributed, which gives every byte the same chance. */
+ * While it is on, inline code sees only closed lists (mtp_lists_are_hidden), so every allocation
+ * and free comes through the library. There each thread counts bytes down to its next sample. The
+ * distances are exponentially distributed, which gives every byte the same chance. */
 #ifndef MTP_PROFILE_H
 #define MTP_PROFILE_H
 

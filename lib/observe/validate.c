@@ -6,6 +6,7 @@
 #include "../base/gate.h"
 #include "../cache/registry.h"
 #include "../pages/arena.h"
+#include "../pool/idle.h"
 
 static size_t bits_in(const uint64_t *bits, size_t count)
 {
@@ -22,7 +23,7 @@ static void validate_span(const struct span *span)
     ASSERT(span->free == bits_in(span->bitmap, bucket->cut.blocks) && span->free <= span->capacity);
     ASSERT(!span->is_away && !(span->idle & span->released));
     ASSERT(is_linked(&span->idle_link) == (span->idle != 0));
-    if (bucket->spans_kept == 0 && !is_debugging())
+    if (may_be_swept(bucket))
         ASSERT((span->idle | span->released) ==
                mtp_span_free_pieces(span, &bucket->cut, bucket->piece_shift,
                                     (struct block_range){0, span->capacity - 1U}));
@@ -118,6 +119,8 @@ static void validate_cache(const struct cache *cache)
                2 * list->batch <= list->room);
         used += 2 * (size_t)list->batch * list->bucket->size;
     }
+    for (size_t i = 0; i < SHELF_PLACES; i++)
+        used += cache->shelf.lengths[i];
     const struct grant *grant = &cache->grant;
     ASSERT(grant->used == (cache->state == CACHE_SEIZED ? 0 : used));
     ASSERT(grant->used <= grant->granted && is_linked(&grant->link) == (grant->granted > 0));

@@ -7,7 +7,7 @@ struct arena mtp_arenas[MAX_SHARDS];
 
 static struct region *region_with(struct unit_set *set, enum unit_kind kind)
 {
-    return CONTAINER_OF(struct region, sets, set - kind);
+    return (struct region *)(void *)((char *)(set - kind) - offsetof(struct region, sets));
 }
 
 static void set_longest(struct region *region, enum unit_kind kind, size_t longest)

@@ -72,7 +72,7 @@ static struct arena *map_chunk(struct arena *home, struct site site, enum unit_k
         abandon_site(site);
         return NULL;
     }
-    if (kind == READY)
+    if (page_in)
         page_in(start);
     else /* the system's default may be either */
         mtp_os_advise_huge(start, site.bytes, kind == DIRTY);

@@ -49,7 +49,7 @@ static bool suits_huge_pages(const struct arena *arena)
 
 static bool are_huge_pages_slow(void)
 {
-    return PEEK(slow_faults.in_a_row) >= SLOW_IN_A_ROW && !mtp_os_has_had_one_thread() &&
+    return PEEK(slow_faults.in_a_row) >= SLOW_IN_A_ROW &&
            mtp_os_milliseconds() < PEEK(slow_faults.paused_until);
 }
 
@@ -58,7 +58,8 @@ static void page_in_huge(char *frame)
     mtp_os_advise_huge(frame, FRAME_BYTES, true);
     uint64_t started = mtp_os_cpu_microseconds();
     *(volatile char *)frame = 0; /* a plain fault holds up nobody's mmap */
-    bool is_slow = mtp_os_cpu_microseconds() - started > SLOW_MICROSECONDS;
+    bool is_slow =
+        mtp_os_cpu_microseconds() - started > SLOW_MICROSECONDS && mtp_os_thread_count() != 1;
     POKE(slow_faults.in_a_row, is_slow ? PEEK(slow_faults.in_a_row) + 1 : 0);
     if (is_slow)
         POKE(slow_faults.paused_until, mtp_os_milliseconds() + PAUSE_MS);

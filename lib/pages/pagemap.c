@@ -155,7 +155,8 @@ void mtp_pagemap_label(const char *start, size_t bytes, size_t list)
 {
     uintptr_t place = (uintptr_t)start / UNIT_BYTES - window_start;
     /* Every thread reads these lines, so a store that changes nothing is worth saving. */
-    for (uintptr_t end = place + bytes / UNIT_BYTES; place != end; place++)
-        if (place < MTPOOL_WINDOW_UNITS && PEEK(window[place]) != list)
+    for (uintptr_t end = min_size(place + bytes / UNIT_BYTES, MTPOOL_WINDOW_UNITS); place < end;
+         place++)
+        if (PEEK(window[place]) != list)
             POKE(window[place], (unsigned char)list);
 }

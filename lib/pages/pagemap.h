@@ -26,7 +26,7 @@ struct run {
     uint16_t colour; /* where its first block starts */
     bool is_mapping; /* of its own, and no part of an arena; it starts at a page, and not at a unit
                       */
-    bool is_kept;    /* a mapping that has been freed */
+    bool is_kept;    /* a large block that has been freed, and is not yet taken apart */
     bool is_span;    /* cut into blocks by the pool; otherwise it is one large block */
 };
 

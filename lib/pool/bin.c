@@ -4,7 +4,6 @@
 #include "../pages/heap.h"
 #include "colour.h"
 #include "mark.h"
-#include "poison.h"
 #include "surplus.h"
 
 #define SHORT_SPANS 6
@@ -15,20 +14,19 @@ static bool has_meta_bitmap(const struct span *span)
     return span->bucket->cut.blocks > INLINE_BITMAP_BLOCKS;
 }
 
-static void format_span(struct span *span)
+static void format_span(struct span *span, bool is_new)
 {
     const struct bucket *bucket = span->bucket;
     mtp_span_free_all(span, &bucket->cut);
-    span->idle = 0;
-    mtp_idle_find(span, (struct block_range){0, span->capacity - 1U});
-    if (is_debugging())
-        memset(span->run.start, POISON, span->run.bytes);
+    mtp_idle_mark_all(span);
+    if (unlikely(bucket->fill))
+        bucket->fill(span, is_new);
 }
 
 /* A program uses most sizes of buffer once or twice, so a bin's spans start short, and double. */
 static size_t span_bytes_after(const struct bucket *bucket, size_t span_count)
 {
-    if (span_count >= SHORT_SPANS || is_objpool(bucket) || is_debugging())
+    if (span_count >= SHORT_SPANS || is_objpool(bucket) || bucket->fill)
         return bucket->span_bytes;
     size_t bytes = max_size(bucket->size, UNIT_BYTES / 2) << span_count;
     return min_size(round_up(bytes, UNIT_BYTES), bucket->span_bytes);
@@ -62,9 +60,7 @@ struct span *mtp_bin_make_span(struct bucket *bucket, size_t shard, size_t span_
         mtp_pages_give(run);
         return NULL;
     }
-    if (is_debugging())
-        mtp_poison_check_pages(run, first_block_of(run), bucket->cut.stride);
-    format_span(span);
+    format_span(span, true);
     IN_THIS_ORDER();
     run->is_span = true;
     mtp_pagemap_label(run->start, bytes, bucket->number);
@@ -214,7 +210,7 @@ void mtp_bin_recycle(struct bucket *bucket, struct ring *spans)
 {
     for (struct span *span; (span = span_at_link(ring_take_first(spans)));) {
         forget_released_pieces(span);
-        format_span(span);
+        format_span(span, false);
         if (bucket->bins->span_count >= bucket->spans_kept) {
             mtp_bin_drop_span(span);
             continue;

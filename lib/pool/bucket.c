@@ -2,6 +2,7 @@
 #include "../base/os.h"
 #include "mark.h"
 #include "shard.h"
+#include "vector.h"
 
 #define LEAST_BLOCKS 4
 /* A span is as short as leaves one part in this many over, or else has the best length up to this.
@@ -28,15 +29,15 @@ static size_t span_bytes_for(size_t stride)
     return best;
 }
 
-struct bucket mtp_bucket_for(size_t size)
+struct bucket mtp_bucket_for(size_t size, struct span_style style)
 {
-    /* In debug mode, doubling leaves room for a guard, and keeps every alignment. */
-    size_t stride = is_debugging() ? 2 * size : size, span_bytes = span_bytes_for(stride);
+    size_t stride = size * style.stride_factor, span_bytes = span_bytes_for(stride);
     size_t piece_shift = log2_up(max_size(mtp_os_page_bytes(), span_bytes / WORD_BITS));
     size_t in_last_piece = (span_bytes / stride * stride - 1) % ((size_t)1 << piece_shift) + 1;
     return (struct bucket){
         .cut = mtp_span_cut(stride, span_bytes),
         .size = (uint32_t)size,
+        .fill = style.fill,
         .span_bytes = (uint32_t)span_bytes,
         .piece_shift = (uint16_t)piece_shift,
         .fewest_in_piece =
@@ -55,13 +56,14 @@ static void start_shards(void)
     mtp_shard_set_limit(count);
 }
 
-void mtp_bucket_start(void)
+void mtp_bucket_start(struct span_style style)
 {
     start_shards();
+    mtp_vector_start();
     /* The top bits keep a mark from being any pointer, or a small number. */
     mtp_key = (mtp_os_random() >> 2) | (uint64_t)1 << 63;
     for (size_t number = 1; number < BUCKETS; number++) {
-        mtp_buckets[number] = mtp_bucket_for(bucket_bytes(number));
+        mtp_buckets[number] = mtp_bucket_for(bucket_bytes(number), style);
         mtp_buckets[number].number = (uint32_t)number;
     }
 }

@@ -1,5 +1,6 @@
 #include "first_level.h"
 
+#include "../base/gate.h"
 #include "../base/os.h"
 
 #include <malloc.h>
@@ -56,6 +57,28 @@ bool mtp_first_level_search(void)
     return search_state() == MALLOC_FOUND;
 }
 
+void *mtp_first_level_get(const struct request *request)
+{
+    mtp_gate_leave_alone();
+    /* malloc aligns a block only for what fits in it. This also keeps size 0 from it. */
+    if (request->alignment <= min_size(request->size, MALLOC_ALIGNMENT))
+        return request->zeroed ? mtp_next_malloc.calloc(1, request->size)
+                               : mtp_next_malloc.malloc(request->size);
+    void *block;
+    size_t alignment = max_size(request->alignment, sizeof block);
+    if (mtp_next_malloc.posix_memalign(&block, alignment, max_size(request->size, 1)) != 0)
+        return NULL;
+    return request->zeroed ? memset(block, 0, request->size) : block;
+}
+
+void mtp_first_level_put(void *block)
+{
+    mtp_gate_leave_alone();
+    int saved_errno = errno;
+    mtp_next_malloc.free(block);
+    errno = saved_errno;
+}
+
 bool mtp_first_level_admit(struct ledger *ledger, size_t bytes, enum charge charge)
 {
     if (charge == PAST_LIMIT)
@@ -67,6 +90,30 @@ bool mtp_first_level_admit(struct ledger *ledger, size_t bytes, enum charge char
     return true;
 }
 
+/* The limits are asked first, since even a block that is freed at once may have been paged in. */
+void *mtp_first_level_alloc(struct ledger *ledger, const struct request *request)
+{
+    if (!first_level_count(ledger, request->size, request->charge))
+        return NULL;
+    void *block = mtp_first_level_get(request);
+    if (block) {
+        size_t usable = first_level_size(block); /* 0 from some mallocs, until they have started */
+        if (first_level_count(ledger, usable - request->size,
+                              usable > request->size ? request->charge : PAST_LIMIT))
+            return block;
+        mtp_limit_note_refusal(usable);
+        mtp_first_level_put(block);
+    }
+    first_level_uncount(ledger, request->size);
+    return NULL;
+}
+
+void mtp_first_level_free(struct ledger *ledger, void *block)
+{
+    first_level_uncount(ledger, first_level_size(block));
+    mtp_first_level_put(block);
+}
+
 void *mtp_first_level_realloc(struct ledger *ledger, void *block, size_t size)
 {
     /* A realloc cannot be undone, so growth is paid for beforehand. */
@@ -74,6 +121,7 @@ void *mtp_first_level_realloc(struct ledger *ledger, void *block, size_t size)
     size_t deposit = size > before ? size - before + MALLOC_ROUNDING : 0;
     if (deposit > 0 && !first_level_count(ledger, deposit, WITHIN_LIMIT))
         return NULL;
+    mtp_gate_leave_alone();
     void *moved = mtp_next_malloc.realloc(block, size);
     size_t growth = moved ? first_level_size(moved) - before : 0;
     first_level_uncount(ledger, deposit - growth);

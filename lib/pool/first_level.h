@@ -1,5 +1,5 @@
 /* The first level: malloc, with its bytes counted. Called from outside the gate, or by the thread
- * that has closed it. */
+ * that has closed it, which then opens it: malloc may wait for a fork, and that for anyone. */
 #ifndef MTP_FIRST_LEVEL_H
 #define MTP_FIRST_LEVEL_H
 
@@ -27,27 +27,10 @@ ALWAYS_INLINE bool find_first_level(void)
 }
 
 /* ---- The memory alone, once that has been called. A get keeps errno unless it fails, and a put
- * always. All are inline, since by default every request above 128 bytes comes this way. ---- */
+ * always. ---- */
 
-ALWAYS_INLINE void *first_level_get(const struct request *request)
-{
-    /* malloc aligns a block only for what fits in it. This also keeps size 0 from it. */
-    if (request->alignment <= min_size(request->size, MALLOC_ALIGNMENT))
-        return request->zeroed ? mtp_next_malloc.calloc(1, request->size)
-                               : mtp_next_malloc.malloc(request->size);
-    void *block;
-    size_t alignment = max_size(request->alignment, sizeof block);
-    if (mtp_next_malloc.posix_memalign(&block, alignment, max_size(request->size, 1)) != 0)
-        return NULL;
-    return request->zeroed ? memset(block, 0, request->size) : block;
-}
-
-ALWAYS_INLINE void first_level_put(void *block)
-{
-    int saved_errno = errno;
-    mtp_next_malloc.free(block);
-    errno = saved_errno;
-}
+void *mtp_first_level_get(const struct request *request);
+void mtp_first_level_put(void *block);
 
 ALWAYS_INLINE size_t first_level_size(void *block)
 {
@@ -77,28 +60,33 @@ ALWAYS_INLINE void first_level_uncount(struct ledger *ledger, size_t bytes)
 
 /* ---- The memory and the count together ---- */
 
-ALWAYS_INLINE void *first_level_alloc(struct ledger *ledger, const struct request *request)
+void *mtp_first_level_alloc(struct ledger *ledger, const struct request *request);
+void mtp_first_level_free(struct ledger *ledger, void *block);
+void *mtp_first_level_realloc(struct ledger *ledger, void *block, size_t size);
+
+/* ---- The same for a thread with a ledger, outside the gate, while neither limit is set. By
+ * default, every request above 128 bytes comes this way. ---- */
+
+ALWAYS_INLINE void count_unlimited(struct ledger *ledger, size_t bytes)
 {
-    /* The limits are asked first, since even a block that is freed at once may have been paged in.
-     */
-    if (unlikely(setting(MTPOOL_OPT_LIMIT) | setting(MTPOOL_OPT_RESIDENT_LIMIT)) &&
-        request->charge == WITHIN_LIMIT &&
-        (mtp_limit_room() < request->size || !mtp_retain_has_room(request->size)))
-        return NULL;
-    void *block = first_level_get(request);
-    if (likely(block) && !first_level_count(ledger, first_level_size(block), request->charge)) {
-        first_level_put(block);
-        return NULL;
-    }
+    POKE(ledger->unmetered, ledger->unmetered + bytes);
+    POKE(ledger->first_level_bytes, ledger->first_level_bytes + bytes);
+}
+
+ALWAYS_INLINE void *first_level_alloc_unlimited(struct ledger *ledger, size_t size)
+{
+    void *block = mtp_next_malloc.malloc(size);
+    if (likely(block))
+        count_unlimited(ledger, first_level_size(block));
     return block;
 }
 
-ALWAYS_INLINE void first_level_free(struct ledger *ledger, void *block)
+ALWAYS_INLINE void first_level_free_unlimited(struct ledger *ledger, void *block)
 {
-    first_level_uncount(ledger, first_level_size(block));
-    first_level_put(block);
+    count_unlimited(ledger, -first_level_size(block));
+    int saved_errno = errno;
+    mtp_next_malloc.free(block);
+    errno = saved_errno;
 }
-
-void *mtp_first_level_realloc(struct ledger *ledger, void *block, size_t size);
 
 #endif

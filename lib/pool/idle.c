@@ -19,12 +19,6 @@ void mtp_idle_unlist(struct span *span)
     stock_add(&shard->stock, -bytes_of_pieces(span, span->idle));
 }
 
-/* Reserved objects stay paged in, and debug mode's poison has to stay where it is. */
-static bool may_be_swept(const struct bucket *bucket)
-{
-    return bucket->spans_kept == 0 && !is_debugging();
-}
-
 void mtp_idle_find(struct span *span, struct block_range range)
 {
     const struct bucket *bucket = span->bucket;
@@ -60,6 +54,15 @@ size_t mtp_idle_allow(const struct span *span, size_t count)
     const char *block = first_block_of(&span->run) + lowest * span->bucket->cut.stride;
     size_t bytes = bytes_of_pieces(span, span->released & pieces_up_to(span, block));
     return bytes == 0 || mtp_retain_has_room(bytes);
+}
+
+void mtp_idle_mark_all(struct span *span)
+{
+    const struct run *run = &span->run;
+    const char *last =
+        first_block_of(run) + (span->capacity - (size_t)1) * span->bucket->cut.stride;
+    uint64_t before_first = bit_range(0, (run->colour >> span->bucket->piece_shift) + 1U) >> 1;
+    span->idle = may_be_swept(span->bucket) ? pieces_up_to(span, last) & ~before_first : 0;
 }
 
 void mtp_idle_use_up_to(struct span *span, const char *block)

@@ -10,6 +10,12 @@
 
 #include "shard.h"
 
+/* Reserved objects stay paged in, and what a span was filled with has to stay where it is. */
+static inline bool may_be_swept(const struct bucket *bucket)
+{
+    return bucket->spans_kept == 0 && !bucket->fill;
+}
+
 static inline size_t bytes_of_pieces(const struct span *span, uint64_t pieces)
 {
     return count_bits(pieces) << span->bucket->piece_shift;
@@ -19,6 +25,8 @@ static inline size_t bytes_of_pieces(const struct span *span, uint64_t pieces)
 void mtp_idle_list(struct span *span);
 void mtp_idle_unlist(struct span *span);
 
+/* For a span that is away, and has no block out. */
+void mtp_idle_mark_all(struct span *span);
 /* For blocks that have become free. */
 void mtp_idle_find(struct span *span, struct block_range range);
 /* For a span with released pieces: how many of so many blocks the resident limit lets a refill take

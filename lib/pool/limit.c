@@ -21,7 +21,7 @@ static size_t room_at(size_t limit, size_t metered)
 size_t mtp_limit_meter(size_t limit, size_t size, size_t count)
 {
     size_t metered = PEEK(meter.bytes), allowed;
-    if (size == 0) /* as some mallocs report until they have started */
+    if (size == 0)
         return count;
     do {
         size_t fit = room_at(limit, metered) / size;
@@ -44,6 +44,11 @@ void mtp_limit_meter_anyway(size_t bytes)
 void mtp_limit_rebase(size_t unmetered)
 {
     POKE(meter.base, unmetered);
+}
+
+void mtp_limit_note_refusal(size_t bytes)
+{
+    refused_bytes = bytes;
 }
 
 size_t mtp_limit_take_refusal(void)

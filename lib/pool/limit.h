@@ -14,7 +14,8 @@
 /* Written by its thread alone. A thread without one passes NULL. */
 struct ledger {
     size_t unmetered;
-    size_t first_level_bytes; /* for the statistics; counted with or without a limit */
+    size_t first_level_bytes; /* this and the next are for the statistics, limit or none */
+    size_t large_bytes;
 };
 
 /* For those who pass NULL, and what exited threads left. Atomic. */
@@ -31,6 +32,8 @@ void mtp_limit_meter_anyway(size_t bytes);
 void mtp_limit_rebase(size_t unmetered);
 /* The size of the block that the meter has just refused this thread, or 0. It is told only once. */
 size_t mtp_limit_take_refusal(void);
+/* For a block that was counted in parts. */
+void mtp_limit_note_refusal(size_t bytes);
 /* SIZE_MAX with no limit. */
 size_t mtp_limit_room(void);
 

@@ -2,7 +2,6 @@
 
 #include "../pages/mend.h"
 #include "bin.h"
-#include "large.h"
 
 static void reset_shard(struct shard *shard)
 {
@@ -41,6 +40,8 @@ static void recount_span(struct span *span)
 static void mend_run(struct run *run)
 {
     struct span *span = span_in_run(run);
+    if (!span && !(run->is_mapping && run->is_kept))
+        mtp_totals.in_use += run->bytes - UNIT_BYTES;
     if (span && belongs_in_a_bin(span)) {
         recount_span(span);
         span->bin = bin_in(span->bucket, span->shard);
@@ -56,8 +57,7 @@ static void mend_run(struct run *run)
 
 void mtp_pool_mend(void)
 {
-    mtp_totals.in_use = mtp_large_live_bytes();
-    mtp_totals.kept = 0;
+    mtp_totals.in_use = mtp_totals.kept = 0;
     for (size_t shard = 0; shard < mtp_shard_count(); shard++)
         reset_shard(mtp_shards[shard]);
     mtp_pages_mend(mend_run);

@@ -23,6 +23,13 @@ struct bin {
     size_t blocks_out;   /* taken less returned, which wraps if spans have been borrowed */
 };
 
+/* How spans are laid out, for a caller that keeps something between blocks or in free ones. */
+struct span_style {
+    size_t stride_factor;
+    /* If not NULL, it is called on each span whose blocks are all free, and none is ever swept. */
+    void (*fill)(const struct span *span, bool is_new);
+};
+
 struct bucket {
     struct cut cut;
     uint32_t size;   /* less than the stride, if blocks are guarded */
@@ -30,6 +37,7 @@ struct bucket {
     uint32_t span_bytes;
     uint16_t piece_shift;     /* see idle.h */
     uint16_t fewest_in_piece; /* blocks */
+    void (*fill)(const struct span *span, bool is_new);
 
     /* For an object pool. */
     struct bin *bins;    /* bins[i] is in shard i */
@@ -92,8 +100,8 @@ static inline struct tally *tally_in(const struct bucket *bucket, size_t shard)
 }
 
 /* Sets up the shards, and the plain buckets. */
-void mtp_bucket_start(void);
+void mtp_bucket_start(struct span_style style);
 /* A bucket for an object pool, but for its bins. */
-struct bucket mtp_bucket_for(size_t size);
+struct bucket mtp_bucket_for(size_t size, struct span_style style);
 
 #endif

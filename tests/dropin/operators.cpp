@@ -5,8 +5,8 @@
 #include <link.h>
 #include <malloc.h>
 #include <new>
+#include <pthread.h>
 #include <sys/wait.h>
-#include <thread>
 #include <unistd.h>
 
 namespace
@@ -194,7 +194,7 @@ LEAKLESS_CASE(operators, every_form_calls_the_replaced_ones)
     }
 }
 
-static void use_every_form_in_a_child()
+static void *use_every_form_in_a_child(void *)
 {
     pid_t child = fork();
     if (child == 0) {
@@ -205,13 +205,16 @@ static void use_every_form_in_a_child()
     }
     int status = 1;
     CHECK(waitpid(child, &status, 0) == child && status == 0);
+    return nullptr;
 }
 
 CASE(operators, no_form_needs_the_loaders_lock)
 {
     dl_iterate_phdr(
         [](dl_phdr_info *, size_t, void *) {
-            std::thread(use_every_form_in_a_child).join();
+            pthread_t thread;
+            CHECK(pthread_create(&thread, nullptr, use_every_form_in_a_child, nullptr) == 0);
+            CHECK(pthread_join(thread, nullptr) == 0);
             return 1;
         },
         nullptr);

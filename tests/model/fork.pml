@@ -1,6 +1,6 @@
 /* The gate of lib/base/gate.c during a fork. One thread forks, and needs another library's lock after
- * the gate is closed. Two threads call in, one of them under that lock; and either may close the gate
- * itself, and then need that lock, as a failing request needs the next malloc's. Spin tries every
+ * the gate is closed. Two threads call in, one of them under that lock, and either may close the gate
+ * itself. A third closes it for a failing request, and then needs the next malloc's lock. Spin tries every
  * interleaving, and any patience may run out at any moment. It checks that
  *
  *   - nobody is left waiting for good,
@@ -15,6 +15,7 @@
 #define LOOKING_IN_THE_CHILD 4
 #define OPENING_ONLY_ITS_OWN 5
 #define WAITING_FOR_THOSE_INSIDE 6
+#define OPENING_BEFORE_MALLOC 7
 
 #ifndef WITHOUT
 #define WITHOUT 0
@@ -86,9 +87,10 @@ bool mallocs_lock;
 active proctype failing_request() {
     enter_alone();
     assert(changing == 0);
-    !mallocs_lock;
+    !mallocs_lock || with(OPENING_BEFORE_MALLOC);
     inside--;
     state = OPEN;
+    !mallocs_lock;
     finished++
 }
 

@@ -52,7 +52,7 @@ static void for_every_shape(void (*check)(void))
         }
     }
     for (size_t size = 136; size <= 16 * KIB; size = round_up(size + size / 3, 8)) {
-        struct bucket bucket = mtp_bucket_for(size);
+        struct bucket bucket = mtp_bucket_for(size, (struct span_style){.stride_factor = 1});
         make_subject(bucket, bucket.span_bytes);
         check();
     }

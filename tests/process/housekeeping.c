@@ -96,7 +96,7 @@ CASE(housekeeping, a_chosen_amount_is_kept_however_long)
 
 static void fail_at_a_mapping(void)
 {
-    CHECK(!"a request maps memory");
+    fail(__FILE__, __LINE__, "no request maps memory");
 }
 
 CASE(housekeeping, a_growing_heap_finds_its_pages_ready)

@@ -50,10 +50,12 @@ static void check_a_random_mix(void)
 {
     struct kind kinds[6];
     for (size_t i = 0; i < COUNT(kinds); i++) {
+        bool is_read = random_below(&seed, 2);
         size_t least =
             i < 3 ? (size_t)16 << random_below(&seed, 18) : 16 * KIB << random_below(&seed, 12);
-        kinds[i] = (struct kind){least + random_below(&seed, least),
-                                 i < 3 ? FILLED : USED_AT_ITS_END + random_below(&seed, 2)};
+        kinds[i] = (struct kind){least + random_below(&seed, least), FILLED};
+        if (i >= 3)
+            kinds[i].use = is_read ? CLEARED_AND_READ : USED_AT_ITS_END;
     }
     size_t touched = 0, asked[COUNT(kinds)] = {0};
     for (size_t goal = MIB / 4; goal <= 32 * MIB; goal += MIB / 4)
@@ -291,7 +293,7 @@ CASE(given_back, frames_come_back_at_their_addresses_where_hints_need_room)
     for (int round = 0; round < 2; round++) {
         for (size_t i = 0; i < COUNT(blocks); i += 1U + (size_t)round) {
             blocks[i] = mtpool_aligned_alloc(2 * MIB, 2 * MIB);
-            CHECK_LE((size_t)(blocks[i] - blocks[0] + 64 * MIB), 128 * MIB);
+            CHECK_LE((size_t)(blocks[i] - blocks[0]) + 64 * MIB, 128 * MIB);
         }
         for (size_t i = 2; i < COUNT(blocks); i += 2)
             mtpool_free(blocks[i]);

@@ -293,7 +293,8 @@ WRAP(int, clock_gettime, (clockid_t clock, struct timespec *now))
     static _Thread_local long running;
     unsigned seconds = atomic_load_explicit(&stand_in.seconds, memory_order_relaxed);
     if (clock == CLOCK_THREAD_CPUTIME_ID) {
-        running += atomic_load_explicit(&stand_in.microseconds_per_fault, memory_order_relaxed);
+        running +=
+            (long)atomic_load_explicit(&stand_in.microseconds_per_fault, memory_order_relaxed);
         *now = (struct timespec){running / 1000000, running % 1000000 * 1000};
         return 0;
     }

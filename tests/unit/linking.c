@@ -49,7 +49,7 @@ TEST(loading, the_reporting_thread_lets_a_process_end_after_it_has_allocated)
     needs_a_plain(DROP_IN);
     build("abandoning", "");
     struct run run = RUN(.argv = LIST("./abandoning"),
-                         .env = LIST(PRELOAD, "LC_ALL=C.UTF-8", "MTPOOL_REPORT_SECONDS=1",
+                         .env = LIST((PRELOAD), "LC_ALL=C.UTF-8", "MTPOOL_REPORT_SECONDS=1",
                                      "MTPOOL_REPORT_DIR=missing"));
     assert_exit(&run, 0);
     run_free(&run);

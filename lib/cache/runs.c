@@ -1,0 +1,46 @@
+#include "runs.h"
+
+#include "../base/gate.h"
+
+void *mtp_run_take(struct cache *cache, const struct request *request)
+{
+    size_t usable = large_usable_bytes(request->size),
+           bytes = large_run_bytes(usable, request->alignment);
+    if (!large_count(ledger_of(cache), usable, request->charge))
+        return NULL;
+    bool suits_shelf = cache && !request->zeroed && request->alignment <= UNIT_BYTES;
+    struct run *run = likely(suits_shelf) ? shelf_take(&cache->shelf, bytes) : NULL;
+    if (!run) {
+        mtp_gate_enter();
+        run = mtp_large_take_run(bytes, request);
+        mtp_gate_leave();
+    }
+    if (likely(run))
+        return large_hand_out(run, usable, request->alignment);
+    large_count(ledger_of(cache), -usable, PAST_LIMIT);
+    return NULL;
+}
+
+/* MTPOOL_LIMIT does not count a shelf, and a chosen budget is better spent on lists. */
+static bool may_shelve(const struct cache *cache, const struct run *run)
+{
+    return cache && run->bytes <= LONGEST_ON_SHELF && !run->is_mapping &&
+           PEEK(mtp_caches_have_lists) && !setting(MTPOOL_OPT_LIMIT) &&
+           !mtp_settings_is_chosen(MTPOOL_OPT_CACHE_BYTES);
+}
+
+void mtp_run_give(struct cache *cache, struct run *run)
+{
+    large_count(ledger_of(cache), -large_in_run(run)->usable, PAST_LIMIT);
+    run->is_kept = true;
+    if (likely(cache && shelf_put(&cache->shelf, run)))
+        return;
+    mtp_gate_enter();
+    /* A place is made only for a length that has come twice in a row. */
+    bool is_repeated = may_shelve(cache, run) && cache->last_run_bytes == run->bytes;
+    if (cache)
+        cache->last_run_bytes = run->bytes;
+    if (!is_repeated || !mtp_cache_shelve(cache, run))
+        mtp_large_give_run(run);
+    mtp_gate_leave();
+}

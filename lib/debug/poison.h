@@ -1,0 +1,17 @@
+/* What debug mode leaves in free memory, and in guards. */
+#ifndef MTP_POISON_H
+#define MTP_POISON_H
+
+#include "../base/message.h"
+
+#define POISON 0xdf
+#define GUARD_BYTES 16
+
+static inline void expect_poison(const void *block, size_t from, size_t to, enum misuse otherwise)
+{
+    for (const unsigned char *bytes = block; from < to; from++)
+        if (bytes[from] != POISON)
+            mtp_abort_misuse(otherwise, block);
+}
+
+#endif
