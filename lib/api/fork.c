@@ -22,6 +22,7 @@ static void mend_heap(void)
     mtp_meta_mend();
     mtp_roll_mend();
     mtp_pool_mend();
+    mtp_lanes_mend();
     mtp_registry_mend();
 }
 

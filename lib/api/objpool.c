@@ -103,6 +103,7 @@ static bool attempt_creation(void *job)
     pool->standby_wanted = lists_may_open() ? config->initial : 0; /* a tool must see every free */
     pool->allocate = is_debugging() ? mtp_debug_malloc : mtp_first_level_alloc;
     pool->deallocate = is_debugging() ? mtp_debug_free : mtp_first_level_free;
+    pool->bucket.marks_all = has_lanes || (has_lists && config->destruct);
     pool->bucket.bins = pool->bins;
     pool->bucket.bin_count = (uint32_t)bin_count;
     if (has_lanes) {

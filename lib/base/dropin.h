@@ -21,6 +21,9 @@ struct mtpool_malloc {
  * no lock held, perhaps by several threads at once. */
 MTPOOL_API __attribute__((weak)) bool mtpool_find_next_malloc_v2(struct mtpool_malloc *next);
 
+/* Defined by the shared drop-in alone: whether this thread is in a callback of dl_iterate_phdr. */
+MTPOOL_API __attribute__((weak)) bool mtpool_holds_loaders_lock_v2(void);
+
 static inline bool is_under_dropin(void)
 {
     return mtpool_find_next_malloc_v2 != NULL;

@@ -12,12 +12,16 @@
 #define QUICK_LOOKS 220
 
 enum { OPEN, CLOSED, FORKING };
+enum { BECOMING_CHILD = -1, IS_CHILD = 0 };
 
 /* All atomic. A thread raises its stripe and then reads the state; a closer writes the state and
  * then reads the stripes. So at least one of them sees the other. */
 static _Alignas(CACHE_LINE) struct {
     int state;
     unsigned sleepers, stripes_dealt;
+    unsigned forks; /* under way */
+    long parent;    /* the id of the process that last began one; or one of the two below */
+    child_handler *in_child;
 } gate;
 static struct stripe {
     _Alignas(CACHE_LINE) unsigned inside;
@@ -27,9 +31,7 @@ static THREAD_LOCAL struct {
     struct stripe *stripe;
     unsigned depth;
     bool has_closed;
-    unsigned forks;          /* more than one if a signal handler has forked */
-    long parent;             /* during a fork of several threads, its process id; otherwise 0 */
-    child_handler *in_child; /* until the child has run it */
+    unsigned forks; /* more than one if a signal handler has forked */
 } me;
 
 static int gate_state(void)
@@ -89,32 +91,6 @@ static bool is_anyone_inside(void)
     return false;
 }
 
-/* ---- In the child ---- */
-
-/* A call that a signal handler has interrupted will go on, so then nothing may be mended. */
-static void become_child(void)
-{
-    bool is_torn = is_anyone_inside() && me.depth == 0;
-    for (struct stripe *stripe = stripes, *end = stripes + stripes_in_use(); stripe < end; stripe++)
-        if (PEEK(stripe->inside) != my_count_in(stripe))
-            POKE(stripe->inside, my_count_in(stripe));
-    POKE(gate.sleepers, 0);
-    POKE(gate.state, me.has_closed ? CLOSED : OPEN);
-
-    child_handler *in_child = me.in_child;
-    me.in_child = NULL;
-    me.parent = 0;
-    mtp_gate_enter();
-    in_child(is_torn);
-    mtp_gate_leave();
-}
-
-static void notice_if_child(void)
-{
-    if (unlikely(me.parent != 0) && me.depth == 0 && mtp_os_process_id() != me.parent)
-        become_child();
-}
-
 /* ---- Entering ---- */
 
 /* Returns the state that it found. */
@@ -132,6 +108,42 @@ static void step_out(void)
 {
     __atomic_fetch_sub(&me.stripe->inside, 1, __ATOMIC_SEQ_CST);
     me.depth = 0;
+}
+
+/* A call that a signal handler has interrupted will go on, so then nothing may be mended. */
+static void become_child(void)
+{
+    bool is_torn = is_anyone_inside() && me.depth == 0;
+    for (struct stripe *stripe = stripes, *end = stripes + stripes_in_use(); stripe < end; stripe++)
+        if (PEEK(stripe->inside) != my_count_in(stripe))
+            POKE(stripe->inside, my_count_in(stripe));
+    POKE(gate.sleepers, 0);
+    POKE(gate.state, me.has_closed ? CLOSED : OPEN);
+    if (me.depth++ == 0)
+        step_in();
+    PEEK(gate.in_child)(is_torn);
+    mtp_gate_leave();
+    __atomic_store_n(&gate.parent, IS_CHILD, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&gate.forks, 0, __ATOMIC_SEQ_CST);
+}
+
+/* Whichever thread of the child comes first does that, and any others wait. */
+COLD static void become_child_once(void)
+{
+    long parent = __atomic_load_n(&gate.parent, __ATOMIC_SEQ_CST);
+    if (parent > 0 && __atomic_compare_exchange_n(&gate.parent, &parent, BECOMING_CHILD, false,
+                                                  __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
+        become_child();
+    for (int tries = 0; __atomic_load_n(&gate.parent, __ATOMIC_SEQ_CST) == BECOMING_CHILD;)
+        mtp_back_off(&tries);
+}
+
+/* A thread that has been here before, and is not forking, has another id only after vfork. */
+static void notice_if_child(void)
+{
+    if (unlikely(__atomic_load_n(&gate.forks, __ATOMIC_SEQ_CST) > 0) &&
+        (me.forks > 0 || !me.stripe) && mtp_os_process_id() != PEEK(gate.parent))
+        become_child_once();
 }
 
 static bool may_pass(int state)
@@ -226,24 +238,25 @@ static void close_for_fork(void)
 void mtp_gate_before_fork(child_handler *in_child)
 {
     notice_if_child();
-    me.in_child = in_child;
-    me.parent = mtp_os_has_had_one_thread() ? 0 : mtp_os_process_id();
+    POKE(gate.in_child, in_child);
+    POKE(gate.parent, mtp_os_process_id());
+    __atomic_fetch_add(&gate.forks, 1, __ATOMIC_SEQ_CST);
     if (me.forks++ == 0 && !me.has_closed)
         close_for_fork();
 }
 
+/* There is no count to lower in a child of a signal handler's that goes on with the outer fork. */
 void mtp_gate_after_fork_in_parent(void)
 {
-    if (--me.forks > 0)
-        return;
-    me.parent = 0;
-    change_state(FORKING, OPEN);
+    if (PEEK(gate.forks) > 0)
+        __atomic_fetch_sub(&gate.forks, 1, __ATOMIC_SEQ_CST);
+    if (--me.forks == 0)
+        change_state(FORKING, OPEN);
 }
 
 void mtp_gate_after_fork_in_child(void)
 {
-    if (me.in_child)
-        become_child();
+    become_child_once();
     me.forks--;
 }
 

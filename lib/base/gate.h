@@ -23,9 +23,9 @@ bool mtp_gate_is_entered(void);
 void mtp_gate_enter_alone(void);
 void mtp_gate_leave_alone(void);
 
-/* Other libraries' fork handlers may call this one before its own has run in the child. So the gate
- * calls `in_child` as soon as it finds itself there, from inside, and tells it whether another
- * thread was inside at the fork. */
+/* Other libraries' fork handlers may call this one, or start threads that do, before its own has
+ * run in the child. So the gate calls `in_child` as soon as it finds itself there, from inside, and
+ * tells it whether another thread was inside at the fork. */
 typedef void child_handler(bool is_torn);
 
 void mtp_gate_before_fork(child_handler *in_child);

@@ -177,12 +177,12 @@ bool mtp_os_release_to_zero(void *start, size_t bytes)
         return PEEK(releases) == HONOURED && mtp_os_release(start, bytes);
     volatile char *witness = start, before = *witness;
     *witness = 1;
-    if (mtp_os_release(start, bytes))
-        POKE(releases, *witness == 0 ? HONOURED : IGNORED);
-    if (*witness == 0)
-        return true;
-    *witness = before;
-    return false;
+    bool has_agreed = mtp_os_release(start, bytes), is_zero = *witness == 0;
+    if (has_agreed)
+        POKE(releases, is_zero ? HONOURED : IGNORED);
+    if (!is_zero)
+        *witness = before;
+    return has_agreed && is_zero;
 }
 
 void mtp_os_touch(void *start, size_t bytes)

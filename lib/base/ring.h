@@ -105,6 +105,14 @@ static inline void *ring_take_first(struct ring *ring)
     return first;
 }
 
+static inline bool ring_has(const struct ring *ring, const struct link *link)
+{
+    const struct link *member = ring->first;
+    while (member && member != link)
+        member = ring_after(ring, member);
+    return member != NULL;
+}
+
 /* Returns its length. */
 static inline size_t ring_mend(struct ring *ring)
 {

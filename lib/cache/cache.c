@@ -209,26 +209,33 @@ void mtp_cache_seize(struct cache *cache)
 /* Its blocks may be in the pool as well, and its array may have been freed. */
 static void forget_list(struct cache *cache, struct list *list)
 {
-    RING_EACH (struct list, open, &cache->open_lists)
-        if (open == list)
-            ring_remove(&cache->open_lists, &list->link);
+    if (ring_has(&cache->open_lists, &list->link))
+        ring_remove(&cache->open_lists, &list->link);
     close_ends(list->ends);
     *list = (struct list){.ends = list->ends, .bucket = list->bucket};
 }
 
 void mtp_cache_mend(struct cache *cache)
 {
+    bool was_held = mtp_lock_recover(&cache->lock);
     cache->grant = (struct grant){0};
     cache->victim_link = (struct link){0};
-    if (mtp_lock_recover(&cache->lock)) {
-        ring_mend(&cache->open_lists);
-        if (cache->in_hand)
-            forget_list(cache, cache->in_hand);
-        RING_EACH (struct list, list, &cache->open_lists)
-            if (list->seized > 0)
-                forget_list(cache, list);
+    ring_mend(&cache->open_lists);
+    if (was_held && cache->in_hand)
+        forget_list(cache, cache->in_hand);
+    size_t used = 0;
+    RING_EACH (struct list, list, &cache->open_lists) {
+        if (list->bucket->marks_all || (was_held && list->seized > 0))
+            forget_list(cache, list);
+        else
+            used += price_of(list, list->batch);
     }
-    mtp_cache_empty(cache);
+    close_shelf(cache);
+    if (was_held || !PEEK(cache->is_forking) || cache->state == CACHE_SEIZED ||
+        mtp_budget_cover(&cache->grant, used) == EXHAUSTED)
+        mtp_cache_empty(cache);
+    else
+        cache->grant.used = used;
 }
 
 bool mtp_cache_holds(const struct cache *cache, const struct bucket *bucket, const void *block)

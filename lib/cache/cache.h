@@ -39,7 +39,8 @@ struct cache {
     /* Under the registry's lock. */
     struct link victim_link; /* during a reclaim */
     pthread_mutex_t alive;
-    size_t last_shard;
+    uint16_t last_shard;
+    bool is_forking;   /* atomic: its thread is in fork, and so may live on in a child */
     size_t watched_in; /* the round of looks for idle caches */
 
     /* A processor confuses loads with stores at the same offset in another page. So this lies past
@@ -113,7 +114,8 @@ void mtp_cache_empty(struct cache *cache);
 /* The same for this thread's cache, if it has one, from inside or outside the gate. */
 void mtp_cache_empty_mine(void);
 
-/* In a forked child whose pool has been mended: empties a cache, whoever was changing it. */
+/* In a forked child whose pool and budget have been mended. It empties the cache, unless that is
+ * whole and its thread may be running. */
 void mtp_cache_mend(struct cache *cache);
 
 /* ---- For any thread, with the lock held ---- */

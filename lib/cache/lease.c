@@ -166,19 +166,20 @@ void mtp_lease_close_all(struct leases *leases, enum leftovers leftovers)
     }
 }
 
-void mtp_lease_keep_only(struct leases *leases, const struct cache *cache)
+void mtp_lease_keep_only_forking(struct leases *leases)
 {
-    struct lease *lease = first_lease(leases);
-    while (lease && lease->cache != cache)
-        lease = lease->next;
-    leases->first = lease;
-    if (lease)
-        lease->next = NULL;
+    for (struct lease **place = &leases->first; *place;) {
+        if (PEEK((*place)->cache->is_forking))
+            place = &(*place)->next;
+        else
+            *place = (*place)->next;
+    }
 }
 
 void mtp_lease_end(struct cache *cache, struct leases *leases)
 {
-    for (struct lease *lease = first_lease(leases), *next; lease; lease = next) {
+    for (struct lease *lease = __atomic_exchange_n(&leases->first, NULL, __ATOMIC_ACQ_REL), *next;
+         lease; lease = next) {
         struct cache *user = lease->cache;
         next = lease->next;
         cache_lock(user);

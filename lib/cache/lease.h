@@ -26,8 +26,8 @@ size_t mtp_lease_cached_blocks(const struct leases *leases);
 void mtp_lease_close_all(struct leases *leases, enum leftovers leftovers);
 void mtp_lease_end(struct cache *cache, struct leases *leases);
 
-/* In a forked child: forgets all but the leases of this cache, which may be NULL. */
-void mtp_lease_keep_only(struct leases *leases, const struct cache *cache);
+/* In a forked child: forgets the leases of the threads that are lost. */
+void mtp_lease_keep_only_forking(struct leases *leases);
 
 /* For a cache that is empty and that no thread owns. False if a pool still knows it, and then it
  * must not be destroyed. */

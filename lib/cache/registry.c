@@ -21,6 +21,7 @@ static struct {
     struct ring caches, spares;
     struct ring known_to_pools; /* further spares, without lists, that a lease still points to */
     size_t cache_count, spare_count;
+    bool has_orphans;
 } registry;
 
 static size_t forks_under_way; /* atomic */
@@ -49,6 +50,11 @@ const struct ring *mtp_registry_caches(void)
 size_t mtp_registry_thread_count(void)
 {
     return PEEK(registry.cache_count);
+}
+
+bool mtp_registry_has_orphans(void)
+{
+    return PEEK(registry.has_orphans);
 }
 
 static void count_caches(size_t change)
@@ -110,6 +116,7 @@ static bool may_leave_blocks(void)
 static void retire(struct cache *cache)
 {
     drop_alive(cache);
+    POKE(cache->is_forking, false);
     if (!may_leave_blocks())
         mtp_cache_empty(cache);
     fold_ledger(cache);
@@ -156,6 +163,8 @@ void mtp_registry_reap(void)
     mtp_registry_empty_spares();
     RING_EACH (struct cache, cache, &registry.caches)
         retire_if_dead(cache);
+    if (!is_any_fork_under_way())
+        POKE(registry.has_orphans, false);
 }
 
 void mtp_registry_leave(void)
@@ -169,7 +178,7 @@ void mtp_registry_leave(void)
     if (cache->misses > BRIEF_THREAD_MISSES || !may_leave_blocks())
         mtp_cache_empty(cache);
     mtp_registry_lock();
-    cache->last_shard = mtp_my_shard;
+    cache->last_shard = (uint16_t)mtp_my_shard;
     retire(cache);
     mtp_registry_unlock();
     mtp_gate_leave();
@@ -244,8 +253,10 @@ struct ledger mtp_registry_sum_ledgers(void)
 void mtp_registry_before_fork(void)
 {
     __atomic_fetch_add(&forks_under_way, 1, __ATOMIC_SEQ_CST);
-    if (mtp_my_cache)
+    if (mtp_my_cache) {
+        POKE(mtp_my_cache->is_forking, true);
         drop_alive(mtp_my_cache);
+    }
 }
 
 void mtp_registry_after_fork(void)
@@ -253,6 +264,8 @@ void mtp_registry_after_fork(void)
     /* Another thread may have it for a moment, until it sees that there is a fork. */
     for (int tries = 0; mtp_my_cache && watches_for_deaths() && !take_alive(mtp_my_cache);)
         mtp_back_off(&tries);
+    if (mtp_my_cache)
+        POKE(mtp_my_cache->is_forking, false);
     __atomic_fetch_sub(&forks_under_way, 1, __ATOMIC_SEQ_CST);
 }
 
@@ -261,33 +274,40 @@ void mtp_registry_after_fork(void)
 void mtp_registry_orphan_others(void)
 {
     POKE(forks_under_way, 1);
-    RING_EACH (struct cache, cache, &registry.caches)
+    POKE(registry.has_orphans, true);
+    mtp_registry_lock();
+    RING_EACH (struct cache, cache, &registry.caches) {
         init_alive(cache);
-}
-
-/* A lost thread may have been changing any part of its cache, so those are never used again. */
-static void abandon_all_but_mine(struct ring *caches)
-{
-    ring_mend(caches);
-    for (struct cache *cache; (cache = ring_take_first(caches));) {
-        if (cache != mtp_my_cache) {
-            mtp_cache_mend(cache);
-            fold_ledger(cache);
+        if (!watches_for_deaths() && !PEEK(cache->is_forking)) {
+            mtp_cache_empty(cache);
+            retire(cache);
         }
     }
+    mtp_registry_unlock();
+}
+
+/* A lost thread may have been changing any part of its cache, so those are never used again.
+ * Returns how many are left. */
+static size_t keep_only_forking(struct ring *caches)
+{
+    size_t count = ring_mend(caches);
+    RING_EACH (struct cache, cache, caches) {
+        mtp_cache_mend(cache);
+        if (!PEEK(cache->is_forking)) {
+            fold_ledger(cache);
+            ring_remove(caches, &cache->link);
+            count--;
+        }
+    }
+    return count;
 }
 
 void mtp_registry_mend(void)
 {
     mtp_lock_recover(&registry.lock);
     mtp_budget_reset();
-    abandon_all_but_mine(&registry.caches);
-    abandon_all_but_mine(&registry.spares);
-    abandon_all_but_mine(&registry.known_to_pools);
-    registry.cache_count = registry.spare_count = 0;
-    count_caches(mtp_my_cache != NULL);
-    if (mtp_my_cache) {
-        mtp_cache_mend(mtp_my_cache);
-        ring_append(&registry.caches, &mtp_my_cache->link);
-    }
+    registry.cache_count = 0;
+    count_caches(keep_only_forking(&registry.caches));
+    registry.spare_count = keep_only_forking(&registry.spares);
+    keep_only_forking(&registry.known_to_pools);
 }

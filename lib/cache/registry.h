@@ -10,6 +10,8 @@ struct cache *mtp_registry_join(void);
 /* From outside the gate: gives up this thread's cache, if it has one, and it gets no other. */
 void mtp_registry_leave(void);
 size_t mtp_registry_thread_count(void);
+/* Whether that counts threads that a fork has left behind. */
+bool mtp_registry_has_orphans(void);
 
 /* While this lock is held, no cache is destroyed. */
 void mtp_registry_lock(void);

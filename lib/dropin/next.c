@@ -6,14 +6,14 @@
 
 /* Nothing follows a drop-in that was loaded after the C library. It has then replaced nothing, and
  * the program's own malloc is the one to use. */
-static void *find_next(const char *name)
+void *mtp_next_function(const char *name)
 {
     void *function = dlsym(RTLD_NEXT, name);
     return function ? function : dlsym(RTLD_DEFAULT, name);
 }
 
 #define AS(pointer, function) ((pointer) = __extension__(__typeof__(pointer))(function))
-#define FIND(pointer, name) AS(pointer, find_next(name))
+#define FIND(pointer, name) AS(pointer, mtp_next_function(name))
 
 /* Steady once it is loaded. */
 static struct {

@@ -108,10 +108,9 @@ ALWAYS_INLINE bool lanes_push(const struct lanes *lanes, void *object)
 
 void mtp_lanes_empty_all(void);
 size_t mtp_lanes_idle_bytes(void);
-/* In a forked child: mends the set of them; and the lanes of a pool whose lock was held. */
-void mtp_lanes_mend_set(void);
-void mtp_lanes_mend(struct lanes *lanes);
-/* In a forked child, after that: drops the latches of threads that are gone. */
+/* In a forked child whose pool has been mended, and has taken their objects back. */
+void mtp_lanes_mend(void);
+/* In a forked child: drops the latches of threads that are gone. */
 void mtp_lanes_forget_other_threads(void);
 
 #endif

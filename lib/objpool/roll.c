@@ -1,7 +1,5 @@
 #include "roll.h"
 
-#include "lanes.h"
-
 /* In parts, so that threads which make a pool for each request seldom meet. */
 #define ROLLS 64
 
@@ -37,18 +35,15 @@ bool mtp_roll_is_empty(void)
 static void mend_objpool(mtpool_objpool *pool)
 {
     memset(pool->bins, 0, pool->bucket.bin_count * sizeof *pool->bins);
-    mtp_lease_keep_only(&pool->leases, mtp_my_cache);
-    if (!mtp_lock_recover(&pool->lock))
-        return;
-    pool->object_count = ring_mend(&pool->objects);
-    pool->standby_count = ring_mend(&pool->standby);
-    if (pool->lanes)
-        mtp_lanes_mend(pool->lanes);
+    mtp_lease_keep_only_forking(&pool->leases);
+    if (mtp_lock_recover(&pool->lock)) {
+        pool->object_count = ring_mend(&pool->objects);
+        pool->standby_count = ring_mend(&pool->standby);
+    }
 }
 
 void mtp_roll_mend(void)
 {
-    mtp_lanes_mend_set();
     for (struct roll *roll = rolls; roll < rolls + ROLLS; roll++) {
         mtp_lock_recover(&roll->lock);
         ring_mend(&roll->pools);

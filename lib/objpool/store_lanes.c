@@ -235,19 +235,16 @@ size_t mtp_lanes_idle_bytes(void)
     return bytes;
 }
 
-void mtp_lanes_mend_set(void)
+void mtp_lanes_mend(void)
 {
     mtp_lock_recover(&all_lanes.lock);
     ring_mend(&all_lanes.ring);
-}
-
-/* The objects of a latched lane may be in the pool or in another lane as well. */
-void mtp_lanes_mend(struct lanes *lanes)
-{
-    lanes->trim_steps = 0;
-    for (size_t i = 0; i < lanes->lane_count; i++)
-        if (lane_at(lanes, i)->is_latched)
+    RING_EACH (struct lanes, lanes, &all_lanes.ring) {
+        lanes->trim_steps = 0;
+        for (size_t i = 0; i < lanes->lane_count; i++)
             lane_at(lanes, i)->count = 0;
+        lanes->pool->bound.taken = mtp_pool_blocks_out(&lanes->pool->bucket);
+    }
 }
 
 void mtp_lanes_forget_other_threads(void)

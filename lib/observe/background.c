@@ -8,6 +8,7 @@
 #include "quiet_thread.h"
 #include "report.h"
 
+#define TICKS_TO_FINISH 2
 #define COUNT_AGAIN SIZE_MAX
 
 /* Whoever changes the state to STARTING or STOPPING has `thread` to itself. */
@@ -41,19 +42,23 @@ static bool is_automatic(void)
     return setting(MTPOOL_OPT_BACKGROUND) == AUTO_BACKGROUND && !setting(MTPOOL_OPT_SYSCALLS);
 }
 
-/* `ours` is 1 if the background thread is among the process's. Where the system does not say, the
- * threads that have called the library are counted. */
-static bool has_two_threads(size_t ours)
+/* A thread can die and tell nobody, and a forked child has the caches of all its parent's. */
+static size_t count_threads_with_caches(void)
 {
-    size_t threads = mtp_os_thread_count();
-    if (threads > 0)
-        return threads >= 2 + ours;
     mtp_gate_enter();
     mtp_registry_lock();
     mtp_registry_reap();
     mtp_registry_unlock();
     mtp_gate_leave();
-    return mtp_registry_thread_count() >= 2;
+    return mtp_registry_thread_count();
+}
+
+/* `ours` is 1 if the background thread is among the process's. Where the system does not say, the
+ * threads that have called the library are counted. */
+static bool has_two_threads(size_t ours)
+{
+    size_t threads = mtp_os_thread_count();
+    return threads > 0 ? threads >= 2 + ours : count_threads_with_caches() >= 2;
 }
 
 /* Counting threads takes a system call, so it waits until what is in use has changed by a frame. */
@@ -81,13 +86,16 @@ static bool is_stopping(void)
 
 /* ---- The thread ---- */
 
-/* For a thread with nothing to do. False if it should end: under `auto` it is no process's second
- * thread. Without a founder it keeps ticking, since a thread can die and tell nobody. */
-static bool rest(void)
+/* False if the thread should end. Under `auto` it does once only one other is left, and it has had
+ * time for what those that are gone have freed. Without a founder it never sleeps for good, since a
+ * thread can die and tell nobody. */
+static bool tick_and_rest(size_t *ticks_alone)
 {
-    if (!is_background_demanded() && !has_two_threads(1))
+    bool has_work = mtp_housekeeping_tick(is_stopping);
+    *ticks_alone = is_background_demanded() || has_two_threads(1) ? 0 : *ticks_alone + 1;
+    if (*ticks_alone > (has_work ? TICKS_TO_FINISH : 0))
         return false;
-    if (PEEK(background.has_founder) && setting(MTPOOL_OPT_REPORT_SECONDS) == 0)
+    if (!has_work && PEEK(background.has_founder) && setting(MTPOOL_OPT_REPORT_SECONDS) == 0)
         mtp_ticker_sleep();
     return true;
 }
@@ -95,6 +103,7 @@ static bool rest(void)
 static void serve(void)
 {
     uint64_t ticked_at = mtp_os_milliseconds(), reported_at = ticked_at;
+    size_t ticks_alone = 0;
     while (!is_stopping() && !is_abandoned() && (is_background_demanded() || is_automatic())) {
         uint64_t period = (uint64_t)setting(MTPOOL_OPT_REPORT_SECONDS) * 1000;
         uint64_t tick = ticked_at + TICK_MS, report = period ? reported_at + period : UINT64_MAX;
@@ -110,7 +119,7 @@ static void serve(void)
             reported_at = now;
         if (now < tick)
             continue;
-        if (!mtp_housekeeping_tick(is_stopping) && !rest())
+        if (!tick_and_rest(&ticks_alone))
             break;
         ticked_at = mtp_os_milliseconds();
     }
@@ -211,6 +220,8 @@ void mtp_background_note_exit(void)
 {
     if (is_founder)
         __atomic_store_n(&background.has_founder, false, __ATOMIC_SEQ_CST);
+    if (!PEEK(background.has_founder) && ticker_is_on() && mtp_registry_has_orphans())
+        count_threads_with_caches();
     if (is_abandoned())
         join_background();
     ticker_note_work();

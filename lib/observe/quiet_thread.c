@@ -1,5 +1,6 @@
 #include "quiet_thread.h"
 
+#include "../base/dropin.h"
 #include "../base/settings.h"
 
 #include <link.h>
@@ -45,12 +46,14 @@ void mtp_quiet_thread_prepare(void)
 }
 
 /* The loader allocates while its tables of thread-local storage are half changed, and a new thread
- * is set up from those. The rest of libc allocates under one lock that pthread_create can want,
+ * is set up from those. That takes a lock whose holder, in dlopen, may be waiting for
+ * dl_iterate_phdr to end. The rest of libc allocates under one lock that pthread_create can want,
  * that of the default attributes, and an explicit stack size avoids it. */
 bool mtp_quiet_thread_may_start(const void *caller)
 {
     return __atomic_load_n(&at_load.is_prepared, __ATOMIC_ACQUIRE) &&
-           (uintptr_t)caller - at_load.loader >= at_load.loader_bytes;
+           (uintptr_t)caller - at_load.loader >= at_load.loader_bytes &&
+           !(mtpool_holds_loaders_lock_v2 && mtpool_holds_loaders_lock_v2());
 }
 
 int mtp_quiet_thread_start(pthread_t *thread, void *(*body)(void *))

@@ -83,7 +83,8 @@ static void shrink_mapping(struct run *run, size_t bytes)
     size_t less = run->bytes - bytes;
     forget_range(end, less);
     mtp_pagemap_assign(end - 1, 1, run);
-    mtp_os_release(end, MARGIN_BYTES);
+    if (!mtp_os_release_to_zero(end, MARGIN_BYTES)) /* it may grow over them again */
+        mtp_contents_clear_warm(end, MARGIN_BYTES);
     unmap_or_release(end + MARGIN_BYTES, less);
     run->bytes = bytes;
 }

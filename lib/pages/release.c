@@ -61,7 +61,14 @@ static struct extent choose_units(struct region *region, size_t hand, size_t byt
     return (struct extent){0};
 }
 
-/* A region that has nothing goes to the back, so the hand passes each only once. */
+/* It goes to the back, so that the hand passes each region only once. */
+static void pass_region(struct arena *arena, struct region *region, size_t hand)
+{
+    region->passed_at = hand;
+    if (is_linked(&region->link))
+        ring_move(&arena->keeping, &arena->keeping, &region->link);
+}
+
 static struct extent choose_extent(struct arena *arena, chooser *choose, size_t hand, size_t bytes)
 {
     for (struct region *region;
@@ -69,8 +76,7 @@ static struct extent choose_extent(struct arena *arena, chooser *choose, size_t 
         struct extent extent = choose(region, hand, bytes);
         if (extent.region)
             return extent;
-        region->passed_at = hand;
-        ring_rotate(&arena->keeping);
+        pass_region(arena, region, hand);
     }
     return (struct extent){0};
 }
@@ -94,6 +100,8 @@ static size_t release_extent(struct arena *arena, chooser *choose, size_t hand, 
     arena_lock(arena);
     if (!is_unmapped)
         mtp_arena_add(extent, FREE);
+    if (!is_unmapped && kept == 0) /* or the same frames would be chosen for ever */
+        pass_region(arena, extent.region, hand);
     if (is_gone) {
         mtp_retain_note_release(&arena->stock, kept);
     } else {

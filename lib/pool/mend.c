@@ -2,6 +2,7 @@
 
 #include "../pages/mend.h"
 #include "bin.h"
+#include "mark.h"
 
 static void reset_shard(struct shard *shard)
 {
@@ -27,6 +28,10 @@ static void recount_span(struct span *span)
 {
     const struct bucket *bucket = span->bucket;
     struct block_range all = {0, span->capacity - 1U};
+    for (size_t i = 0; bucket->marks_all && i < span->capacity; i++)
+        if (!bits_test(span->bitmap, i) &&
+            is_marked(first_block_of(&span->run) + i * bucket->cut.stride))
+            bits_fill(span->bitmap, i, i + 1, true);
     span->free = 0;
     for (size_t word = 0; word < bitmap_bytes(&bucket->cut) / sizeof *span->bitmap; word++)
         span->free = (uint16_t)(span->free + count_bits(span->bitmap[word]));

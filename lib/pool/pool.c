@@ -133,6 +133,8 @@ size_t mtp_pool_take(struct ledger *ledger, struct bucket *bucket, void **blocks
         memmove(blocks, blocks + refill.missing, count * sizeof *blocks);
         limit_refund(ledger, refill.missing * bucket->size);
     }
+    for (size_t i = 0; unlikely(bucket->marks_all) && i < count; i++)
+        set_mark(blocks[i]);
     TRACE("refill size=%u blocks=%zu", bucket->size, count);
     return count;
 }

@@ -43,6 +43,9 @@ struct bucket {
     struct bin *bins;    /* bins[i] is in shard i */
     uint32_t bin_count;  /* a power of two */
     uint32_t spans_kept; /* by the first bin, even when empty: its `initial` objects */
+    /* Every free object outside its span has a mark, even if it has never been used. So a forked
+     * child can tell exactly which are live, as destructors and a bound need. */
+    bool marks_all;
 };
 
 struct tally {

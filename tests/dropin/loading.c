@@ -1,7 +1,8 @@
 /* The drop-in among other libraries. This program has no C++ runtime of its own. */
-#include "../process/case.h"
+#include "../process/work.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <malloc.h>
 #include <stdlib.h>
 
@@ -118,4 +119,20 @@ CASE(plugin, has_new_handler_and_bad_alloc)
     CHECK(plugin);
     FIND(run_cases, plugin, "main");
     CHECK(run_cases(0, NULL) == 0);
+}
+
+static int grow_the_heap(struct dl_phdr_info *object, size_t size, void *unused)
+{
+    (void)object, (void)size, (void)unused;
+    CHECK(chain_new(32 * MIB, 128));
+    return 1;
+}
+
+CASE(loading, no_thread_starts_under_the_loaders_lock)
+{
+    crowd_park(1, let_others_run, NULL);
+    dl_iterate_phdr(grow_the_heap, NULL);
+    CHECK_EQ(number_in_file("/proc/self/status", "Threads:"), 2);
+    CHECK(chain_new(4 * MIB, 128));
+    CHECK_EQ(number_in_file("/proc/self/status", "Threads:"), 3);
 }

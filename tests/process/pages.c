@@ -284,6 +284,39 @@ CASE(given_back, calloc_returns_zeroes_where_a_release_does_nothing)
         CHECK(is_zero(mtpool_calloc(1, 300 * KIB), 300 * KIB));
 }
 
+CASE(given_back, calloc_returns_zeroes_where_a_release_stops_at_a_locked_page)
+{
+    start();
+    char *block = filled(MIB);
+    CHECK(filled(300 * KIB));
+    skip_if(mlock(block + MIB / 2, 1) != 0, "may not lock memory");
+    mtpool_free(block);
+    mtpool_trim();
+    CHECK(is_zero(mtpool_calloc(1, MIB), MIB));
+}
+
+CASE(given_back, calloc_returns_zeroes_where_a_mapping_has_shrunk_and_grown)
+{
+    stand_in.ignores_releases = true;
+    start();
+    set_option(MTPOOL_OPT_RETAIN, 256 * MIB);
+    mtpool_free(mtpool_realloc(filled(48 * MIB), 40 * MIB));
+    CHECK(is_zero(mtpool_calloc(1, 48 * MIB), 48 * MIB));
+}
+
+CASE(given_back, a_trim_ends_when_frames_cannot_be_unmapped)
+{
+    start();
+    end_if_stuck();
+    char *low = filled(300 * KIB), *high = filled(8 * MIB);
+    CHECK(filled(300 * KIB));
+    mtpool_free(low);
+    mtpool_free(high);
+    refuse_always(MUNMAP);
+    mtpool_trim();
+    CHECK_LE(growth(), MIB);
+}
+
 CASE(given_back, frames_come_back_at_their_addresses_where_hints_need_room)
 {
     stand_in.hints_need_room = true;

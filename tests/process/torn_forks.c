@@ -112,12 +112,12 @@ CASE(torn_fork, loses_nothing_that_the_other_thread_did_not_have_in_hand)
     crowd_wake_and_join(holder);
 }
 
-static bool is_hook_armed;
+static void (*early_event)(void);
 
 static void allocate_in_hook(void)
 {
-    if (is_hook_armed)
-        chain_free(chain_new(MIB, 64));
+    if (early_event)
+        early_event();
 }
 
 static void add_hook(void)
@@ -132,10 +132,45 @@ CASE(torn_fork, is_mended_in_time_for_an_earlier_handler_that_allocates)
     start();
     end_if_stuck();
     make_inheritance();
-    is_hook_armed = true;
+    early_event = warm_every_bucket;
     struct crowd holder = crowd_park(1, hold_the_shard, let_go_of_the_shard);
     in_child(give_everything_back);
     crowd_wake_and_join(holder);
+}
+
+static sem_t has_allocated;
+
+static void allocate_and_stay(size_t number)
+{
+    (void)number;
+    warm_every_bucket();
+    sem_post(&has_allocated);
+    pause();
+}
+
+static void start_a_worker(void)
+{
+    sem_init(&has_allocated, 0, 0);
+    crowd_start(1, allocate_and_stay);
+    sem_wait(&has_allocated);
+}
+
+static void check_the_worker_has_its_cache(void)
+{
+    CHECK_EQ(stats_now().threads, 2);
+    give_everything_back();
+}
+
+CASE(torn_fork, is_mended_by_a_thread_that_an_earlier_handler_starts)
+{
+    start();
+    end_if_stuck();
+    make_inheritance();
+    early_event = start_a_worker;
+    struct crowd holder = crowd_park(1, hold_the_shard, let_go_of_the_shard);
+    in_child(check_the_worker_has_its_cache);
+    crowd_wake_and_join(holder);
+    in_child(check_the_worker_has_its_cache);
 }
 
 /* ---- A thread that a signal stops at any instruction ---- */
@@ -199,6 +234,10 @@ CASE(torn_fork, leaves_a_whole_heap_wherever_the_other_thread_was)
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = stop_here}, NULL);
     struct crowd crowd = crowd_repeat(1, work_inside);
     for (int round = 0; round < 150; round++) {
+        for (size_t i = 0; i < 2; i++) { /* so that the other's trims have objects to take */
+            mtpool_objpool_free(inherited.pools[i], mtpool_objpool_alloc(inherited.pools[i]));
+            inherited.destructed = 0;
+        }
         for (size_t before = steps; steps - before < 100;)
             let_others_run();
         pthread_kill(worker, SIGUSR1);

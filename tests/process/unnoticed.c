@@ -199,6 +199,17 @@ CASE(unnoticed, it_finishes_its_work_and_ends_when_one_other_thread_is_left)
     CHECK_EQ(stats_now().committed_bytes, 0);
 }
 
+CASE(unnoticed, it_ends_even_if_that_thread_is_busy)
+{
+    crowd_wake_and_join(start_with_the_thread());
+    await_thread_count(2);
+    for (int tick = 0; tick < 4; tick++) {
+        churn();
+        pass_ticks(1);
+    }
+    await_thread_count(1);
+}
+
 static void check_exit_runs_on_a_thread_of_the_programs(void)
 {
     CHECK(find_background_threads()->count == 0 || find_background_threads()->id != thread_id());
@@ -223,6 +234,20 @@ CASE(unnoticed, it_keeps_no_process_alive_after_pthread_exit)
     pass_ticks(6);
     atexit(check_exit_runs_on_a_thread_of_the_programs);
     pthread_exit(NULL);
+}
+
+static void start_it_and_exit(void)
+{
+    set_option(MTPOOL_OPT_BACKGROUND, 1);
+    pthread_exit(NULL);
+}
+
+CASE(unnoticed, it_does_not_wait_for_threads_that_a_fork_has_left_behind)
+{
+    start();
+    churn();
+    crowd_park(2, churn, NULL);
+    in_child(start_it_and_exit);
 }
 
 static pthread_key_t late_key;
