@@ -66,12 +66,7 @@ static void *resize_in_pool(struct run *run, void *block, const struct request *
     }
     if (suits(OWN_RUN, checked_run_size(run, block), request))
         return block;
-    if (route(request) != OWN_RUN)
-        return NULL;
-    mtp_gate_enter();
-    void *resized = mtp_large_resize(ledger_of(mtp_my_cache), run, request->size);
-    mtp_gate_leave();
-    return resized;
+    return route(request) == OWN_RUN ? mtp_run_resize(mtp_my_cache, run, request->size) : NULL;
 }
 
 struct resizing {

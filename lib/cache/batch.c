@@ -25,9 +25,11 @@ static const struct cap swing_cap = {1984, 128 * KIB};
 /* Buffers may always grow to this, for the caps above would have them miss every other call. */
 static const struct cap buffer_cap = {8, 512 * KIB};
 
+/* A block's stagger does not count, or a cap that fits eight pages would fit seven such blocks. */
 static size_t blocks_within(struct cap cap, size_t block_size)
 {
-    return cap.blocks * block_size <= cap.bytes ? cap.blocks : max_size(cap.bytes / block_size, 1);
+    uint32_t size = (uint32_t)(block_size > 4 * KIB ? block_size - STAGGER_BYTES : block_size);
+    return cap.blocks * size <= cap.bytes ? cap.blocks : max_size((uint32_t)cap.bytes / size, 1);
 }
 
 size_t mtp_batch_first(size_t block_size, bool of_objpool)

@@ -3,10 +3,11 @@
 #include "../base/cpu.h"
 #include "../base/lock.h"
 
-/* Before it has earned more, a cache may have this much if there are just two. It falls with the
- * square of their number, so that the sum over any crowd is small. */
-#define HEAD_START_BYTES (6 * MIB)
-#define HEAD_START_WITH_BUFFERS (24 * MIB)
+/* Before it has earned more, a cache has its part of one of these. The first two are for when all
+ * threads can run at once. */
+#define HEAD_START_BYTES (12 * MIB)
+#define HEAD_START_WITH_BUFFERS (48 * MIB)
+#define HEAD_START_IN_A_CROWD (6 * MIB)
 #define LARGEST_WITHOUT_BUFFERS (8 * KIB)
 #define LEAST_SHARE_BYTES (16 * KIB)
 
@@ -32,6 +33,14 @@ void mtp_budget_set_threads(size_t count)
     POKE(budget.threads, count);
 }
 
+/* The threads that count as running: two for each CPU, so that a thread keeps its cache while
+ * another has its turn. */
+static size_t runner_count(void)
+{
+    size_t threads = thread_count();
+    return threads <= 2 ? threads : min_size(threads, 2 * mtp_cpu_count());
+}
+
 /* ---- By default ---- */
 
 static size_t head_start(void)
@@ -43,7 +52,7 @@ static size_t head_start(void)
 static size_t own_cap(const struct grant *grant)
 {
     size_t threads = thread_count();
-    size_t start = 4 * head_start() / max_size(threads, 2) / threads;
+    size_t start = (threads == runner_count() ? head_start() : HEAD_START_IN_A_CROWD) / threads;
     return max_size(max_size(start, LEAST_SHARE_BYTES), grant->earned);
 }
 
@@ -53,18 +62,10 @@ size_t mtp_budget_bytes(void)
     if (is_budget_chosen())
         return bytes;
     size_t all_earned = min_size(thread_count(), SIZE_MAX / MOST_EARNED_BYTES) * MOST_EARNED_BYTES;
-    return max_size(max_size(bytes, 2 * head_start()), all_earned);
+    return max_size(max_size(bytes, head_start()), all_earned);
 }
 
 /* ---- With a chosen budget ---- */
-
-/* The threads that count as running: two for each CPU, so that a thread keeps its cache while
- * another has its turn. */
-static size_t runner_count(void)
-{
-    size_t threads = thread_count();
-    return threads <= 2 ? threads : min_size(threads, 2 * mtp_cpu_count());
-}
 
 /* The runners' shares add up to three quarters, and a reclaim starts at seven eighths. So those
  * that run never take from each other, and they can go on growing while one of them reclaims. */

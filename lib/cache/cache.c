@@ -441,3 +441,10 @@ bool mtp_cache_shelve(struct cache *cache, struct run *run)
     end_miss(cache);
     return has_room;
 }
+
+void mtp_cache_clear_shelf(struct cache *cache)
+{
+    cache_lock(cache);
+    close_shelf(cache);
+    cache_unlock(cache);
+}

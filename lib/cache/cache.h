@@ -32,6 +32,7 @@ struct cache {
     enum supply supply; /* the worst since it last reclaimed */
     size_t refusals;
     size_t last_run_bytes;     /* of the last that it could not shelve */
+    size_t shelf_pause;        /* how many more runs go past the shelf */
     size_t spare_lease_number; /* one more than it; or 0 */
     struct mtpool_front *closed_front;
     struct list *lists[BUCKETS]; /* made on first use */
@@ -109,6 +110,7 @@ void *mtp_cache_alloc(struct cache *cache, struct list *list);
 bool mtp_cache_free(struct cache *cache, struct list *list, void *block);
 /* Makes a place for the run, in place of the oldest. False if the cache has no room for it. */
 bool mtp_cache_shelve(struct cache *cache, struct run *run);
+void mtp_cache_clear_shelf(struct cache *cache);
 /* Flushes every list. */
 void mtp_cache_empty(struct cache *cache);
 /* The same for this thread's cache, if it has one, from inside or outside the gate. */

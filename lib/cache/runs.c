@@ -2,6 +2,9 @@
 
 #include "../base/gate.h"
 
+/* Shelved runs would lie in the way of those that grow, so a resize keeps this many off it. */
+#define PAUSE_AFTER_RESIZE 64
+
 void *mtp_run_take(struct cache *cache, const struct request *request)
 {
     size_t usable = large_usable_bytes(request->size),
@@ -21,11 +24,15 @@ void *mtp_run_take(struct cache *cache, const struct request *request)
     return NULL;
 }
 
-/* MTPOOL_LIMIT does not count a shelf, and a chosen budget is better spent on lists. */
-static bool may_shelve(const struct cache *cache, const struct run *run)
+/* A place is made only for a length that has come twice in a row. MTPOOL_LIMIT does not count a
+ * shelf, and a chosen budget is better spent on lists. */
+static bool deserves_place(struct cache *cache, const struct run *run)
 {
-    return cache && run->bytes <= LONGEST_ON_SHELF && !run->is_mapping &&
-           PEEK(mtp_caches_have_lists) && !setting(MTPOOL_OPT_LIMIT) &&
+    bool is_repeated = cache->last_run_bytes == run->bytes;
+    cache->last_run_bytes = run->bytes;
+    cache->shelf_pause = excess(cache->shelf_pause, 1);
+    return is_repeated && cache->shelf_pause == 0 && run->bytes <= LONGEST_ON_SHELF &&
+           !run->is_mapping && PEEK(mtp_caches_have_lists) && !setting(MTPOOL_OPT_LIMIT) &&
            !mtp_settings_is_chosen(MTPOOL_OPT_CACHE_BYTES);
 }
 
@@ -36,11 +43,20 @@ void mtp_run_give(struct cache *cache, struct run *run)
     if (likely(cache && shelf_put(&cache->shelf, run)))
         return;
     mtp_gate_enter();
-    /* A place is made only for a length that has come twice in a row. */
-    bool is_repeated = may_shelve(cache, run) && cache->last_run_bytes == run->bytes;
-    if (cache)
-        cache->last_run_bytes = run->bytes;
-    if (!is_repeated || !mtp_cache_shelve(cache, run))
+    if (!cache || !deserves_place(cache, run) || !mtp_cache_shelve(cache, run))
         mtp_large_give_run(run);
     mtp_gate_leave();
+}
+
+void *mtp_run_resize(struct cache *cache, struct run *run, size_t size)
+{
+    mtp_gate_enter();
+    if (cache) {
+        if (cache->shelf_pause == 0)
+            mtp_cache_clear_shelf(cache);
+        cache->shelf_pause = PAUSE_AFTER_RESIZE;
+    }
+    void *block = mtp_large_resize(ledger_of(cache), run, size);
+    mtp_gate_leave();
+    return block;
 }

@@ -9,5 +9,7 @@
 void *mtp_run_take(struct cache *cache, const struct request *request);
 /* The block must have passed its check. */
 void mtp_run_give(struct cache *cache, struct run *run);
+/* The block at its new size, if that takes no copying; otherwise NULL. */
+void *mtp_run_resize(struct cache *cache, struct run *run, size_t size);
 
 #endif

@@ -69,7 +69,7 @@ static inline size_t shelf_bytes(const struct shelf *shelf)
 {
     size_t bytes = 0;
     for (size_t i = 0; i < SHELF_PLACES; i++)
-        bytes += PEEK(shelf->places[i]) > PLACE_EMPTY ? shelf->lengths[i] : 0;
+        bytes += PEEK(shelf->places[i]) > PLACE_EMPTY ? PEEK(shelf->lengths[i]) : 0;
     return bytes;
 }
 

@@ -22,7 +22,7 @@ static void validate_span(const struct span *span)
     ASSERT(span->run.is_span && span_of(span->run.start + span->run.bytes - 1) == span);
     ASSERT(span->free == bits_in(span->bitmap, bucket->cut.blocks) && span->free <= span->capacity);
     ASSERT(!span->is_away && !(span->idle & span->released));
-    ASSERT(is_linked(&span->idle_link) == (span->idle != 0));
+    ASSERT(is_linked(&span->idle_link) || span->idle == 0);
     if (may_be_swept(bucket))
         ASSERT((span->idle | span->released) ==
                mtp_span_free_pieces(span, &bucket->cut, bucket->piece_shift,

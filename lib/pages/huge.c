@@ -19,6 +19,7 @@
 #define SLOW_MICROSECONDS 1000
 #define SLOW_IN_A_ROW 2
 #define PAUSE_MS 2000
+#define GROWING_MS 20
 #define CREDIT_MS 1000
 
 /* Atomic. */
@@ -110,21 +111,40 @@ static bool is_short_of_ready_units(const struct arena *arena)
 
 void mtp_huge_note_use(struct arena *arena)
 {
-    if (ticker_is_on() && !PEEK(arena->is_growing) && is_short_of_ready_units(arena) &&
-        suits_huge_pages(arena)) {
+    if (!ticker_is_on())
+        return;
+    POKE(arena->grew_at, mtp_os_milliseconds());
+    if (!PEEK(arena->is_growing) && is_short_of_ready_units(arena) && suits_huge_pages(arena)) {
         POKE(arena->is_growing, true);
         ticker_call();
     }
 }
 
+static bool is_growing_now(const struct arena *arena)
+{
+    return mtp_os_milliseconds() < PEEK(arena->grew_at) + GROWING_MS;
+}
+
+/* The work would then only hold up the thread that shares a CPU with it. */
+static bool is_every_cpu_growing(void)
+{
+    size_t growing = 0;
+    for (size_t shard = 0; shard < mtp_shard_count(); shard++)
+        growing += is_growing_now(&mtp_arenas[shard]);
+    return growing >= mtp_cpu_count();
+}
+
 bool mtp_huge_page_in_ahead(void)
 {
     static size_t turn;
+    if (is_every_cpu_growing())
+        return false;
     for (size_t left = mtp_shard_count(); left > 0; left--) {
         struct arena *arena = &mtp_arenas[turn++ % mtp_shard_count()];
         if (!PEEK(arena->is_growing))
             continue;
-        bool has_grown = is_short_of_ready_units(arena) && suits_huge_pages(arena) &&
+        bool has_grown = is_growing_now(arena) && is_short_of_ready_units(arena) &&
+                         suits_huge_pages(arena) &&
                          mtp_growth_map_ready(arena, page_in_ahead) == arena;
         POKE(arena->is_growing, has_grown && is_short_of_ready_units(arena));
         return true;

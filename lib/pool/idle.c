@@ -1,19 +1,29 @@
 #include "idle.h"
 
-void mtp_idle_list(struct span *span)
+/* A span stays in the ring when its idle pieces are used, since it is likely to get more at once.
+ */
+static void add_idle(struct span *span, uint64_t pieces)
 {
     struct shard *shard = mtp_shards[span->shard];
-    if (span->idle == 0)
+    stock_add(&shard->stock, bytes_of_pieces(span, pieces));
+    if (likely(is_linked(&span->idle_link) && span->idle_lap == current_lap()))
         return;
+    if (is_linked(&span->idle_link))
+        ring_remove(&shard->with_idle_pages, &span->idle_link);
     span->idle_lap = current_lap();
     ring_append(&shard->with_idle_pages, &span->idle_link);
-    stock_add(&shard->stock, bytes_of_pieces(span, span->idle));
+}
+
+void mtp_idle_list(struct span *span)
+{
+    if (span->idle != 0)
+        add_idle(span, span->idle);
 }
 
 void mtp_idle_unlist(struct span *span)
 {
     struct shard *shard = mtp_shards[span->shard];
-    if (span->idle == 0)
+    if (!is_linked(&span->idle_link))
         return;
     ring_remove(&shard->with_idle_pages, &span->idle_link);
     stock_add(&shard->stock, -bytes_of_pieces(span, span->idle));
@@ -26,16 +36,9 @@ void mtp_idle_find(struct span *span, struct block_range range)
     if (found == 0 || !may_be_swept(bucket))
         return;
     found &= ~(span->idle | span->released);
-    if (span->is_away) {
-        span->idle |= found;
-    } else if (span->idle != 0 && span->idle_lap == current_lap()) {
-        span->idle |= found;
-        stock_add(&mtp_shards[span->shard]->stock, bytes_of_pieces(span, found));
-    } else if (found != 0) {
-        mtp_idle_unlist(span);
-        span->idle |= found;
-        mtp_idle_list(span);
-    }
+    span->idle |= found;
+    if (found != 0 && !span->is_away)
+        add_idle(span, found);
 }
 
 /* The pieces up to the one in which this block ends. */
@@ -77,7 +80,6 @@ void mtp_idle_use_up_to(struct span *span, const char *block)
     }
     if (span->idle & used) {
         stock_add(&shard->stock, -bytes_of_pieces(span, span->idle & used));
-        if ((span->idle &= ~used) == 0)
-            ring_remove(&shard->with_idle_pages, &span->idle_link);
+        span->idle &= ~used;
     }
 }

@@ -33,7 +33,7 @@ struct span {
     uint64_t idle; /* see idle.h */
 
     struct link link;      /* in its bin */
-    struct link idle_link; /* in its shard, while it has idle pieces */
+    struct link idle_link; /* in its shard, at least while it has idle pieces */
     uint64_t released;
     size_t idle_lap; /* in which a piece last became idle */
     uint64_t inline_bitmap[INLINE_BITMAP_BLOCKS / WORD_BITS];

@@ -7,12 +7,17 @@
 
 static struct span *take_oldest(size_t shard, size_t hand)
 {
-    struct link *link = ring_first(&mtp_shards[shard]->with_idle_pages);
-    struct span *span = link ? CONTAINER_OF(struct span, idle_link, link) : NULL;
-    if (!span || is_young(span->idle_lap, hand))
-        return NULL;
-    mtp_bin_detach(span);
-    return span;
+    for (struct link *link; (link = ring_first(&mtp_shards[shard]->with_idle_pages));) {
+        struct span *span = CONTAINER_OF(struct span, idle_link, link);
+        if (is_young(span->idle_lap, hand))
+            break;
+        if (span->idle != 0) {
+            mtp_bin_detach(span);
+            return span;
+        }
+        mtp_idle_unlist(span);
+    }
+    return NULL;
 }
 
 /* Returns the pieces that are gone. */
