@@ -1,6 +1,6 @@
-/* MTPOOL_DEBUG: a guard after every block, and poison in every free one. These calls wrap those of the
- * layers below, which know nothing of them. No list opens in this mode. Each check aborts when it
- * fails. */
+/* MTPOOL_DEBUG: a guard after every block, and poison in every free one. These calls wrap those of
+ * the layers below, which know nothing of them. No list opens in this mode. Each check aborts when
+ * it fails. */
 #ifndef MTP_DEBUG_H
 #define MTP_DEBUG_H
 

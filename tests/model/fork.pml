@@ -30,6 +30,7 @@ bool foreign_lock; /* another library's */
 
 /* The protocol cannot see these. */
 byte changing, finished;
+bool is_past_handlers;
 
 inline lock_foreign() {
     atomic { !foreign_lock -> foreign_lock = true }
@@ -68,7 +69,12 @@ active [2] proctype caller() {
 
     if :: holds_foreign -> lock_foreign() :: else fi;
     if
-    :: enter(); changing++; changing--; inside--
+    :: enter();
+       changing++;
+       /* A collector's signal may stop it here, until a later fork handler lets it go. */
+       if :: skip :: skip; is_past_handlers fi;
+       changing--;
+       inside--
     :: enter_alone();
        assert(changing == 0);
        changing++;
@@ -102,6 +108,7 @@ active proctype forker() {
     :: with(FORKS_PATIENCE)
     fi;
     inside == 0 || with(FORKS_PATIENCE);
+    is_past_handlers = true;
     lock_foreign();
 
     /* The child is made, and become_child looks at its copy. */

@@ -312,12 +312,23 @@ CASE(refused, cpu_numbers_and_random_bits)
     CHECK(calls_made(GETCPU) && calls_made(GETRANDOM));
 }
 
+static bool are_keys_gone;
+
+/* The library asks for its key as it is loaded. glibc passes the arguments of main. */
+static void take_every_key(int count, char **arguments)
+{
+    are_keys_gone = count > 1 && strstr(arguments[1], "a_key_for_thread_exit");
+    for (pthread_key_t key; are_keys_gone && pthread_key_create(&key, NULL) == 0;)
+        continue;
+}
+__attribute__((section(".preinit_array"),
+               used)) static void (*const early)(int, char **) = take_every_key;
+
 CASE(refused, a_key_for_thread_exit)
 {
     skip_if(is_emulated(), "qemu-user has no robust mutexes");
     skip_if(SANITIZED, "ThreadSanitizer does not see a robust mutex pass on from the dead");
-    for (pthread_key_t key; pthread_key_create(&key, NULL) == 0;)
-        continue;
+    skip_if(!are_keys_gone, "this libc runs nothing before the library");
     check_threads_work();
     CHECK_EQ(stats_now().threads, 1);
 }
