@@ -64,6 +64,7 @@ class Bench:
     mtpool: Contender
     rivals: list[Contender]  # other builds or settings of mtpool
     peers: list[Contender]
+    are_peers_named: bool  # by --contenders
     floor: Contender | None
     only: list[str]  # the cases asked for; empty is all
     rounds: int

@@ -84,7 +84,8 @@ def set_up(arguments: argparse.Namespace) -> Bench:
         raise BenchError("there is no peer to compare with: name at least one in --contenders")
     return Bench(build=build, mtpool=contenders.mtpool(build),
                  rivals=[contenders.rival(text, build) for text in arguments.compare],
-                 peers=peers, floor=floor if floor in others else None, only=arguments.workloads,
+                 peers=peers, are_peers_named=bool(arguments.contenders),
+                 floor=floor if floor in others else None, only=arguments.workloads,
                  rounds=1 if arguments.smoke else arguments.rounds, variant=arguments.variant,
                  scale=SMOKE_SCALE if arguments.smoke else 1)
 

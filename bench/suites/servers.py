@@ -1,6 +1,7 @@
 """MariaDB, Redis, Varnish and RocksDB on the drop-in: speed, p99 and memory."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 from runner import Bench, Contender, Sample, Table, with_spread
@@ -8,7 +9,7 @@ from runner.loads import REDIS, SETTLE_SECONDS, Loads, scratch_folder
 from runner.servers import check_serves, find_program, in_front
 
 METRICS = {"speed": "speed", "p99": "p99, ms", "peak": "peak MiB", "after": "MiB after"}
-SMOKE_PEERS = 2
+USUAL_PEER = "jemalloc"  # all of them would take half an hour
 
 
 def cases(loads: Loads) -> dict[str, tuple[str, Callable[[Contender], Sample]]]:
@@ -24,9 +25,10 @@ def cases(loads: Loads) -> dict[str, tuple[str, Callable[[Contender], Sample]]]:
 
 
 def run(bench: Bench) -> Iterator[Table]:
+    usual = [peer for peer in bench.peers if peer.name == USUAL_PEER]
+    if usual and not bench.are_peers_named:
+        bench = replace(bench, peers=usual)
     everyone = [in_front(each.as_in_servers()) for each in bench.preloaded()]
-    if bench.scale < 1:
-        del everyone[1 + len(bench.rivals) + SMOKE_PEERS:]
     with scratch_folder() as shared:
         known = cases(Loads(bench.build, bench.scale, shared))
         wanted = bench.wanted(known)

@@ -41,7 +41,7 @@ static struct extent find_in_region(struct region *region, enum unit_kind kind, 
                 break;
         }
     }
-    if (!best.region && longest < region->sets[kind].longest)
+    if (best_length == SIZE_MAX && longest < region->sets[kind].longest)
         set_longest(region, kind, longest);
     return best;
 }
