@@ -12,6 +12,13 @@
 #define backtrace(frames, count) ((void)(frames), (void)(count), 0)
 #endif
 
+/* On older targets, such as 32-bit x86, glibc overrides libgcc's search with one that locks. */
+#if defined(__x86_64__) || defined(__aarch64__)
+#define USES_OWN_SEARCH true
+#else
+#define USES_OWN_SEARCH false
+#endif
+
 /* More than the library itself ever has on the stack. */
 #define OWN_FRAMES 12
 
@@ -42,7 +49,7 @@ static int find_unwinder(struct dl_phdr_info *object, size_t size, void *unused)
     if (!strstr(object->dlpi_name, "libgcc_s."))
         return 0;
     for (size_t i = 0; i < object->dlpi_phnum; i++) {
-        if (imports_lock_free_search(object, &object->dlpi_phdr[i]))
+        if (USES_OWN_SEARCH && imports_lock_free_search(object, &object->dlpi_phdr[i]))
             POKE(unwinder.is_lock_free, true);
         if (object->dlpi_phdr[i].p_type == PT_LOAD && object->dlpi_phdr[i].p_flags & PF_X) {
             POKE(unwinder.start, object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);

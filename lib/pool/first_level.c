@@ -90,21 +90,33 @@ bool mtp_first_level_admit(struct ledger *ledger, size_t bytes, enum charge char
     return true;
 }
 
+/* A thread that has closed the gate to make room must open it for malloc, and others may then take
+ * what room is left. So it counts what malloc is likely to add first. Returns those bytes. */
+static size_t count_rounding_if_alone(struct ledger *ledger, size_t size)
+{
+    if (likely(!mtp_gate_is_entered()))
+        return 0;
+    size_t likely_bytes = min_size(size / 4, mtp_os_page_bytes()) + MALLOC_ROUNDING;
+    size_t bytes = min_size(likely_bytes, mtp_limit_room());
+    return bytes > 0 && first_level_count(ledger, bytes, WITHIN_LIMIT) ? bytes : 0;
+}
+
 /* The limits are asked first, since even a block that is freed at once may have been paged in. */
 void *mtp_first_level_alloc(struct ledger *ledger, const struct request *request)
 {
     if (!first_level_count(ledger, request->size, request->charge))
         return NULL;
+    size_t counted = request->size + count_rounding_if_alone(ledger, request->size);
     void *block = mtp_first_level_get(request);
     if (block) {
         size_t usable = first_level_size(block); /* 0 from some mallocs, until they have started */
-        if (first_level_count(ledger, usable - request->size,
-                              usable > request->size ? request->charge : PAST_LIMIT))
+        if (first_level_count(ledger, usable - counted,
+                              usable > counted ? request->charge : PAST_LIMIT))
             return block;
         mtp_limit_note_refusal(usable);
         mtp_first_level_put(block);
     }
-    first_level_uncount(ledger, request->size);
+    first_level_uncount(ledger, counted);
     return NULL;
 }
 

@@ -25,7 +25,7 @@ static void add_hook(void)
 
 RUN_BEFORE_THE_LIBRARY(add_hook)
 
-static sem_t ready, may_start, finished;
+static sem_t ready, may_start, finished, may_exit;
 static void (*prelude)(void), (*errand)(void);
 static struct link *from_before, *from_during;
 static mtpool_objpool *pools[2];
@@ -38,6 +38,7 @@ static void run_errand(size_t number)
     sem_wait(&may_start);
     errand();
     sem_post(&finished);
+    sem_wait(&may_exit); /* an exit during the fork could tear the heap, as in torn_fork.c */
 }
 
 /* As a handler does that wants a mutex which the other thread holds. */
@@ -66,10 +67,12 @@ static void fork_around(void (*first)(void), void (*calls)(void))
     sem_init(&ready, 0, 0);
     sem_init(&may_start, 0, 0);
     sem_init(&finished, 0, 0);
+    sem_init(&may_exit, 0, 0);
     struct crowd other = crowd_start(1, run_errand);
     sem_wait(&ready);
     in_mid_fork = wait_for_the_errand;
     in_child(clear_up);
+    sem_post(&may_exit);
     crowd_join(other);
     clear_up();
 }
