@@ -37,7 +37,9 @@
 
 /* A stated invariant. Only a build with -DMTP_CHECKED evaluates it. */
 #ifdef MTP_CHECKED
+#ifndef assert /* musl would declare its handler again, where mtpool.c has hidden every name */
 #include <assert.h>
+#endif
 #define ASSERT(claim) assert(claim)
 #else
 #define ASSERT(claim) ((void)sizeof(!(claim)))

@@ -57,6 +57,7 @@ CASE(automatic, is_never_the_second_thread)
 {
     start();
     CHECK_EQ(starts_for_a_large_heap(), 0);
+    mtpool_trim(); /* or the heap may still be large while there are three threads */
     crowd_wake_and_join(crowd_park(2, churn, NULL));
     await_thread_count(1);
     CHECK_EQ(starts_for_a_large_heap(), 0);
