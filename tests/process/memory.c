@@ -206,6 +206,13 @@ CASE(memory, a_fragmented_heap_takes_few_mappings)
     CHECK_LE(count_mappings() - before, COUNT(heap) * 128 * KIB / MIB);
 }
 
+/* musl's malloc, which is the first level there, takes a fifth page for a block of four. */
+#ifdef __GLIBC__
+#define PAGES_FOR_16_KIB 4
+#else
+#define PAGES_FOR_16_KIB 5
+#endif
+
 CASE(memory, a_small_address_space_is_used_well_and_then_reused)
 {
     needs_true_memory_figures();
@@ -214,7 +221,7 @@ CASE(memory, a_small_address_space_is_used_well_and_then_reused)
     const size_t sizes[] = {64, 112, 16 * KIB, 32};
     for (size_t i = 0; i < COUNT(sizes); i++) {
         struct link *chain = chain_until_refused(sizes[i], &bytes);
-        CHECK_LE(allowance / 4 * 3, bytes);
+        CHECK_LE(allowance / 4 * 3, sizes[i] == 16 * KIB ? bytes / 4 * PAGES_FOR_16_KIB : bytes);
         chain_free(chain);
     }
 }

@@ -37,6 +37,7 @@ CASE(resident_limit, holds_as_the_heap_moves_from_size_to_size)
         CHECK_LE(growth(), CAP + 2 * MIB);
     }
     check_heap();
+    set_option(MTPOOL_OPT_RESIDENT_LIMIT, 0); /* gcov allocates at exit */
 }
 
 CASE(resident_limit, holds_when_swept_pages_are_used_again)
@@ -48,6 +49,7 @@ CASE(resident_limit, holds_when_swept_pages_are_used_again)
     CHECK(chain_until_refused(MIB, &bytes) && bytes >= CAP / 2);
     chain_until_refused(4 * KIB, &bytes);
     check_within_the_cap();
+    set_option(MTPOOL_OPT_RESIDENT_LIMIT, 0); /* gcov allocates at exit */
 }
 
 CASE(resident_limit, counts_both_levels_and_what_was_there_before)

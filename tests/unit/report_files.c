@@ -94,8 +94,11 @@ static void assert_one_line(struct run run)
 {
     assert_exit(&run, 0);
     assert_size(count_occurrences(run.err, "mtpool: "), 1);
-    /* In a build that measures coverage, gcov complains of its own files. */
-    assert_size(count_occurrences(run.err, "\n") - count_occurrences(run.err, "profiling:"), 1);
+    /* In a build that measures coverage, gcov goes on to complain of its own files. */
+    char *complaints = strstr(run.err, "profiling:");
+    if (complaints)
+        *complaints = '\0';
+    assert_size(count_occurrences(run.err, "\n"), 1);
     assert_shell(&run, "ls -A", "");
     run_free(&run);
 }
