@@ -160,7 +160,9 @@ static void join_background(void)
     int cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     ticker_call();
-    pthread_join(background.thread, NULL);
+    /* As the process's last thread it runs the destructors itself, and musl would wait for ever. */
+    if (!pthread_equal(background.thread, pthread_self()))
+        pthread_join(background.thread, NULL);
     pthread_setcancelstate(cancellation, NULL);
     change_background(STOPPING, NO_THREAD);
 }

@@ -47,11 +47,13 @@ static void abandon_site(struct site site)
 static struct arena *lock_owner(const char *start, struct arena *home, enum unit_kind vacant_kind)
 {
     struct region *region = region_of(start);
-    struct arena *owner = __atomic_load_n(&region->arena, __ATOMIC_ACQUIRE);
-    if (!owner && __atomic_compare_exchange_n(&region->arena, &owner, home, false, __ATOMIC_ACQ_REL,
-                                              __ATOMIC_ACQUIRE))
+    struct arena *owner = NULL;
+    if (__atomic_compare_exchange_n(&region->claimed_by, &owner, home, false, __ATOMIC_RELAXED,
+                                    __ATOMIC_RELAXED))
         owner = home;
     arena_lock(owner);
+    if (!region->arena)
+        region->arena = owner;
     if (!region->start) {
         region->start = (char *)((uintptr_t)start & -REGION_BYTES);
         region->vacant_kind = vacant_kind;

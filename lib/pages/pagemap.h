@@ -66,7 +66,8 @@ struct unit_set {
 struct region {
     struct link link; /* in its arena's `keeping` ring, while kept_units > 0 */
     char *start;
-    struct arena *arena;        /* atomic, and set once; NULL while it has only mappings */
+    struct arena *claimed_by;   /* atomic, and set once */
+    struct arena *arena;        /* the same, under its lock; NULL while it has only mappings */
     struct region *older;       /* of the same arena */
     enum unit_kind vacant_kind; /* what its unmapped units become */
     size_t kept_units;          /* DIRTY or READY */
