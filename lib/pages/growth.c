@@ -2,6 +2,9 @@
 
 #include "../base/os.h"
 
+#define UNPLACED_SHARE 4
+#define LONGEST_UNPLACED (16 * MIB)
+
 /* Where a chunk asks to be: in vacant units, or else at the start of a new region. */
 struct site {
     struct extent extent; /* with no region, for a new one */
@@ -100,10 +103,17 @@ static struct arena *map_chunk(struct arena *home, struct site site, enum unit_k
     return arena;
 }
 
+/* Chunks that the system places seldom join, so the end of each goes unused. Those grow with the
+ * arena, for as long as the system grants them. */
 struct arena *mtp_growth_map(struct arena *home, size_t bytes, enum unit_kind kind)
 {
-    return map_chunk(home, claim_site(home, VACANT_FOR_SPARSE, round_up(bytes, FRAME_BYTES)), kind,
-                     NULL);
+    struct site site = claim_site(home, VACANT_FOR_SPARSE, round_up(bytes, FRAME_BYTES));
+    size_t share = min_size(PEEK(home->mapped_bytes) / UNPLACED_SHARE, LONGEST_UNPLACED);
+    struct arena *arena = NULL;
+    if (site.address == 0 && kind == FREE && share >= 2 * site.bytes)
+        arena =
+            map_chunk(home, (struct site){.bytes = (size_t)1 << highest_bit(share)}, kind, NULL);
+    return arena ? arena : map_chunk(home, site, kind, NULL);
 }
 
 struct arena *mtp_growth_map_ready(struct arena *home, pager *page_in)
