@@ -150,6 +150,7 @@ CASE(memory, a_trim_releases_the_arrays_of_parked_threads)
     start_measuring();
     skip_if(sysconf(_SC_PAGESIZE) > 4096, "arrays share pages here");
     set_option(MTPOOL_OPT_CACHE_BYTES, 256 * MIB); /* so that every thread's lists do grow */
+    set_option(MTPOOL_OPT_BACKGROUND, 0); /* it could be paging a frame in during the trim */
     struct crowd crowd = crowd_park(40, grow_long_lists_in_turn, warm_every_bucket);
     mtpool_trim();
     CHECK_LE(growth(), 40 * 50 * KIB);
