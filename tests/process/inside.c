@@ -8,6 +8,13 @@ size_t shard_of(const void *block)
     return span_of(block)->shard;
 }
 
+bool is_in_window(const void *block)
+{
+    struct mtpool_front front;
+    mtp_pagemap_show_window(&front);
+    return front.window_start != 0 && mtpool_inline_list_of(&front, block) != 0;
+}
+
 void hold_shard(size_t shard)
 {
     mtp_gate_enter();

@@ -5,6 +5,8 @@
 #include <stddef.h>
 
 size_t shard_of(const void *block);
+/* Whether its chunk lies where the heap asked for it. */
+bool is_in_window(const void *block);
 /* As a thread that is preempted in the middle of a refill, and that goes on. */
 void hold_shard(size_t shard);
 void let_go_of_shard(size_t shard);

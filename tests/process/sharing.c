@@ -62,10 +62,10 @@ static void while_the_first_shard_is_locked(void (*body)(size_t number))
 
 CASE(sharing, a_thread_with_pages_of_its_own_visits_no_other_shard)
 {
-    skip_if(sizeof(void *) < 8, "with no room to place chunks apart, shards share their pages");
     start();
     chains[0] = chain_new(8 * MIB, 64);
     on_threads(1, swing_beside_a_shard_that_is_locked);
+    skip_if(!is_in_window(chains[0]), "where chunks cannot be placed, shards share their pages");
     halve(chains[0]);
     while_the_first_shard_is_locked(swing_beside_a_shard_that_is_locked);
     CHECK_EQ(stats_now().lock_waits, 0);
