@@ -11,11 +11,11 @@ EXTRA_libmtpool_la_SOURCES = \
 	lib/base/parse.c lib/base/parse.h lib/base/ring.h lib/base/settings.c \
 	lib/base/settings.h lib/base/sizes.c lib/base/sizes.h lib/base/ticker.c \
 	lib/base/ticker.h \
-	lib/pages/arena.c lib/pages/arena.h lib/pages/contents.c lib/pages/contents.h \
-	lib/pages/growth.c lib/pages/growth.h lib/pages/heap.c lib/pages/heap.h lib/pages/huge.c \
-	lib/pages/huge.h lib/pages/mapping.c lib/pages/mapping.h lib/pages/mend.c \
-	lib/pages/mend.h lib/pages/pagemap.c lib/pages/pagemap.h lib/pages/release.c \
-	lib/pages/release.h lib/pages/retain.c lib/pages/retain.h \
+	lib/pages/contents.c lib/pages/contents.h lib/pages/growth.c lib/pages/growth.h \
+	lib/pages/heap.c lib/pages/heap.h lib/pages/huge.c lib/pages/huge.h lib/pages/mapping.c \
+	lib/pages/mapping.h lib/pages/mend.c lib/pages/mend.h lib/pages/pagemap.c \
+	lib/pages/pagemap.h lib/pages/release.c lib/pages/release.h lib/pages/retain.c \
+	lib/pages/retain.h lib/pages/zone.c lib/pages/zone.h \
 	lib/pool/bin.c lib/pool/bin.h lib/pool/bucket.c lib/pool/colour.h lib/pool/first_level.c \
 	lib/pool/first_level.h lib/pool/idle.c lib/pool/idle.h lib/pool/large.c lib/pool/large.h \
 	lib/pool/limit.c lib/pool/limit.h lib/pool/mark.h lib/pool/mend.c lib/pool/mend.h \

@@ -50,7 +50,6 @@
 #include "base/sizes.c"
 #include "base/ticker.c"
 
-#include "pages/arena.c"
 #include "pages/contents.c"
 #include "pages/growth.c"
 #include "pages/heap.c"
@@ -60,6 +59,7 @@
 #include "pages/pagemap.c"
 #include "pages/release.c"
 #include "pages/retain.c"
+#include "pages/zone.c"
 
 #include "pool/bin.c"
 #include "pool/bucket.c"

@@ -77,7 +77,7 @@ ALWAYS_INLINE bool pop_unsampled(size_t size, size_t alignment, void **block)
     return true;
 }
 
-/* It takes the request in pieces, so that its callers need no stack frame. */
+/* It takes the request field by field, so that its callers need no stack frame. */
 NOINLINE static void *allocate_slowly(size_t size, size_t alignment, bool zeroed,
                                       enum oom_mode mode, const void *caller)
 {

@@ -10,7 +10,7 @@
  *   CACHE     one thread's lists, but for its inline pop and push
  *   BUDGET    the ring of caches that hold some of the budget
  *   SHARD     its bins, and their spans
- *   ARENA     one shard's part of the page heap
+ *   ZONE      one shard's part of the page heap
  *   META      one shard's part of the allocator's own records
  *
  * No user's code runs under any lock, nor does malloc. No system call runs under the last three.
@@ -30,7 +30,7 @@ enum rank {
     RANK_CACHE,
     RANK_BUDGET,
     RANK_SHARD,
-    RANK_ARENA,
+    RANK_ZONE,
     RANK_META
 };
 

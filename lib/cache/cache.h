@@ -23,8 +23,8 @@ struct cache {
     struct grant grant;
     struct ring open_lists;
     struct shelf shelf;
-    struct list *in_hand; /* the one that the holder of the lock is changing */
-    size_t bound_leases;  /* see lease.h */
+    struct list *in_hand;  /* the one that the holder of the lock is changing */
+    size_t running_leases; /* see lease.h */
 
     /* For the owner alone. */
     size_t misses;      /* since its thread began */

@@ -3,12 +3,12 @@
 #define LEASE_NUMBERS ((size_t)1 << 20)
 #define LEAST_TABLE_LENGTH 16
 
-/* Guarded by the lock of its cache. It is *bound* while its list has a bucket. */
+/* Guarded by the lock of its cache. It is *running* while its list has a bucket. */
 struct lease {
     struct mtpool_list ends;
     struct list list;
     struct cache *cache;
-    struct lease *next; /* of the same pool; steady while it is bound */
+    struct lease *next; /* of the same pool; steady while it runs */
 };
 
 /* ---- Numbers: the lowest that is free, so that tables stay short ---- */
@@ -96,7 +96,7 @@ static struct lease *make_lease(struct cache *cache, size_t number)
 bool mtp_lease_free_all(struct cache *cache)
 {
     cache_lock(cache);
-    bool is_known = cache->bound_leases > 0;
+    bool is_known = cache->running_leases > 0;
     for (size_t number = 0; number < cache->front.lease_count; number++) {
         struct lease *lease = lease_at(cache, number);
         if (lease)
@@ -119,14 +119,14 @@ static struct lease *first_lease(const struct leases *leases)
     return __atomic_load_n(&leases->first, __ATOMIC_ACQUIRE);
 }
 
-static void bind_lease(struct lease *lease, struct leases *leases, struct bucket *bucket)
+static void start_lease(struct lease *lease, struct leases *leases, struct bucket *bucket)
 {
     struct list *list = &lease->list;
     cache_lock(lease->cache);
     *list = (struct list){
         .ends = list->ends, .bucket = bucket, .slots = list->slots, .room = list->room};
     list->colour = leases->number >= LEAST_TABLE_LENGTH ? (uint8_t)leases->number : 0;
-    lease->cache->bound_leases++;
+    lease->cache->running_leases++;
     cache_unlock(lease->cache);
     lease->next = PEEK(leases->first);
     while (!__atomic_compare_exchange_n(&leases->first, &lease->next, lease, true, __ATOMIC_RELEASE,
@@ -142,7 +142,7 @@ struct list *mtp_lease_list(struct cache *cache, struct leases *leases, struct b
     if (!lease && !(lease = make_lease(cache, leases->number)))
         return NULL;
     if (!lease->list.bucket)
-        bind_lease(lease, leases, bucket);
+        start_lease(lease, leases, bucket);
     return &lease->list;
 }
 
@@ -185,7 +185,7 @@ void mtp_lease_end(struct cache *cache, struct leases *leases)
         cache_lock(user);
         ASSERT(!list_is_open(&lease->list));
         lease->list.bucket = NULL;
-        user->bound_leases--;
+        user->running_leases--;
         cache_unlock(user);
     }
     if (leases->number == NO_LEASE_NUMBER)

@@ -9,7 +9,7 @@
  * and its pages go a tick later. */
 #define TICK_MS 800
 
-/* Serves the arenas that are growing. */
+/* Serves the zones that are growing. */
 void mtp_housekeeping_page_in(void);
 /* Takes idle caches and releases old pages, unless `should_stop` becomes true. Returns whether
  * there is more to do in the next tick. */

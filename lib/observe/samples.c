@@ -36,7 +36,7 @@ static unsigned ways_in_use(size_t set)
     return __atomic_load_n(&mtp_sample_ways[set], __ATOMIC_ACQUIRE);
 }
 
-static bool claim_way(size_t set, size_t way, const void *block)
+static bool empty_way(size_t set, size_t way, const void *block)
 {
     return block && __atomic_compare_exchange_n(&sample_table()->keys[set][way].block, &block, NULL,
                                                 false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
@@ -44,7 +44,7 @@ static bool claim_way(size_t set, size_t way, const void *block)
 
 static void remove_way(size_t set, size_t way, const void *block)
 {
-    if (claim_way(set, way, block))
+    if (empty_way(set, way, block))
         __atomic_fetch_and(&mtp_sample_ways[set], (unsigned char)~(1U << way), __ATOMIC_RELEASE);
 }
 
@@ -79,7 +79,7 @@ void mtp_samples_add(const void *block, const void *owner, const struct sample *
         way = random_bits % SAMPLE_WAYS;
         weight = __atomic_add_fetch(&table->samples[way][set].weight, weight, __ATOMIC_RELAXED);
         if (random_bits / SAMPLE_WAYS % max_size(weight, 1) >= sample->weight ||
-            !claim_way(set, way, PEEK(table->keys[set][way].block)))
+            !empty_way(set, way, PEEK(table->keys[set][way].block)))
             return;
     }
     copy_sample(&table->samples[way][set], sample);

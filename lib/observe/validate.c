@@ -5,7 +5,7 @@
 
 #include "../base/gate.h"
 #include "../cache/registry.h"
-#include "../pages/arena.h"
+#include "../pages/zone.h"
 #include "../pool/idle.h"
 
 static size_t bits_in(const uint64_t *bits, size_t count)
@@ -93,11 +93,11 @@ static void validate_region(const struct region *region)
     }
 }
 
-static void validate_arena(const struct arena *arena)
+static void validate_zone(const struct zone *zone)
 {
     size_t units[UNIT_KINDS] = {0}, frames = 0;
-    for (const struct region *region = arena->newest; region; region = region->older) {
-        ASSERT(region->arena == arena);
+    for (const struct region *region = zone->newest; region; region = region->older) {
+        ASSERT(region->zone == zone);
         validate_region(region);
         for (size_t kind = 0; kind < UNIT_KINDS; kind++) {
             validate_set(&region->sets[kind]);
@@ -105,10 +105,10 @@ static void validate_arena(const struct arena *arena)
         }
         frames += count_bits(region->mapped);
     }
-    ASSERT(memcmp(units, arena->units, sizeof units) == 0);
-    ASSERT((units[DIRTY] + units[READY]) * UNIT_BYTES == arena->stock.kept.bytes ||
-           ring_first(&arena->mappings));
-    ASSERT(frames * FRAME_BYTES == arena->mapped_bytes);
+    ASSERT(memcmp(units, zone->units, sizeof units) == 0);
+    ASSERT((units[DIRTY] + units[READY]) * UNIT_BYTES == zone->stock.kept.bytes ||
+           ring_first(&zone->mappings));
+    ASSERT(frames * FRAME_BYTES == zone->mapped_bytes);
 }
 
 static void validate_cache(const struct cache *cache)
@@ -134,7 +134,7 @@ void mtpool_check_heap(void)
     mtp_gate_enter_alone();
     for (size_t shard = 0; shard < mtp_shard_count(); shard++) {
         validate_shard(shard);
-        validate_arena(&mtp_arenas[shard]);
+        validate_zone(&mtp_zones[shard]);
     }
     RING_EACH (struct cache, cache, mtp_registry_caches())
         validate_cache(cache);

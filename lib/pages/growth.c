@@ -14,25 +14,25 @@ struct site {
 
 static struct site site_at(struct extent extent)
 {
-    mtp_arena_remove(extent, extent.region->vacant_kind);
+    mtp_zone_remove(extent, extent.region->vacant_kind);
     return (struct site){extent, (uintptr_t)extent_start(extent), extent_bytes(extent)};
 }
 
-static struct site claim_site(struct arena *arena, enum unit_kind vacant_kind, size_t bytes)
+static struct site book_site(struct zone *zone, enum unit_kind vacant_kind, size_t bytes)
 {
-    arena_lock(arena);
-    struct extent extent = mtp_arena_find(arena, vacant_kind, bytes / UNIT_BYTES, FRAME_UNITS);
+    zone_lock(zone);
+    struct extent extent = mtp_zone_find(zone, vacant_kind, bytes / UNIT_BYTES, FRAME_UNITS);
     struct site site =
         extent.region ? site_at(extent) : (struct site){extent, mtp_pagemap_book_region(), bytes};
-    arena_unlock(arena);
+    zone_unlock(zone);
     return site;
 }
 
 static void vacate(struct extent extent)
 {
     struct region *region = extent.region;
-    mtp_arena_remove(extent, region->vacant_kind);
-    mtp_arena_add(extent, region->vacant_kind);
+    mtp_zone_remove(extent, region->vacant_kind);
+    mtp_zone_add(extent, region->vacant_kind);
 }
 
 static void abandon_site(struct site site)
@@ -41,22 +41,22 @@ static void abandon_site(struct site site)
         mtp_pagemap_cancel_region(site.address);
         return;
     }
-    arena_lock(site.extent.region->arena);
+    zone_lock(site.extent.region->zone);
     vacate(site.extent);
-    arena_unlock(site.extent.region->arena);
+    zone_unlock(site.extent.region->zone);
 }
 
-/* A region belongs to the first arena that maps in it. Returns that arena, locked. */
-static struct arena *lock_owner(const char *start, struct arena *home, enum unit_kind vacant_kind)
+/* A region belongs to the first zone that maps in it. Returns that zone, locked. */
+static struct zone *lock_owner(const char *start, struct zone *home, enum unit_kind vacant_kind)
 {
     struct region *region = region_of(start);
-    struct arena *owner = NULL;
-    if (__atomic_compare_exchange_n(&region->claimed_by, &owner, home, false, __ATOMIC_RELAXED,
+    struct zone *owner = NULL;
+    if (__atomic_compare_exchange_n(&region->first_zone, &owner, home, false, __ATOMIC_RELAXED,
                                     __ATOMIC_RELAXED))
         owner = home;
-    arena_lock(owner);
-    if (!region->arena)
-        region->arena = owner;
+    zone_lock(owner);
+    if (!region->zone)
+        region->zone = owner;
     if (!region->start) {
         region->start = (char *)((uintptr_t)start & -REGION_BYTES);
         region->vacant_kind = vacant_kind;
@@ -66,8 +66,8 @@ static struct arena *lock_owner(const char *start, struct arena *home, enum unit
     return owner;
 }
 
-static struct arena *map_chunk(struct arena *home, struct site site, enum unit_kind kind,
-                               pager *page_in)
+static struct zone *map_chunk(struct zone *home, struct site site, enum unit_kind kind,
+                              pager *page_in)
 {
     /* If it lands elsewhere, this alignment keeps it within one region. */
     char *start = mtp_os_map(site.bytes, (size_t)1 << log2_up(site.bytes), site.address);
@@ -84,56 +84,55 @@ static struct arena *map_chunk(struct arena *home, struct site site, enum unit_k
     struct extent extent = extent_of(start, site.bytes);
     struct region *region = extent.region;
 
-    struct arena *arena =
+    struct zone *zone =
         lock_owner(start, home, kind == READY ? VACANT_FOR_DENSE : VACANT_FOR_SPARSE);
     if (!site.extent.region && (uintptr_t)start == site.address && PEEK(region->mapped) == 0)
         vacate((struct extent){region, 0, REGION_UNITS});
-    mtp_arena_remove(extent, region->vacant_kind);
+    mtp_zone_remove(extent, region->vacant_kind);
     ATOMIC_OR(region->mapped, extent_frames(extent));
     if (kind == DIRTY)
-        mtp_arena_add(extent, FREE);
-    mtp_arena_add(extent, kind);
+        mtp_zone_add(extent, FREE);
+    mtp_zone_add(extent, kind);
     if (kind != FREE) {
         ATOMIC_OR(region->huge, extent_frames(extent));
-        mtp_retain_note_new_pages(&arena->stock, site.bytes);
+        mtp_retain_note_new_pages(&zone->stock, site.bytes);
     }
-    POKE(arena->mapped_bytes, arena->mapped_bytes + site.bytes);
-    arena_unlock(arena);
-    TRACE("chunk bytes=%zu mapped=%zu", site.bytes, PEEK(arena->mapped_bytes));
-    return arena;
+    POKE(zone->mapped_bytes, zone->mapped_bytes + site.bytes);
+    zone_unlock(zone);
+    TRACE("chunk bytes=%zu mapped=%zu", site.bytes, PEEK(zone->mapped_bytes));
+    return zone;
 }
 
 /* Chunks that the system places seldom join, so the end of each goes unused. Those grow with the
- * arena, for as long as the system grants them. */
-struct arena *mtp_growth_map(struct arena *home, size_t bytes, enum unit_kind kind)
+ * zone, for as long as the system grants them. */
+struct zone *mtp_growth_map(struct zone *home, size_t bytes, enum unit_kind kind)
 {
-    struct site site = claim_site(home, VACANT_FOR_SPARSE, round_up(bytes, FRAME_BYTES));
+    struct site site = book_site(home, VACANT_FOR_SPARSE, round_up(bytes, FRAME_BYTES));
     size_t share = min_size(PEEK(home->mapped_bytes) / UNPLACED_SHARE, LONGEST_UNPLACED);
-    struct arena *arena = NULL;
+    struct zone *zone = NULL;
     if (site.address == 0 && kind == FREE && share >= 2 * site.bytes)
-        arena =
-            map_chunk(home, (struct site){.bytes = (size_t)1 << highest_bit(share)}, kind, NULL);
-    return arena ? arena : map_chunk(home, site, kind, NULL);
+        zone = map_chunk(home, (struct site){.bytes = (size_t)1 << highest_bit(share)}, kind, NULL);
+    return zone ? zone : map_chunk(home, site, kind, NULL);
 }
 
-struct arena *mtp_growth_map_ready(struct arena *home, pager *page_in)
+struct zone *mtp_growth_map_ready(struct zone *home, pager *page_in)
 {
-    return map_chunk(home, claim_site(home, VACANT_FOR_DENSE, FRAME_BYTES), READY, page_in);
+    return map_chunk(home, book_site(home, VACANT_FOR_DENSE, FRAME_BYTES), READY, page_in);
 }
 
 void mtp_growth_map_end_of(struct extent extent)
 {
-    struct arena *arena = extent.region->arena;
+    struct zone *zone = extent.region->zone;
     struct site site = {0};
-    arena_lock(arena);
+    zone_lock(zone);
     extent.first = extent_find(extent, FREE, false);
     extent.end = round_up(extent.end, FRAME_UNITS);
     if (extent.first < extent.end &&
         extent_find(extent, extent.region->vacant_kind, false) == extent.end)
         site = site_at(extent);
-    arena_unlock(arena);
+    zone_unlock(zone);
     if (site.bytes > 0)
-        map_chunk(arena, site, FREE, NULL);
+        map_chunk(zone, site, FREE, NULL);
 }
 
 bool mtp_growth_unmap(struct extent extent)
@@ -154,10 +153,10 @@ bool mtp_growth_unmap(struct extent extent)
         return false;
     }
 
-    arena_lock(region->arena);
+    zone_lock(region->zone);
     if (!(PEEK(region->mapped) & frames))
         vacate(extent);
-    POKE(region->arena->mapped_bytes, region->arena->mapped_bytes - extent_bytes(extent));
-    arena_unlock(region->arena);
+    POKE(region->zone->mapped_bytes, region->zone->mapped_bytes - extent_bytes(extent));
+    zone_unlock(region->zone);
     return true;
 }

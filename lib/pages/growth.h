@@ -1,22 +1,22 @@
-/* An arena's address space: frames are mapped as it grows, and unmapped when they are released.
+/* A zone's address space: frames are mapped as it grows, and unmapped when they are released.
  * Every call is made with no lock. */
 #ifndef MTP_GROWTH_H
 #define MTP_GROWTH_H
 
-#include "arena.h"
+#include "zone.h"
 
 typedef void pager(char *frame);
 
-/* Both return the arena that the frames joined, which is `home` unless the system chose their
+/* Both return the zone that the frames joined, which is `home` unless the system chose their
  * address; or NULL. The first maps frames for a run of this length: FREE ones, on small pages; or
  * DIRTY ones, on huge pages, which count as kept until they are taken. The second maps one frame,
  * has it paged in, and adds it as READY. */
-struct arena *mtp_growth_map(struct arena *home, size_t bytes, enum unit_kind kind);
-struct arena *mtp_growth_map_ready(struct arena *home, pager *page_in);
+struct zone *mtp_growth_map(struct zone *home, size_t bytes, enum unit_kind kind);
+struct zone *mtp_growth_map_ready(struct zone *home, pager *page_in);
 /* Maps the frames at the end of the extent, if they are vacant: for a run that grows in place. */
 void mtp_growth_map_end_of(struct extent extent);
 
-/* For whole frames that have been withdrawn from their arena. They become vacant, unless the system
+/* For whole frames that have been withdrawn from their zone. They become vacant, unless the system
  * refuses. */
 bool mtp_growth_unmap(struct extent extent);
 

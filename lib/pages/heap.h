@@ -6,7 +6,7 @@
 #include "retain.h"
 
 /* A longer run is a mapping of its own. */
-#define LONGEST_IN_ARENA (32 * MIB)
+#define LONGEST_IN_ZONE (32 * MIB)
 
 struct run_request {
     size_t bytes;     /* a multiple of the unit */
@@ -22,7 +22,7 @@ struct run *mtp_pages_take_new(const struct run_request *request);
 void mtp_pages_give(struct run *run);
 /* The run at its new length, or NULL if it would have to be copied. Only a mapping moves. */
 struct run *mtp_pages_resize(struct run *run, size_t bytes);
-/* Brings the total of kept pages up to date with an arena's stock, and returns that stock's bytes.
+/* Brings the total of kept pages up to date with a zone's stock, and returns that stock's bytes.
  */
 size_t mtp_pages_publish(size_t shard);
 

@@ -8,9 +8,9 @@
 
 /* A program with less than this in use stays on small pages, and so stays small. */
 #define LEAST_HEAP_BYTES (2 * MIB)
-/* An arena with more released units than this fills them in before it maps another frame. */
+/* A zone with more released units than this fills them in before it maps another frame. */
 #define MOST_HOLE_BYTES (2 * FRAME_BYTES)
-/* Paging in ahead stops at this much, or at this share of the arena. */
+/* Paging in ahead stops at this much, or at this share of the zone. */
 #define MOST_AHEAD_BYTES (FRAME_BYTES + FRAME_BYTES / 2)
 #define AHEAD_SHARE 16
 #define STEP_BYTES (256 * KIB)
@@ -35,10 +35,10 @@ static bool may_have_huge_pages(void)
            mtp_os_page_bytes() == 4 * KIB;
 }
 
-static bool suits_huge_pages(const struct arena *arena)
+static bool suits_huge_pages(const struct zone *zone)
 {
     return may_have_huge_pages() && total_of(&mtp_totals.in_use) >= LEAST_HEAP_BYTES &&
-           excess(arena_bytes(arena, FREE), arena_bytes(arena, DIRTY)) <= MOST_HOLE_BYTES &&
+           excess(zone_bytes(zone, FREE), zone_bytes(zone, DIRTY)) <= MOST_HOLE_BYTES &&
            mtp_retain_has_room_for_huge_pages() && mtp_retain_has_room(2 * FRAME_BYTES);
 }
 
@@ -69,14 +69,14 @@ static void page_in_huge(char *frame)
 
 /* One thread at a time, or a crowd that finds no READY unit would page in a frame each. The others
  * take small pages meanwhile. */
-struct arena *mtp_huge_grow(struct arena *home)
+struct zone *mtp_huge_grow(struct zone *home)
 {
     if (!suits_huge_pages(home) || are_huge_pages_slow() ||
         __atomic_exchange_n(&home->is_paging_in, true, __ATOMIC_RELAXED))
         return NULL;
-    struct arena *arena = mtp_growth_map_ready(home, page_in_huge);
+    struct zone *zone = mtp_growth_map_ready(home, page_in_huge);
     POKE(home->is_paging_in, false);
-    return arena;
+    return zone;
 }
 
 /* ---- Ahead of a growing heap ---- */
@@ -94,7 +94,7 @@ static void page_in_small(char *frame)
     mtp_os_advise_huge(frame, FRAME_BYTES, true);
 }
 
-/* The frame is in no arena yet, so nobody who closes the gate has to wait for it. */
+/* The frame is in no zone yet, so nobody who closes the gate has to wait for it. */
 static void page_in_ahead(char *frame)
 {
     mtp_gate_leave();
@@ -102,27 +102,27 @@ static void page_in_ahead(char *frame)
     mtp_gate_enter();
 }
 
-static bool is_short_of_ready_units(const struct arena *arena)
+static bool is_short_of_ready_units(const struct zone *zone)
 {
-    return arena_bytes(arena, DIRTY) < MOST_HOLE_BYTES &&
-           arena_bytes(arena, READY) + FRAME_BYTES / 2 <
-               min_size(PEEK(arena->mapped_bytes) / AHEAD_SHARE, MOST_AHEAD_BYTES);
+    return zone_bytes(zone, DIRTY) < MOST_HOLE_BYTES &&
+           zone_bytes(zone, READY) + FRAME_BYTES / 2 <
+               min_size(PEEK(zone->mapped_bytes) / AHEAD_SHARE, MOST_AHEAD_BYTES);
 }
 
-void mtp_huge_note_use(struct arena *arena)
+void mtp_huge_note_use(struct zone *zone)
 {
     if (!ticker_is_on())
         return;
-    POKE(arena->grew_at, mtp_os_milliseconds());
-    if (!PEEK(arena->is_growing) && is_short_of_ready_units(arena) && suits_huge_pages(arena)) {
-        POKE(arena->is_growing, true);
+    POKE(zone->grew_at, mtp_os_milliseconds());
+    if (!PEEK(zone->is_growing) && is_short_of_ready_units(zone) && suits_huge_pages(zone)) {
+        POKE(zone->is_growing, true);
         ticker_call();
     }
 }
 
-static bool is_growing_now(const struct arena *arena)
+static bool is_growing_now(const struct zone *zone)
 {
-    return mtp_os_milliseconds() < PEEK(arena->grew_at) + GROWING_MS;
+    return mtp_os_milliseconds() < PEEK(zone->grew_at) + GROWING_MS;
 }
 
 /* The work would then only hold up the thread that shares a CPU with it. */
@@ -130,7 +130,7 @@ static bool is_every_cpu_growing(void)
 {
     size_t growing = 0;
     for (size_t shard = 0; shard < mtp_shard_count(); shard++)
-        growing += is_growing_now(&mtp_arenas[shard]);
+        growing += is_growing_now(&mtp_zones[shard]);
     return growing >= mtp_cpu_count();
 }
 
@@ -140,13 +140,13 @@ bool mtp_huge_page_in_ahead(void)
     if (is_every_cpu_growing())
         return false;
     for (size_t left = mtp_shard_count(); left > 0; left--) {
-        struct arena *arena = &mtp_arenas[turn++ % mtp_shard_count()];
-        if (!PEEK(arena->is_growing))
+        struct zone *zone = &mtp_zones[turn++ % mtp_shard_count()];
+        if (!PEEK(zone->is_growing))
             continue;
-        bool has_grown = is_growing_now(arena) && is_short_of_ready_units(arena) &&
-                         suits_huge_pages(arena) &&
-                         mtp_growth_map_ready(arena, page_in_ahead) == arena;
-        POKE(arena->is_growing, has_grown && is_short_of_ready_units(arena));
+        bool has_grown = is_growing_now(zone) && is_short_of_ready_units(zone) &&
+                         suits_huge_pages(zone) &&
+                         mtp_growth_map_ready(zone, page_in_ahead) == zone;
+        POKE(zone->is_growing, has_grown && is_short_of_ready_units(zone));
         return true;
     }
     return false;
@@ -222,10 +222,10 @@ bool mtp_huge_make_hole(char *start, size_t bytes)
 
 void mtp_huge_split_again(size_t shard)
 {
-    struct arena *arena = &mtp_arenas[shard];
-    arena_lock(arena);
-    const struct region *region = arena->newest;
-    arena_unlock(arena);
+    struct zone *zone = &mtp_zones[shard];
+    zone_lock(zone);
+    const struct region *region = zone->newest;
+    zone_unlock(zone);
     for (; region; region = region->older)
         for (uint64_t frames = PEEK(region->holed); frames != 0; frames &= frames - 1)
             mtp_os_split_holed_pages(region->start + lowest_bit(frames) * FRAME_BYTES, FRAME_BYTES);

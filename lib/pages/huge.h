@@ -7,14 +7,14 @@
 #ifndef MTP_HUGE_H
 #define MTP_HUGE_H
 
-#include "arena.h"
+#include "zone.h"
 
-/* Adds a huge page of READY units, if that is wise now. Returns the arena that it joined, or NULL.
+/* Adds a huge page of READY units, if that is wise now. Returns the zone that it joined, or NULL.
  */
-struct arena *mtp_huge_grow(struct arena *home);
-/* For an arena whose dense spans are taking new pages: may ask the background thread for more. */
-void mtp_huge_note_use(struct arena *arena);
-/* For the background thread: pages in one frame for an arena that has asked. False if none has. */
+struct zone *mtp_huge_grow(struct zone *home);
+/* For a zone whose dense spans are taking new pages: may ask the background thread for more. */
+void mtp_huge_note_use(struct zone *zone);
+/* For the background thread: pages in one frame for a zone that has asked. False if none has. */
 bool mtp_huge_page_in_ahead(void);
 
 /* For the pages of large blocks as they are released: so many bytes were full. */

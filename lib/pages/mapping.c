@@ -12,7 +12,7 @@
 #define MARGIN_BYTES UNIT_BYTES
 #define MAPPINGS_TO_TRY 8
 
-/* The record of one that has been freed. Guarded by the lock of the arena that keeps it. */
+/* The record of one that has been freed. Guarded by the lock of the zone that keeps it. */
 struct kept_mapping {
     struct run run;
     struct link link;
@@ -144,37 +144,37 @@ struct run *mtp_mapping_resize(struct run *run, size_t bytes)
 
 /* ---- Kept ---- */
 
-/* With the arena locked. `place` is the one that it is to come before, or NULL. */
-static void keep_mapping(struct arena *arena, struct run *run, struct link *place, size_t lap)
+/* With the zone locked. `place` is the one that it is to come before, or NULL. */
+static void keep_mapping(struct zone *zone, struct run *run, struct link *place, size_t lap)
 {
     struct kept_mapping *kept = CONTAINER_OF(struct kept_mapping, run, run);
     run->is_kept = true;
     kept->link = (struct link){0};
     kept->lap = lap;
-    ring_insert(&arena->mappings, place, &kept->link);
-    stock_add(&arena->stock, run->bytes);
+    ring_insert(&zone->mappings, place, &kept->link);
+    stock_add(&zone->stock, run->bytes);
 }
 
-static struct run *stop_keeping(struct arena *arena, struct kept_mapping *kept)
+static struct run *stop_keeping(struct zone *zone, struct kept_mapping *kept)
 {
-    ring_remove(&arena->mappings, &kept->link);
-    stock_add(&arena->stock, -kept->run.bytes);
+    ring_remove(&zone->mappings, &kept->link);
+    stock_add(&zone->stock, -kept->run.bytes);
     return &kept->run;
 }
 
-void mtp_mapping_give(struct arena *arena, struct run *run)
+void mtp_mapping_give(struct zone *zone, struct run *run)
 {
     advise_mapping(run, false); /* the program may have given advice of its own */
-    arena_lock(arena);
-    keep_mapping(arena, run, NULL, current_lap());
-    arena_unlock(arena);
+    zone_lock(zone);
+    keep_mapping(zone, run, NULL, current_lap());
+    zone_unlock(zone);
 }
 
-void mtp_mapping_mend(struct arena *arena)
+void mtp_mapping_mend(struct zone *zone)
 {
-    ring_mend(&arena->mappings);
-    RING_EACH (struct link, link, &arena->mappings)
-        stock_add(&arena->stock, kept_at(link)->run.bytes);
+    ring_mend(&zone->mappings);
+    RING_EACH (struct link, link, &zone->mappings)
+        stock_add(&zone->stock, kept_at(link)->run.bytes);
 }
 
 static size_t distance(size_t a, size_t b)
@@ -183,11 +183,11 @@ static size_t distance(size_t a, size_t b)
 }
 
 /* The nearest in length of the last few, but none that would lose more than half. */
-static struct run *take_nearest(struct arena *arena, const struct run_request *request)
+static struct run *take_nearest(struct zone *zone, const struct run_request *request)
 {
     struct kept_mapping *best = NULL;
-    arena_lock(arena);
-    struct link *link = ring_last(&arena->mappings);
+    zone_lock(zone);
+    struct link *link = ring_last(&zone->mappings);
     for (size_t tries = 0; link && tries < MAPPINGS_TO_TRY; tries++) {
         const struct run *run = &kept_at(link)->run;
         bool keeps_alignment =
@@ -197,24 +197,24 @@ static struct run *take_nearest(struct arena *arena, const struct run_request *r
             (!best ||
              distance(run->bytes, request->bytes) < distance(best->run.bytes, request->bytes)))
             best = kept_at(link);
-        link = ring_before(&arena->mappings, link);
+        link = ring_before(&zone->mappings, link);
     }
-    struct run *run = best ? stop_keeping(arena, best) : NULL;
+    struct run *run = best ? stop_keeping(zone, best) : NULL;
     if (run && run->bytes < request->bytes)
-        mtp_retain_note_new_pages(&arena->stock, request->bytes - run->bytes);
-    arena_unlock(arena);
+        mtp_retain_note_new_pages(&zone->stock, request->bytes - run->bytes);
+    zone_unlock(zone);
     return run;
 }
 
-struct run *mtp_mapping_reuse(struct arena *arena, const struct run_request *request)
+struct run *mtp_mapping_reuse(struct zone *zone, const struct run_request *request)
 {
-    struct run *kept = take_nearest(arena, request);
+    struct run *kept = take_nearest(zone, request);
     if (!kept)
         return NULL;
     size_t used = min_size(kept->bytes, request->bytes);
     struct run *run = mtp_mapping_resize(kept, request->bytes);
     if (!run) {
-        mtp_mapping_give(arena, kept);
+        mtp_mapping_give(zone, kept);
         return NULL;
     }
     run->is_kept = false;
@@ -227,13 +227,13 @@ struct run *mtp_mapping_reuse(struct arena *arena, const struct run_request *req
 
 size_t mtp_mapping_release(size_t shard, size_t hand, size_t bytes)
 {
-    struct arena *arena = &mtp_arenas[shard];
-    if (PEEK(arena->stock.kept.bytes) == 0)
+    struct zone *zone = &mtp_zones[shard];
+    if (PEEK(zone->stock.kept.bytes) == 0)
         return 0;
-    arena_lock(arena);
-    struct kept_mapping *kept = kept_at(ring_first(&arena->mappings));
-    struct run *run = kept && !is_young(kept->lap, hand) ? stop_keeping(arena, kept) : NULL;
-    arena_unlock(arena);
+    zone_lock(zone);
+    struct kept_mapping *kept = kept_at(ring_first(&zone->mappings));
+    struct run *run = kept && !is_young(kept->lap, hand) ? stop_keeping(zone, kept) : NULL;
+    zone_unlock(zone);
     if (!run)
         return 0;
 
@@ -248,11 +248,11 @@ size_t mtp_mapping_release(size_t shard, size_t hand, size_t bytes)
         unmap_run(run);
     }
 
-    arena_lock(arena);
+    zone_lock(zone);
     if (left > 0)
-        keep_mapping(arena, run, ring_first(&arena->mappings), kept->lap);
-    mtp_retain_note_release(&arena->stock, bytes);
-    arena_unlock(arena);
+        keep_mapping(zone, run, ring_first(&zone->mappings), kept->lap);
+    mtp_retain_note_release(&zone->stock, bytes);
+    zone_unlock(zone);
     TRACE("release bytes=%zu committed=%zu", bytes, PEEK(mtp_totals.committed));
     return bytes;
 }

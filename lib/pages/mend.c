@@ -5,11 +5,11 @@
 
 static void (*run_visitor)(struct run *run);
 
-static void reset_arena(struct arena *arena)
+static void reset_zone(struct zone *zone)
 {
-    struct ring mappings = arena->mappings;
-    *arena = (struct arena){.mappings = mappings};
-    mtp_mapping_mend(arena);
+    struct ring mappings = zone->mappings;
+    *zone = (struct zone){.mappings = mappings};
+    mtp_mapping_mend(zone);
 }
 
 /* A lost thread may have been adding the unit to a run, or taking the run apart. */
@@ -22,26 +22,26 @@ static bool is_in_a_run(struct extent unit)
 
 static void refile_region(struct region *region, char *start)
 {
-    struct arena *arena = region->arena;
+    struct zone *zone = region->zone;
     region->link = (struct link){0};
     region->kept_units = 0;
     memset(region->sets, 0, sizeof region->sets);
     if (region->vacant_kind != VACANT_FOR_DENSE)
         region->vacant_kind = VACANT_FOR_SPARSE;
     region->start = start;
-    region->older = arena->newest;
-    arena->newest = region;
+    region->older = zone->newest;
+    zone->newest = region;
     region->huge = region->mapped;
-    arena->mapped_bytes += count_bits(region->mapped) * FRAME_BYTES;
+    zone->mapped_bytes += count_bits(region->mapped) * FRAME_BYTES;
 
     for (size_t unit = 0; unit < REGION_UNITS; unit++) {
         struct extent extent = {region, unit, unit + 1};
         if (!(region->mapped & extent_frames(extent))) {
-            mtp_arena_add(extent, region->vacant_kind);
+            mtp_zone_add(extent, region->vacant_kind);
         } else if (!is_in_a_run(extent)) {
             region->runs[unit] = NULL;
-            mtp_arena_add(extent, FREE);
-            mtp_arena_add(extent, DIRTY);
+            mtp_zone_add(extent, FREE);
+            mtp_zone_add(extent, DIRTY);
             retain_add_committed(UNIT_BYTES);
         }
     }
@@ -49,7 +49,7 @@ static void refile_region(struct region *region, char *start)
 
 static void mend_region(struct region *region, char *start)
 {
-    if (region->arena)
+    if (region->zone)
         refile_region(region, start);
     for (size_t unit = 0; unit < REGION_UNITS; unit++) {
         struct run *run = region->runs[unit];
@@ -64,7 +64,7 @@ void mtp_pages_mend(void (*visit)(struct run *run))
 {
     mtp_totals.committed = 0;
     for (size_t shard = 0; shard < mtp_shard_count(); shard++)
-        reset_arena(&mtp_arenas[shard]);
+        reset_zone(&mtp_zones[shard]);
     run_visitor = visit;
     mtp_pagemap_each_region(mend_region);
 }

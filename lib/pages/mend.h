@@ -1,4 +1,4 @@
-/* Rebuilding the arenas from the page map, with no other thread in the library. */
+/* Rebuilding the zones from the page map, with no other thread in the library. */
 #ifndef MTP_PAGES_MEND_H
 #define MTP_PAGES_MEND_H
 

@@ -24,7 +24,7 @@ struct run {
     char *start;
     size_t bytes;
     uint16_t colour; /* where its first block starts */
-    bool is_mapping; /* of its own, and no part of an arena; it starts at a page, and not at a unit
+    bool is_mapping; /* of its own, and no part of a zone; it starts at a page, and not at a unit
                       */
     bool is_kept;    /* a large block that has been freed, and is not yet taken apart */
     bool is_span;    /* cut into blocks by the pool; otherwise it is one large block */
@@ -54,21 +54,21 @@ enum unit_kind {
 
 /* A region's units of one kind. */
 struct unit_set {
-    struct link link; /* in its arena, while longest > 0 */
+    struct link link; /* in its zone, while longest > 0 */
     size_t longest;   /* no stretch of its units is longer */
     uint64_t bits[REGION_WORDS];
 };
 
-/* Guarded by the lock of its arena, but for the atomic fields.
+/* Guarded by the lock of its zone, but for the atomic fields.
  *
  *   DIRTY is a subset of FREE, and the other sets share no unit
  *   a frame that is advised to be a huge page has no unit that is FREE and not DIRTY */
 struct region {
-    struct link link; /* in its arena's `keeping` ring, while kept_units > 0 */
+    struct link link; /* in its zone's `keeping` ring, while kept_units > 0 */
     char *start;
-    struct arena *claimed_by;   /* atomic, and set once */
-    struct arena *arena;        /* the same, under its lock; NULL while it has only mappings */
-    struct region *older;       /* of the same arena */
+    struct zone *first_zone;    /* atomic, and set once */
+    struct zone *zone;          /* the same, under its lock; NULL while it has only mappings */
+    struct region *older;       /* of the same zone */
     enum unit_kind vacant_kind; /* what its unmapped units become */
     size_t kept_units;          /* DIRTY or READY */
     struct unit_set sets[UNIT_KINDS];
@@ -125,7 +125,7 @@ static inline struct run *run_of(const void *address)
     return region ? PEEK(region->runs[unit_of(address)]) : NULL;
 }
 
-/* Whether the address is in a run, or in an arena's free units. */
+/* Whether the address is in a run, or in a zone's free units. */
 bool mtp_pagemap_owns(const void *address);
 /* For a block that is in no run. Aborts if it lies in free units, or in memory that was ours and is
  * now unmapped, since it has then been freed before. */
@@ -156,7 +156,7 @@ void mtp_pagemap_note_unmapping(const char *start, size_t bytes);
 void mtp_pagemap_each_region(void (*visit)(struct region *region, char *start));
 void mtp_pagemap_unmap_all(void);
 
-/* The address of a region of the window that no arena has yet, or 0. One that goes unused is
+/* The address of a region of the window that no zone has yet, or 0. One that goes unused is
  * cancelled, or a series of refusals would use the window up. */
 uintptr_t mtp_pagemap_book_region(void);
 void mtp_pagemap_cancel_region(uintptr_t start);

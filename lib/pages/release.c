@@ -62,33 +62,33 @@ static struct extent choose_units(struct region *region, size_t hand, size_t byt
 }
 
 /* It goes to the back, so that the hand passes each region only once. */
-static void pass_region(struct arena *arena, struct region *region, size_t hand)
+static void pass_region(struct zone *zone, struct region *region, size_t hand)
 {
     region->passed_at = hand;
     if (is_linked(&region->link))
-        ring_move(&arena->keeping, &arena->keeping, &region->link);
+        ring_move(&zone->keeping, &zone->keeping, &region->link);
 }
 
-static struct extent choose_extent(struct arena *arena, chooser *choose, size_t hand, size_t bytes)
+static struct extent choose_extent(struct zone *zone, chooser *choose, size_t hand, size_t bytes)
 {
     for (struct region *region;
-         (region = ring_first(&arena->keeping)) && region->passed_at != hand;) {
+         (region = ring_first(&zone->keeping)) && region->passed_at != hand;) {
         struct extent extent = choose(region, hand, bytes);
         if (extent.region)
             return extent;
-        pass_region(arena, region, hand);
+        pass_region(zone, region, hand);
     }
     return (struct extent){0};
 }
 
-static size_t release_extent(struct arena *arena, chooser *choose, size_t hand, size_t bytes)
+static size_t release_extent(struct zone *zone, chooser *choose, size_t hand, size_t bytes)
 {
-    if (PEEK(arena->stock.kept.bytes) == 0)
+    if (PEEK(zone->stock.kept.bytes) == 0)
         return 0;
-    arena_lock(arena);
-    struct extent extent = choose_extent(arena, choose, hand, bytes);
-    size_t kept = extent.region ? mtp_arena_withdraw(extent) : 0;
-    arena_unlock(arena);
+    zone_lock(zone);
+    struct extent extent = choose_extent(zone, choose, hand, bytes);
+    size_t kept = extent.region ? mtp_zone_withdraw(extent) : 0;
+    zone_unlock(zone);
     if (!extent.region)
         return 0;
 
@@ -97,28 +97,28 @@ static size_t release_extent(struct arena *arena, chooser *choose, size_t hand, 
     bool is_unmapped = choose == choose_frames && mtp_growth_unmap(extent);
     bool is_gone = is_unmapped || mtp_huge_make_hole(extent_start(extent), extent_bytes(extent));
 
-    arena_lock(arena);
+    zone_lock(zone);
     if (!is_unmapped)
-        mtp_arena_add(extent, FREE);
+        mtp_zone_add(extent, FREE);
     if (!is_unmapped && kept == 0) /* or the same frames would be chosen for ever */
-        pass_region(arena, extent.region, hand);
+        pass_region(zone, extent.region, hand);
     if (is_gone) {
-        mtp_retain_note_release(&arena->stock, kept);
+        mtp_retain_note_release(&zone->stock, kept);
     } else {
-        mtp_arena_add(extent, DIRTY);
+        mtp_zone_add(extent, DIRTY);
         retain_add_committed(extent_bytes(extent) - kept);
     }
-    arena_unlock(arena);
+    zone_unlock(zone);
     TRACE("release bytes=%zu committed=%zu", is_gone ? kept : 0, PEEK(mtp_totals.committed));
     return max_size(kept, 1);
 }
 
 size_t mtp_release_frames(size_t shard, size_t hand, size_t bytes)
 {
-    return release_extent(&mtp_arenas[shard], choose_frames, hand, bytes);
+    return release_extent(&mtp_zones[shard], choose_frames, hand, bytes);
 }
 
 size_t mtp_release_units(size_t shard, size_t hand, size_t bytes)
 {
-    return release_extent(&mtp_arenas[shard], choose_units, hand, bytes);
+    return release_extent(&mtp_zones[shard], choose_units, hand, bytes);
 }

@@ -1,4 +1,4 @@
-/* Giving an arena's kept units back to the system. Each call is made with no lock, releases one
+/* Giving a zone's kept units back to the system. Each call is made with no lock, releases one
  * stretch of units that are old when the hand is at `hand`, and returns their bytes; or 0 if it
  * found none. */
 #ifndef MTP_RELEASE_H

@@ -101,7 +101,7 @@ size_t mtp_retain_over_allowance(void)
     return max_size(kept_over(max_size(allowance(), by_age)), over_limit);
 }
 
-/* What each arena has paged in ahead is about to be used, and stays. */
+/* What each zone has paged in ahead is about to be used, and stays. */
 size_t mtp_retain_over_peak(void)
 {
     size_t rise = excess(PEEK(mtp_totals.committed), PEEK(mtp_totals.peak_committed));

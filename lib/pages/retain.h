@@ -47,7 +47,7 @@ static inline void gauge_add(struct gauge *gauge, size_t *total, size_t bytes)
         mtp_retain_publish(gauge, total);
 }
 
-/* The kept pages of one arena, or of one shard's spans. Guarded by the lock of that. */
+/* The kept pages of one zone, or of one shard's spans. Guarded by the lock of that. */
 struct stock {
     struct gauge kept;
     size_t lately_released; /* with no long pause since, and not yet wanted again */

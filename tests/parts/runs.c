@@ -78,7 +78,7 @@ static void release_some(size_t bytes)
 static size_t random_bytes(void)
 {
     if (one_in(&seed, 200))
-        return LONGEST_IN_ARENA + random_below(&seed, 3) * UNIT_BYTES;
+        return LONGEST_IN_ZONE + random_below(&seed, 3) * UNIT_BYTES;
     return random_between(&seed, 1, one_in(&seed, 8) ? 2 * FRAME_UNITS : 6) * UNIT_BYTES;
 }
 
@@ -212,8 +212,8 @@ CASE(runs, one_grows_in_place_as_far_as_its_neighbour)
 CASE(runs, are_mappings_if_too_long_or_too_aligned)
 {
     start();
-    CHECK(!take_units(LONGEST_IN_ARENA / UNIT_BYTES)->is_mapping);
-    CHECK(take_units(LONGEST_IN_ARENA / UNIT_BYTES + 1)->is_mapping);
+    CHECK(!take_units(LONGEST_IN_ZONE / UNIT_BYTES)->is_mapping);
+    CHECK(take_units(LONGEST_IN_ZONE / UNIT_BYTES + 1)->is_mapping);
     CHECK(!take((struct run_request){.bytes = UNIT_BYTES, .alignment = FRAME_BYTES})->is_mapping);
     CHECK(take((struct run_request){.bytes = UNIT_BYTES, .alignment = 4 * MIB})->is_mapping);
 }

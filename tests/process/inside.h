@@ -2,6 +2,7 @@
 #ifndef TESTS_INSIDE_H
 #define TESTS_INSIDE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 size_t shard_of(const void *block);

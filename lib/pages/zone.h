@@ -1,12 +1,12 @@
-/* An arena: one shard's part of the page heap. It owns whole regions, and a run goes back to the
- * arena that it came from, so it is usually reused on the CPU that still has it in cache.
+/* A zone: one shard's part of the page heap. It owns whole regions, and a run goes back to the
+ * zone that it came from, so it is usually reused on the CPU that still has it in cache.
  *
  * For each kind of unit, regions are filed by the longest stretch that they may have. So a search
  * reads the bitmaps of a few regions, however large the heap is.
  *
- * Only the files of this folder change an arena. */
-#ifndef MTP_ARENA_H
-#define MTP_ARENA_H
+ * Only the files of this folder change a zone. */
+#ifndef MTP_ZONE_H
+#define MTP_ZONE_H
 
 #include "../base/lock.h"
 #include "pagemap.h"
@@ -16,7 +16,7 @@
 _Static_assert(REGION_UNITS >> (LENGTH_ORDERS - 1) == 1, "an order for each length");
 
 /* Guarded by its lock. Others peek at the counts. */
-struct arena {
+struct zone {
     _Alignas(2 * CACHE_LINE) struct lock lock;
     struct stock stock;       /* its DIRTY and READY units, and its mappings */
     size_t units[UNIT_KINDS]; /* how many there are of each kind */
@@ -30,22 +30,22 @@ struct arena {
     struct ring sets[UNIT_KINDS][LENGTH_ORDERS]; /* by the highest bit of `longest` */
 };
 
-EXTERN struct arena mtp_arenas[];
+EXTERN struct zone mtp_zones[];
 
 /* Returns whether it had to wait. */
-static inline bool arena_lock(struct arena *arena)
+static inline bool zone_lock(struct zone *zone)
 {
-    return mtp_lock(&arena->lock, RANK_ARENA);
+    return mtp_lock(&zone->lock, RANK_ZONE);
 }
 
-static inline void arena_unlock(struct arena *arena)
+static inline void zone_unlock(struct zone *zone)
 {
-    mtp_unlock(&arena->lock, RANK_ARENA);
+    mtp_unlock(&zone->lock, RANK_ZONE);
 }
 
-static inline size_t arena_bytes(const struct arena *arena, enum unit_kind kind)
+static inline size_t zone_bytes(const struct zone *zone, enum unit_kind kind)
 {
-    return PEEK(arena->units[kind]) * UNIT_BYTES;
+    return PEEK(zone->units[kind]) * UNIT_BYTES;
 }
 
 /* The units of a region from `first` up to, but not including, `end`. */
@@ -86,7 +86,7 @@ static inline uint64_t extent_frames(struct extent extent)
     return bit_range(extent.first / FRAME_UNITS, (extent.end - 1) / FRAME_UNITS + 1);
 }
 
-/* ---- Under the arena's lock ---- */
+/* ---- Under the zone's lock ---- */
 
 /* The first unit that is, or is not, of this kind; or the end. */
 static inline size_t extent_find(struct extent extent, enum unit_kind kind, bool is_of_kind)
@@ -96,14 +96,14 @@ static inline size_t extent_find(struct extent extent, enum unit_kind kind, bool
 
 /* A stretch of `count` units of one kind, at a multiple of `alignment`; or an extent with no
  * region. A single unit is the lowest of its region, and a longer stretch the best fit there. */
-struct extent mtp_arena_find(struct arena *arena, enum unit_kind kind, size_t count,
+struct extent mtp_zone_find(struct zone *zone, enum unit_kind kind, size_t count,
                              size_t alignment);
 /* None of the units may be of that kind yet. */
-void mtp_arena_add(struct extent extent, enum unit_kind kind);
+void mtp_zone_add(struct extent extent, enum unit_kind kind);
 /* Both return how many bytes were of that kind. */
-size_t mtp_arena_bytes_in(struct extent extent, enum unit_kind kind);
-size_t mtp_arena_remove(struct extent extent, enum unit_kind kind);
+size_t mtp_zone_bytes_in(struct extent extent, enum unit_kind kind);
+size_t mtp_zone_remove(struct extent extent, enum unit_kind kind);
 /* Removes mapped units from every set, and returns how many of their bytes were in the stock. */
-size_t mtp_arena_withdraw(struct extent extent);
+size_t mtp_zone_withdraw(struct extent extent);
 
 #endif

@@ -1,9 +1,9 @@
-#include "arena.h"
+#include "zone.h"
 
 /* Of those whose longest stretch is of one order. */
 #define REGIONS_TO_TRY 4
 
-struct arena mtp_arenas[MAX_SHARDS];
+struct zone mtp_zones[MAX_SHARDS];
 
 static struct region *region_with(struct unit_set *set, enum unit_kind kind)
 {
@@ -13,7 +13,7 @@ static struct region *region_with(struct unit_set *set, enum unit_kind kind)
 static void set_longest(struct region *region, enum unit_kind kind, size_t longest)
 {
     struct unit_set *set = &region->sets[kind];
-    struct ring *rings = region->arena->sets[kind];
+    struct ring *rings = region->zone->sets[kind];
     if (set->longest > 0)
         ring_remove(&rings[highest_bit(set->longest)], &set->link);
     if (longest > 0)
@@ -46,12 +46,12 @@ static struct extent find_in_region(struct region *region, enum unit_kind kind, 
     return best;
 }
 
-struct extent mtp_arena_find(struct arena *arena, enum unit_kind kind, size_t count,
+struct extent mtp_zone_find(struct zone *zone, enum unit_kind kind, size_t count,
                              size_t alignment)
 {
     struct extent extent = {0};
     for (size_t order = highest_bit(count); order < LENGTH_ORDERS; order++) {
-        struct ring *ring = &arena->sets[kind][order];
+        struct ring *ring = &zone->sets[kind][order];
         struct unit_set *set;
         for (size_t tries = 0; tries < REGIONS_TO_TRY && (set = ring_first(ring));) {
             if (set->longest >= count)
@@ -70,15 +70,15 @@ struct extent mtp_arena_find(struct arena *arena, enum unit_kind kind, size_t co
 /* `units` may be a negative number. */
 static void count_units(struct region *region, enum unit_kind kind, size_t units)
 {
-    struct arena *arena = region->arena;
-    POKE(arena->units[kind], arena->units[kind] + units);
+    struct zone *zone = region->zone;
+    POKE(zone->units[kind], zone->units[kind] + units);
     if ((kind != DIRTY && kind != READY) || units == 0)
         return;
     if (region->kept_units == 0)
-        ring_prepend(&arena->keeping, &region->link);
+        ring_prepend(&zone->keeping, &region->link);
     if ((region->kept_units += units) == 0)
-        ring_remove(&arena->keeping, &region->link);
-    stock_add(&arena->stock, units * UNIT_BYTES);
+        ring_remove(&zone->keeping, &region->link);
+    stock_add(&zone->stock, units * UNIT_BYTES);
 }
 
 static void mark_young(struct extent extent)
@@ -91,7 +91,7 @@ static void mark_young(struct extent extent)
     bits_fill(region->young, extent.first, extent.end, true);
 }
 
-void mtp_arena_add(struct extent extent, enum unit_kind kind)
+void mtp_zone_add(struct extent extent, enum unit_kind kind)
 {
     struct unit_set *set = &extent.region->sets[kind];
     ASSERT(extent_find(extent, kind, true) == extent.end);
@@ -105,7 +105,7 @@ void mtp_arena_add(struct extent extent, enum unit_kind kind)
         mark_young(extent);
 }
 
-size_t mtp_arena_bytes_in(struct extent extent, enum unit_kind kind)
+size_t mtp_zone_bytes_in(struct extent extent, enum unit_kind kind)
 {
     size_t units = 0;
     for (size_t at = extent.first; at < extent.end; at = next_word(at))
@@ -114,16 +114,16 @@ size_t mtp_arena_bytes_in(struct extent extent, enum unit_kind kind)
     return units * UNIT_BYTES;
 }
 
-size_t mtp_arena_remove(struct extent extent, enum unit_kind kind)
+size_t mtp_zone_remove(struct extent extent, enum unit_kind kind)
 {
     size_t units = bits_fill(extent.region->sets[kind].bits, extent.first, extent.end, false);
     count_units(extent.region, kind, -units);
     return units * UNIT_BYTES;
 }
 
-size_t mtp_arena_withdraw(struct extent extent)
+size_t mtp_zone_withdraw(struct extent extent)
 {
-    if (mtp_arena_remove(extent, FREE) == extent_bytes(extent))
-        return mtp_arena_remove(extent, DIRTY);
-    return mtp_arena_remove(extent, DIRTY) + mtp_arena_remove(extent, READY);
+    if (mtp_zone_remove(extent, FREE) == extent_bytes(extent))
+        return mtp_zone_remove(extent, DIRTY);
+    return mtp_zone_remove(extent, DIRTY) + mtp_zone_remove(extent, READY);
 }
