@@ -16,17 +16,17 @@ EXTRA_libmtpool_la_SOURCES = \
 	lib/pages/mapping.h lib/pages/mend.c lib/pages/mend.h lib/pages/pagemap.c \
 	lib/pages/pagemap.h lib/pages/release.c lib/pages/release.h lib/pages/retain.c \
 	lib/pages/retain.h lib/pages/zone.c lib/pages/zone.h \
-	lib/pool/bin.c lib/pool/bin.h lib/pool/bucket.c lib/pool/colour.h lib/pool/first_level.c \
-	lib/pool/first_level.h lib/pool/idle.c lib/pool/idle.h lib/pool/large.c lib/pool/large.h \
-	lib/pool/limit.c lib/pool/limit.h lib/pool/mark.h lib/pool/mend.c lib/pool/mend.h \
-	lib/pool/pool.c lib/pool/pool.h lib/pool/request.h lib/pool/shard.h lib/pool/span.c \
-	lib/pool/span.h lib/pool/surplus.c lib/pool/surplus.h lib/pool/sweep.c lib/pool/sweep.h \
-	lib/pool/vector.c lib/pool/vector.h \
-	lib/cache/batch.c lib/cache/batch.h lib/cache/block.c lib/cache/block.h \
-	lib/cache/budget.c lib/cache/budget.h lib/cache/cache.c lib/cache/cache.h \
-	lib/cache/lease.c lib/cache/lease.h lib/cache/list.c lib/cache/list.h \
-	lib/cache/reclaim.c lib/cache/reclaim.h lib/cache/registry.c lib/cache/registry.h \
-	lib/cache/runs.c lib/cache/runs.h lib/cache/shelf.h \
+	lib/pool/bin.c lib/pool/bin.h lib/pool/bucket.c lib/pool/client.h lib/pool/colour.h \
+	lib/pool/first_level.c lib/pool/first_level.h lib/pool/idle.c lib/pool/idle.h \
+	lib/pool/large.c lib/pool/large.h lib/pool/limit.c lib/pool/limit.h lib/pool/mark.h \
+	lib/pool/mend.c lib/pool/mend.h lib/pool/pool.c lib/pool/pool.h lib/pool/request.h \
+	lib/pool/shard.h lib/pool/span.c lib/pool/span.h lib/pool/surplus.c lib/pool/surplus.h \
+	lib/pool/sweep.c lib/pool/sweep.h lib/pool/vector.c lib/pool/vector.h \
+	lib/cache/alive.c lib/cache/alive.h lib/cache/batch.c lib/cache/batch.h \
+	lib/cache/block.c lib/cache/block.h lib/cache/budget.c lib/cache/budget.h \
+	lib/cache/cache.c lib/cache/cache.h lib/cache/lease.c lib/cache/lease.h lib/cache/list.c \
+	lib/cache/list.h lib/cache/reclaim.c lib/cache/reclaim.h lib/cache/registry.c \
+	lib/cache/registry.h lib/cache/runs.c lib/cache/runs.h lib/cache/shelf.h \
 	lib/objpool/bound.h lib/objpool/lanes.h lib/objpool/roll.c lib/objpool/roll.h \
 	lib/objpool/store.h lib/objpool/store_lanes.c lib/objpool/store_malloc.c \
 	lib/objpool/store_spans.c \

@@ -74,6 +74,7 @@
 #include "pool/sweep.c"
 #include "pool/vector.c"
 
+#include "cache/alive.c"
 #include "cache/batch.c"
 #include "cache/block.c"
 #include "cache/budget.c"

@@ -10,9 +10,9 @@
 COLD static void *take_guarded(struct cache *cache, size_t place, const struct request *request)
 {
     if (place == FIRST_LEVEL)
-        return mtp_debug_malloc(ledger_of(cache), request);
-    return place == OWN_RUN ? mtp_debug_take_run(request)
-                            : mtp_debug_take(&mtp_buckets[place], request);
+        return mtp_debug_malloc(client_of(cache), request);
+    return place == OWN_RUN ? mtp_debug_take_run(cache, request)
+                            : mtp_debug_take(cache, &mtp_buckets[place], request);
 }
 
 /* The pop here is for what inline code cannot see: twins, and every list while profiling. */
@@ -24,7 +24,7 @@ NOINLINE void *mtp_try_request(const struct request *request)
     if (is_debugging())
         return take_guarded(cache, place, request);
     if (place == FIRST_LEVEL)
-        return mtp_first_level_alloc(ledger_of(cache), request);
+        return mtp_first_level_alloc(client_of(cache), request);
     if (place == OWN_RUN)
         return mtp_run_take(cache, request);
     if (likely(cache) &&
@@ -87,7 +87,7 @@ NOINLINE static void *allocate_slowly(size_t size, size_t alignment, bool zeroed
 /* malloc aligns a block of such a size for any type. */
 NOINLINE static void *allocate_from_malloc(size_t size, size_t alignment, const void *caller)
 {
-    void *block = first_level_alloc_unlimited(&mtp_my_cache->ledger, size);
+    void *block = first_level_alloc_unlimited(&mtp_my_cache->client, size);
     return likely(block) ? block : allocate_slowly(size, alignment, false, WITH_HANDLER, caller);
 }
 

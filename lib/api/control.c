@@ -15,7 +15,7 @@ static void empty_every_list(void)
 {
     mtp_gate_enter();
     mtp_lanes_empty_all();
-    mtp_reclaim_all();
+    mtp_reclaim_all(mtp_my_cache);
     mtp_gate_leave();
 }
 
@@ -95,7 +95,7 @@ int mtpool_set_batch(size_t size, size_t count)
 
 void mtpool_thread_flush(void)
 {
-    mtp_cache_empty_mine();
+    mtp_cache_empty(mtp_my_cache);
 }
 
 size_t mtpool_trim(void)
@@ -103,12 +103,12 @@ size_t mtpool_trim(void)
     if (!mtp_process_has_started())
         return 0;
     /* Flushes release pages by themselves, and those count too. */
-    size_t before = mtp_retain_released_by_me();
+    size_t before = PEEK(mtp_totals.released);
     empty_every_list();
     mtp_gate_enter();
     mtp_surplus_release_all();
     mtp_gate_leave();
-    return mtp_retain_released_by_me() - before;
+    return PEEK(mtp_totals.released) - before;
 }
 
 /* ---- Looking inside ---- */

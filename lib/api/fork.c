@@ -5,6 +5,7 @@
 #include "fork.h"
 
 #include "../base/gate.h"
+#include "../cache/alive.h"
 #include "../cache/registry.h"
 #include "../objpool/lanes.h"
 #include "../objpool/roll.h"
@@ -42,13 +43,13 @@ static void before_fork(void)
     mtp_stack_before_fork(ticker_is_on());
     mtp_gate_before_fork(forget_other_threads);
     if (forks++ == 0)
-        mtp_registry_before_fork();
+        mtp_alive_before_fork(mtp_my_cache);
 }
 
 static void after_fork_in_parent(void)
 {
     if (--forks == 0)
-        mtp_registry_after_fork();
+        mtp_alive_after_fork(mtp_my_cache);
     mtp_gate_after_fork_in_parent();
 }
 
@@ -56,7 +57,7 @@ static void after_fork_in_child(void)
 {
     mtp_gate_after_fork_in_child();
     if (--forks == 0)
-        mtp_registry_after_fork();
+        mtp_alive_after_fork(mtp_my_cache);
     mtp_thread_exit_watch_founder();
 }
 

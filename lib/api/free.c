@@ -14,7 +14,7 @@ static void free_run(struct cache *cache, struct run *run, void *block, const st
 {
     check_size(OWN_RUN, large_usable_bytes(checked_run_size(run, block)), asked, block);
     if (is_debugging())
-        mtp_debug_give_run(run);
+        mtp_debug_give_run(cache, run);
     else
         mtp_run_give(cache, run);
 }
@@ -25,7 +25,7 @@ static void free_in_span(struct cache *cache, const struct span *span, void *blo
     struct bucket *bucket = checked_bucket(span, block);
     check_size(bucket->number, bucket->size, asked, block);
     if (is_debugging())
-        mtp_debug_give(bucket, block);
+        mtp_debug_give(cache, bucket, block);
     else if (!cache ||
              !mtpool_inline_push(&cache->front, mtpool_inline_list(&cache->front, bucket->number),
                                  block, false))
@@ -37,11 +37,11 @@ static void free_on_first_level(struct cache *cache, void *block, const struct r
     if (unlikely(!routes_to_first_level())) {
         mtp_first_level_put(block);
     } else if (!is_debugging()) {
-        mtp_first_level_free(ledger_of(cache), block);
+        mtp_first_level_free(client_of(cache), block);
     } else {
         if (asked && asked->size != mtp_debug_malloc_size(block))
             mtp_abort_misuse(WRONG_SIZE, block);
-        mtp_debug_free(ledger_of(cache), block);
+        mtp_debug_free(client_of(cache), block);
     }
 }
 
@@ -76,7 +76,7 @@ ALWAYS_INLINE bool is_plainly_mallocs(const void *block)
 
 NOINLINE static void give_to_malloc(void *block)
 {
-    first_level_free_unlimited(&mtp_my_cache->ledger, block);
+    first_level_free_unlimited(&mtp_my_cache->client, block);
 }
 
 NOINLINE void mtpool_free_slow(void *block)

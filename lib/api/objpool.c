@@ -54,7 +54,7 @@ static mtpool_objpool *alloc_record(size_t bytes)
     if (setting(MTPOOL_OPT_FORCE_MALLOC))
         return mtp_first_level_get(&(struct request){.size = bytes, .alignment = 1});
     mtp_gate_enter();
-    mtpool_objpool *pool = mtp_meta_alloc(bytes);
+    mtpool_objpool *pool = mtp_meta_alloc(client_shard(client_of(mtp_my_cache)), bytes);
     mtp_gate_leave();
     return pool;
 }
@@ -111,7 +111,7 @@ static bool attempt_creation(void *job)
         *pool->lanes = plan;
     }
     mtp_gate_enter();
-    mtp_roll_add(pool);
+    mtp_roll_add(pool, client_shard(client_of(mtp_my_cache)));
     mtp_gate_leave();
     if (!store->reserve(pool)) {
         mtpool_objpool_destroy(pool);
@@ -170,7 +170,7 @@ static bool attempt_taking(void *job)
         taking->outcome.is_at_max = true;
         return true;
     }
-    taking->outcome = pool->store->take(pool);
+    taking->outcome = pool->store->take(mtp_my_cache, pool);
     if (counts_places_here(pool) && !taking->outcome.object)
         bound_leave(&pool->bound, 1);
     return taking->outcome.object || taking->outcome.is_at_max;
@@ -192,7 +192,7 @@ NOINLINE static void *take_object(mtpool_objpool *pool)
 static void give_object(mtpool_objpool *pool, void *object)
 {
     enter_for_pool(pool);
-    pool->store->give(pool, object);
+    pool->store->give(mtp_my_cache, pool, object);
     if (counts_places_here(pool))
         bound_leave(&pool->bound, 1);
 }
@@ -289,12 +289,12 @@ static void clear_pool(mtpool_objpool *pool, bool ending)
 {
     pool->is_resetting = true;
     /* Again and again, for destructors may allocate. */
-    while (pool->store->condemn(pool) && pool->config.destruct)
+    while (pool->store->condemn(mtp_my_cache, pool) && pool->config.destruct)
         for (void *object; (object = pool->store->next(pool));)
             finish_condemned(pool, object, true);
     if (__atomic_exchange_n(&pool->has_samples, false, __ATOMIC_RELAXED))
         mtp_samples_remove_owned(&pool->has_samples);
-    pool->store->free_condemned(pool, ending);
+    pool->store->free_condemned(mtp_my_cache, pool, ending);
     POKE(pool->bound.taken, 0);
     pool->is_resetting = false;
 }

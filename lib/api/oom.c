@@ -41,7 +41,7 @@ NOINLINE static bool call_handler(mtpool_oom_handler call, size_t size)
 static void empty_caches(void)
 {
     mtp_lanes_empty_all();
-    mtp_reclaim_holders();
+    mtp_reclaim_holders(mtp_my_cache);
 }
 
 static void give_up_pages(void)
@@ -54,9 +54,14 @@ static void give_up_pages(void)
  * malloc opens it, once its bytes are counted. */
 static bool attempt_alone(void (*make_room)(void), attempt_function *attempt, void *job)
 {
+    struct client *client = client_of(mtp_my_cache);
     mtp_gate_enter_alone();
     make_room();
+    if (client)
+        client->is_alone = true;
     bool is_done = attempt(job);
+    if (client)
+        client->is_alone = false;
     mtp_gate_leave_alone();
     return is_done;
 }
@@ -65,7 +70,7 @@ static bool attempt_alone(void (*make_room)(void), attempt_function *attempt, vo
  * pages, so giving them up helps only if something else refused. */
 static bool scavenge(attempt_function *attempt, void *job, size_t size)
 {
-    mtp_cache_empty_mine();
+    mtp_cache_empty(mtp_my_cache);
     return attempt(job) || attempt_alone(empty_caches, attempt, job) ||
            (mtp_limit_room() >= size + size / 4 + CACHE_LINE &&
             attempt_alone(give_up_pages, attempt, job));
@@ -76,7 +81,9 @@ void mtp_oom_retry(attempt_function *attempt, void *job, size_t size, enum oom_m
     for (bool again = mode == WITH_HANDLER && !in_handler; !scavenge(attempt, job, size);) {
         mtpool_oom_handler call = __atomic_load_n(&handler, __ATOMIC_ACQUIRE);
         /* No handler can make room for a block that, once rounded up, exceeds the whole limit. */
-        size_t rounded = max_size(size, mtp_limit_take_refusal());
+        struct client *client = client_of(mtp_my_cache);
+        size_t rounded = max_size(size, client ? client->refused_bytes : 0);
+        client_note_refusal(client, 0);
         if (limit_is_below(rounded) || !again || !call) {
             mtp_oom_fail();
             return;

@@ -84,7 +84,7 @@ static bool attempt_resizing(void *job)
     /* Debug mode always moves a block, so that a stale pointer finds poison. */
     if (!run && !is_debugging() && route(request) == FIRST_LEVEL) {
         /* malloc aligns a block only for what fits in it, and realloc frees at size 0. */
-        resizing->result = mtp_first_level_realloc(ledger_of(mtp_my_cache), resizing->block,
+        resizing->result = mtp_first_level_realloc(client_of(mtp_my_cache), resizing->block,
                                                    max_size(request->size, request->alignment));
         return resizing->result != NULL;
     }
@@ -109,7 +109,7 @@ static void finish_copy(const struct resizing *resizing)
     (mtpool_free)(resizing->block);
     /* Left in the cache, the old block would be handed out again with no regard for the limit. */
     if (unlikely(resizing->request.charge == PAST_LIMIT && mtp_limit_room() == 0))
-        mtp_cache_empty_mine();
+        mtp_cache_empty(mtp_my_cache);
 }
 
 NOINLINE static void *reallocate_slowly(void *block, size_t size, size_t alignment,

@@ -13,7 +13,7 @@ static void on_thread_exit(void *unused)
     /* glibc frees after a thread's last destructor, which leaves a value with the key. The next
      * thread on that stack inherits it, and may come here before its own first call. */
     if (mtp_my_cache)
-        mtp_registry_leave();
+        mtp_registry_leave(mtp_my_cache);
     mtp_background_note_exit();
 }
 

@@ -49,9 +49,9 @@ void mtp_unload_give_back(void)
     mtp_census_take(&census);
     if (census.total.live_bytes > 0)
         return;
-    mtp_registry_leave();
+    mtp_registry_leave(mtp_my_cache);
     mtp_gate_enter_alone();
-    mtp_reclaim_all();
+    mtp_reclaim_all(mtp_my_cache);
     mtp_surplus_release_all();
     if (!are_records_in_use())
         unmap_records();

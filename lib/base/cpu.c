@@ -12,8 +12,6 @@
 static uint16_t turn_of_cpu[MAX_CPUS]; /* 1 for the first that was seen, and so on; or 0 */
 static size_t cpus_seen, usable_cpus, blind_moves, shard_limit = MAX_SHARDS;
 
-THREAD_LOCAL size_t mtp_my_shard;
-
 void mtp_shard_set_limit(size_t count)
 {
     POKE(shard_limit, count);
@@ -25,7 +23,7 @@ static size_t most_shards(void)
     return min_size(chosen == AUTO_SHARDS ? MAX_SHARDS : chosen, PEEK(shard_limit));
 }
 
-void mtp_shard_follow_cpu(void)
+size_t mtp_shard_of_cpu(void)
 {
     int cpu = mtp_os_cpu();
     size_t index = cpu >= 0 ? (size_t)cpu % MAX_CPUS
@@ -35,7 +33,7 @@ void mtp_shard_follow_cpu(void)
         turn = __atomic_add_fetch(&cpus_seen, 1, __ATOMIC_RELAXED);
         __atomic_store_n(&turn_of_cpu[index], (uint16_t)turn, __ATOMIC_RELEASE);
     }
-    mtp_my_shard = (turn - 1) % most_shards();
+    return (turn - 1) % most_shards();
 }
 
 size_t mtp_shard_count(void)

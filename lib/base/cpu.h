@@ -5,13 +5,9 @@
 
 #include "settings.h"
 
-EXTERN THREAD_LOCAL size_t mtp_my_shard;
-
-/* Moves this thread to the shard of the CPU that it is on. A thread does that when it starts, wakes
- * to an emptied cache, or meets another in its shard. To follow every migration would leave partly
- * used spans and huge pages in every shard, even for a program with one thread. */
-void mtp_shard_follow_cpu(void);
-/* Before any thread has moved: how many shards there is room for. */
+/* That of the CPU that this thread is on. */
+size_t mtp_shard_of_cpu(void);
+/* Before any thread has asked: how many shards there is room for. */
 void mtp_shard_set_limit(size_t count);
 /* The shards in use are those below this number, which only grows. */
 size_t mtp_shard_count(void);

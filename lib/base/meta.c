@@ -101,18 +101,18 @@ static void *take_record(struct slabs *slabs, size_t size_class)
     return record;
 }
 
-void *mtp_meta_alloc(size_t bytes)
+void *mtp_meta_alloc(size_t shard, size_t bytes)
 {
     size_t size_class = size_class_of(bytes);
     if (size_class >= SIZE_CLASSES)
         return mtp_os_map_small(record_bytes(size_class), 1);
-    struct slabs *mine = &slabs_by_shard[mtp_my_shard];
+    struct slabs *mine = &slabs_by_shard[shard];
     void *record;
     while (!(record = take_record(mine, size_class)) && map_slabs(mine))
         continue;
     /* When the system has no more, another shard may still have room. */
-    for (size_t shard = 0; !record && shard < mtp_shard_count(); shard++)
-        record = take_record(&slabs_by_shard[shard], size_class);
+    for (size_t other = 0; !record && other < mtp_shard_count(); other++)
+        record = take_record(&slabs_by_shard[other], size_class);
     return record;
 }
 

@@ -9,7 +9,7 @@
 #define META_PAGE (4 * KIB)
 
 /* Not cleared; or NULL. */
-void *mtp_meta_alloc(size_t bytes);
+void *mtp_meta_alloc(size_t shard, size_t bytes);
 void mtp_meta_free(void *record, size_t bytes);
 
 /* In a forked child: gives up the slabs that another thread was changing. Their records stay valid.

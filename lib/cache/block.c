@@ -18,19 +18,19 @@ ALWAYS_INLINE void leave_after(struct cache *cache)
     mtp_gate_leave();
 }
 
-void *mtp_block_take_unlisted(struct bucket *bucket, enum charge charge)
+void *mtp_block_take_unlisted(struct cache *cache, struct bucket *bucket, enum charge charge)
 {
     void *block = NULL;
     mtp_gate_enter();
-    mtp_pool_take(ledger_of(mtp_my_cache), bucket, &block, 1, charge);
+    mtp_pool_take(client_of(cache), bucket, &block, 1, charge);
     mtp_gate_leave();
     return block;
 }
 
-void mtp_block_give_unlisted(struct bucket *bucket, void *block)
+void mtp_block_give_unlisted(struct cache *cache, struct bucket *bucket, void *block)
 {
     mtp_gate_enter();
-    mtp_pool_give(ledger_of(mtp_my_cache), bucket, &block, 1);
+    mtp_pool_give(client_of(cache), bucket, &block, 1);
     mtp_gate_leave();
 }
 
@@ -41,7 +41,7 @@ void *mtp_block_take(struct cache *cache, struct bucket *bucket, struct leases *
     struct list *list = list_for(cache, bucket, leases);
     void *block = likely(list) ? mtp_cache_alloc(cache, list) : NULL;
     if (unlikely(!block))
-        block = mtp_block_take_unlisted(bucket, request->charge);
+        block = mtp_block_take_unlisted(cache, bucket, request->charge);
     leave_after(cache);
     return likely(block) ? block_hand_out(bucket, block, request->zeroed) : NULL;
 }
@@ -52,7 +52,7 @@ void mtp_block_give(struct cache *cache, struct bucket *bucket, struct leases *l
     mtp_gate_enter();
     struct list *list = list_for(cache, bucket, leases);
     if (unlikely(!list || !mtp_cache_free(cache, list, block)))
-        mtp_block_give_unlisted(bucket, block);
+        mtp_block_give_unlisted(cache, bucket, block);
     leave_after(cache);
 }
 

@@ -26,8 +26,8 @@ void *mtp_block_take(struct cache *cache, struct bucket *bucket, struct leases *
 void mtp_block_give(struct cache *cache, struct bucket *bucket, struct leases *leases, void *block);
 
 /* Straight from the pool and to it, without touching the block. */
-void *mtp_block_take_unlisted(struct bucket *bucket, enum charge charge);
-void mtp_block_give_unlisted(struct bucket *bucket, void *block);
+void *mtp_block_take_unlisted(struct cache *cache, struct bucket *bucket, enum charge charge);
+void mtp_block_give_unlisted(struct cache *cache, struct bucket *bucket, void *block);
 
 /* For a block with a mark, whose span is known to be this bucket's. */
 void mtp_block_check_live(const struct bucket *bucket, const void *block);

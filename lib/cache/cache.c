@@ -40,9 +40,9 @@ static void close_front(struct mtpool_front *front, size_t list_count)
         front->lists[number] = (struct mtpool_list)CLOSED_ENDS;
 }
 
-struct cache *mtp_cache_create(void)
+struct cache *mtp_cache_create(size_t shard)
 {
-    struct cache *cache = mtp_meta_alloc(sizeof *cache);
+    struct cache *cache = mtp_meta_alloc(shard, sizeof *cache);
     if (!cache)
         return NULL;
     memset(cache, 0, offsetof(struct cache, front));
@@ -80,7 +80,8 @@ void mtp_cache_destroy(struct cache *cache)
 /* One of its own, since threads that shared one would fight over the lines that pops store to. */
 COLD static struct mtpool_front *closed_front_of(struct cache *cache)
 {
-    if (!cache->closed_front && (cache->closed_front = mtp_meta_alloc(CLOSED_FRONT_BYTES)))
+    if (!cache->closed_front &&
+        (cache->closed_front = mtp_meta_alloc(cache->client.shard, CLOSED_FRONT_BYTES)))
         close_front(cache->closed_front, SMALL_BUCKETS + 1);
     return cache->closed_front ? cache->closed_front : &shared_closed_front;
 }
@@ -103,7 +104,7 @@ void mtp_cache_adopt(struct cache *cache)
 COLD struct list *mtp_cache_make_list(struct cache *cache, struct bucket *bucket)
 {
     struct list **list = &cache->lists[bucket->number];
-    if ((*list = mtp_meta_alloc(sizeof **list)))
+    if ((*list = mtp_meta_alloc(cache->client.shard, sizeof **list)))
         **list = (struct list){.ends = &cache->front.lists[bucket->number], .bucket = bucket};
     return *list;
 }
@@ -171,18 +172,13 @@ static void empty_lists(struct cache *cache, enum batches batches)
 
 void mtp_cache_empty(struct cache *cache)
 {
+    if (!cache)
+        return;
+    mtp_gate_enter();
     cache_lock(cache);
     empty_lists(cache, DECAY_TO_FIRST);
     cache_unlock(cache);
-}
-
-void mtp_cache_empty_mine(void)
-{
-    if (mtp_my_cache) {
-        mtp_gate_enter();
-        mtp_cache_empty(mtp_my_cache);
-        mtp_gate_leave();
-    }
+    mtp_gate_leave();
 }
 
 void mtp_cache_close(struct cache *cache, enum cache_state state)
@@ -279,7 +275,7 @@ static bool fit_batch(struct cache *cache, struct list *list, size_t count, enum
     grant_earn(&cache->grant, max_size(present, 1) * list->bucket->size);
     size_t others = cache->grant.used - price_of(list, present), batch = wanted;
     while (batch != present && !(pay_for(cache, others + price_of(list, batch), batch) &&
-                                 mtp_list_make_room(list, batch, count)))
+                                 mtp_list_make_room(list, cache->client.shard, batch, count)))
         batch = max_size(batch / 2, present);
 
     if (unlikely(batch == 0))
@@ -314,7 +310,7 @@ NOINLINE static void resume(struct cache *cache)
         drop_unused_lists(cache);
     } else if (cache->state != CACHE_IN_USE) {
         empty_lists(cache, DECAY_TO_FIRST);
-        mtp_shard_follow_cpu();
+        client_follow_cpu(&cache->client);
     } else {
         empty_lists(cache, HALVE_ALL);
     }
@@ -358,7 +354,7 @@ static size_t skip_to_colour(struct cache *cache, struct list *list, size_t coun
     size_t skipped = list->colour % count;
     list->colour = 0;
     if (skipped > 0)
-        mtp_pool_give(&cache->ledger, list->bucket, list->slots + count - skipped, skipped);
+        mtp_pool_give(&cache->client, list->bucket, list->slots + count - skipped, skipped);
     return count - skipped;
 }
 
@@ -368,7 +364,7 @@ void *mtp_cache_alloc(struct cache *cache, struct list *list)
     begin_miss(cache, list);
     size_t count = list_count(list);
     if (count == 0 && fit_batch(cache, list, 0, RAN_DRY))
-        count = mtp_pool_take(&cache->ledger, list->bucket, list->slots, refill_count(list),
+        count = mtp_pool_take(&cache->client, list->bucket, list->slots, refill_count(list),
                               WITHIN_LIMIT);
     if (unlikely(list->colour > 0) && count > 0)
         count = skip_to_colour(cache, list, count);
@@ -404,7 +400,7 @@ static size_t flush_oldest(struct cache *cache, struct list *list, size_t count)
     size_t kept =
         scattered && !list->is_fixed ? mtp_batch_to_keep(count, list->batch) : list->batch;
     list->demand.spread =
-        (uint8_t)mtp_pool_give(&cache->ledger, list->bucket, list->slots, count - kept);
+        (uint8_t)mtp_pool_give(&cache->client, list->bucket, list->slots, count - kept);
     memmove(list->slots, list->slots + count - kept, kept * sizeof *list->slots);
     return kept;
 }

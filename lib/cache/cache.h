@@ -14,10 +14,10 @@ enum cache_state {
     CACHE_SEIZED,  /* and drained, too, but for one block that a call in flight may leave */
 };
 
-/* The lock guards all but the owner's inline pop and push, the ledger, and the registry's part. */
+/* The lock guards all but the owner's inline pop and push, the client, and the registry's part. */
 struct cache {
     _Alignas(META_PAGE) struct link link; /* in the registry */
-    struct ledger ledger;
+    struct client client;
     struct lock lock;
     enum cache_state state;
     struct grant grant;
@@ -40,7 +40,6 @@ struct cache {
     /* Under the registry's lock. */
     struct link victim_link; /* during a reclaim */
     pthread_mutex_t alive;
-    uint16_t last_shard;
     bool is_forking;   /* atomic: its thread is in fork, and so may live on in a child */
     size_t watched_in; /* the round of looks for idle caches */
 
@@ -65,9 +64,9 @@ ALWAYS_INLINE struct mtpool_front *my_front(void)
 #endif
 }
 
-static inline struct ledger *ledger_of(struct cache *cache)
+static inline struct client *client_of(struct cache *cache)
 {
-    return cache ? &cache->ledger : NULL;
+    return cache ? &cache->client : NULL;
 }
 
 static inline void cache_lock(struct cache *cache)
@@ -86,7 +85,7 @@ static inline void cache_unlock(struct cache *cache)
  * second, inline code sees only closed lists, from each thread's next miss on. */
 EXTERN bool mtp_caches_have_lists, mtp_lists_are_hidden;
 
-struct cache *mtp_cache_create(void);
+struct cache *mtp_cache_create(size_t shard);
 /* For a cache that is empty, and that no thread owns. The second does the first, too. */
 void mtp_cache_free_lists(struct cache *cache);
 void mtp_cache_destroy(struct cache *cache);
@@ -111,10 +110,8 @@ bool mtp_cache_free(struct cache *cache, struct list *list, void *block);
 /* Makes a place for the run, in place of the oldest. False if the cache has no room for it. */
 bool mtp_cache_shelve(struct cache *cache, struct run *run);
 void mtp_cache_clear_shelf(struct cache *cache);
-/* Flushes every list. */
+/* Flushes every list. From inside or outside the gate, and with NULL it does nothing. */
 void mtp_cache_empty(struct cache *cache);
-/* The same for this thread's cache, if it has one, from inside or outside the gate. */
-void mtp_cache_empty_mine(void);
 
 /* In a forked child whose pool and budget have been mended. It empties the cache, unless that is
  * whole and its thread may be running. */

@@ -72,7 +72,7 @@ static bool extend_table(struct cache *cache, size_t number)
 {
     size_t old_length = cache->front.lease_count;
     size_t length = max_size((size_t)1 << log2_up(number + 1), LEAST_TABLE_LENGTH);
-    uintptr_t *table = mtp_meta_alloc(length * sizeof *table);
+    uintptr_t *table = mtp_meta_alloc(cache->client.shard, length * sizeof *table);
     if (!table)
         return false;
     for (size_t i = 0; i < length; i++)
@@ -85,7 +85,7 @@ static struct lease *make_lease(struct cache *cache, size_t number)
 {
     if (number >= cache->front.lease_count && !extend_table(cache, number))
         return NULL;
-    struct lease *lease = mtp_meta_alloc(sizeof *lease);
+    struct lease *lease = mtp_meta_alloc(cache->client.shard, sizeof *lease);
     if (lease) {
         *lease = (struct lease){CLOSED_ENDS, .list = {.ends = &lease->ends}, .cache = cache};
         table_of(cache)[number] = (uintptr_t)lease - (uintptr_t)cache->front.lists;

@@ -17,12 +17,12 @@ void mtp_list_free_array(struct list *list)
     list->room = 0;
 }
 
-bool mtp_list_make_room(struct list *list, size_t batch, size_t count)
+bool mtp_list_make_room(struct list *list, size_t shard, size_t batch, size_t count)
 {
     if (list->room >= 2 * batch)
         return true;
     size_t bytes = array_bytes(2 * batch);
-    void **array = mtp_meta_alloc(bytes);
+    void **array = mtp_meta_alloc(shard, bytes);
     if (!array)
         return false;
     array[0] = NULL;

@@ -60,7 +60,7 @@ static inline size_t list_count(const struct list *list)
 }
 
 /* Makes room for two such batches, and keeps the first `count` blocks. False without memory. */
-bool mtp_list_make_room(struct list *list, size_t batch, size_t count);
+bool mtp_list_make_room(struct list *list, size_t shard, size_t batch, size_t count);
 void mtp_list_free_array(struct list *list);
 /* Whether the array has pages of its own, which are worth giving up while it is empty. */
 bool mtp_list_is_long(const struct list *list);

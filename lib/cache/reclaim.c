@@ -91,12 +91,12 @@ static void seize_if(struct cache *cache, enum cache_state state)
 }
 
 /* Looks at the next holders, up to `looks` of them, until it has found `bytes` of budget. */
-static void reclaim_from(enum victims victims, size_t looks, size_t bytes)
+static void reclaim_from(const struct cache *mine, enum victims victims, size_t looks, size_t bytes)
 {
     struct ring closed = {0};
     for (struct grant *holder; bytes > 0 && looks-- > 0 && (holder = mtp_budget_next_holder());) {
         struct cache *cache = cache_with(holder);
-        if (cache != mtp_my_cache && !is_linked(&cache->victim_link))
+        if (cache != mine && !is_linked(&cache->victim_link))
             bytes = excess(bytes, close_if_victim(cache, victims, &closed));
     }
     bool is_fenced = ring_first(&closed) && mtp_os_fence_threads();
@@ -120,7 +120,7 @@ void mtp_reclaim_for(struct cache *cache)
     } else {
         return;
     }
-    reclaim_from(QUIET_CACHES, 2 * mtp_budget_holder_count(), mtp_budget_shortfall());
+    reclaim_from(cache, QUIET_CACHES, 2 * mtp_budget_holder_count(), mtp_budget_shortfall());
     mtp_registry_unlock();
 }
 
@@ -136,26 +136,26 @@ size_t mtp_reclaim_begin_round(void)
 void mtp_reclaim_idle(size_t looks)
 {
     mtp_registry_lock();
-    reclaim_from(IDLE_CACHES, looks, SIZE_MAX);
+    reclaim_from(NULL, IDLE_CACHES, looks, SIZE_MAX);
     mtp_registry_unlock();
 }
 
-void mtp_reclaim_holders(void)
+void mtp_reclaim_holders(struct cache *mine)
 {
-    mtp_cache_empty_mine();
+    mtp_cache_empty(mine);
     mtp_registry_lock();
     if (mtp_budget_holder_count() > 0)
         mtp_registry_empty_spares();
-    reclaim_from(ALL_CACHES, mtp_budget_holder_count(), SIZE_MAX);
+    reclaim_from(mine, ALL_CACHES, mtp_budget_holder_count(), SIZE_MAX);
     mtp_registry_unlock();
 }
 
-void mtp_reclaim_all(void)
+void mtp_reclaim_all(struct cache *mine)
 {
     mtp_registry_lock();
     mtp_registry_reap();
     mtp_registry_unlock();
-    mtp_reclaim_holders();
+    mtp_reclaim_holders(mine);
 
     mtp_registry_lock();
     RING_EACH (struct cache, cache, mtp_registry_caches())

@@ -15,9 +15,9 @@ size_t mtp_reclaim_begin_round(void);
 void mtp_reclaim_idle(size_t looks);
 /* From every cache that has budget, this thread's included. Parked threads cost nothing once they
  * have lost theirs. */
-void mtp_reclaim_holders(void);
+void mtp_reclaim_holders(struct cache *mine);
 /* That, and then the last strays: from dead threads, and from calls that were in flight. */
-void mtp_reclaim_all(void);
+void mtp_reclaim_all(struct cache *mine);
 
 /* Whether any cache holds this block. The caller must have closed the gate. */
 bool mtp_reclaim_finds(const struct bucket *bucket, const void *block);

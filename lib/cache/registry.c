@@ -1,10 +1,7 @@
-/* A thread whose first call comes in its last round of destructors exits without running ours. So
- * each thread holds its cache's robust mutex, `alive`, and one that can be taken marks a dead
- * owner. No thread ever touches another's TLS. */
 #include "registry.h"
 
 #include "../base/gate.h"
-#include "../base/os.h"
+#include "alive.h"
 #include "lease.h"
 
 /* Caches keep their arrays and batch sizes for the next threads, up to this many. */
@@ -24,7 +21,6 @@ static struct {
     bool has_orphans;
 } registry;
 
-static size_t forks_under_way; /* atomic */
 static THREAD_LOCAL bool has_exited;
 
 void mtp_registry_lock(void)
@@ -63,48 +59,14 @@ static void count_caches(size_t change)
     mtp_budget_set_threads(registry.cache_count);
 }
 
-/* ---- Signs of life ---- */
-
-/* Without lists there is little to reap; and a tool that checks the program would report a thread
- * that exits with a mutex held. */
-static bool watches_for_deaths(void)
-{
-    return PEEK(mtp_caches_have_lists) && mtp_os_allows_robust_mutexes();
-}
-
-static void init_alive(struct cache *cache)
-{
-    pthread_mutexattr_t robust;
-    pthread_mutexattr_init(&robust);
-    if (watches_for_deaths())
-        pthread_mutexattr_setrobust(&robust, PTHREAD_MUTEX_ROBUST);
-    pthread_mutex_init(&cache->alive, &robust);
-    pthread_mutexattr_destroy(&robust);
-}
-
-/* Only ever tried, so it has no place in the lock order. */
-static bool take_alive(struct cache *cache)
-{
-    int error = watches_for_deaths() ? pthread_mutex_trylock(&cache->alive) : EBUSY;
-    if (error == EOWNERDEAD)
-        error = pthread_mutex_consistent(&cache->alive);
-    return error == 0;
-}
-
-static void drop_alive(struct cache *cache)
-{
-    if (watches_for_deaths())
-        pthread_mutex_unlock(&cache->alive);
-}
-
 /* ---- Leaving ---- */
 
 static void fold_ledger(struct cache *cache)
 {
-    ATOMIC_ADD(mtp_common_ledger.unmetered, PEEK(cache->ledger.unmetered));
-    ATOMIC_ADD(mtp_common_ledger.first_level_bytes, PEEK(cache->ledger.first_level_bytes));
-    ATOMIC_ADD(mtp_common_ledger.large_bytes, PEEK(cache->ledger.large_bytes));
-    cache->ledger = (struct ledger){0};
+    ATOMIC_ADD(mtp_common_ledger.unmetered, PEEK(cache->client.ledger.unmetered));
+    ATOMIC_ADD(mtp_common_ledger.first_level_bytes, PEEK(cache->client.ledger.first_level_bytes));
+    ATOMIC_ADD(mtp_common_ledger.large_bytes, PEEK(cache->client.ledger.large_bytes));
+    cache->client.ledger = (struct ledger){0};
 }
 
 static bool may_leave_blocks(void)
@@ -115,7 +77,7 @@ static bool may_leave_blocks(void)
 /* The caller holds the cache's `alive`. */
 static void retire(struct cache *cache)
 {
-    drop_alive(cache);
+    mtp_alive_drop(cache);
     POKE(cache->is_forking, false);
     if (!may_leave_blocks())
         mtp_cache_empty(cache);
@@ -134,22 +96,12 @@ static void retire(struct cache *cache)
     }
 }
 
-static bool is_any_fork_under_way(void)
-{
-    return __atomic_load_n(&forks_under_way, __ATOMIC_SEQ_CST) > 0;
-}
-
-/* Not during a fork: the thread that forks has let go of its mutex, and would look dead. */
 static void retire_if_dead(struct cache *cache)
 {
-    if (is_any_fork_under_way() || !take_alive(cache))
-        return;
-    if (is_any_fork_under_way()) {
-        drop_alive(cache);
-        return;
+    if (mtp_alive_take_from_dead(cache)) {
+        mtp_cache_empty(cache);
+        retire(cache);
     }
-    mtp_cache_empty(cache);
-    retire(cache);
 }
 
 void mtp_registry_empty_spares(void)
@@ -163,13 +115,12 @@ void mtp_registry_reap(void)
     mtp_registry_empty_spares();
     RING_EACH (struct cache, cache, &registry.caches)
         retire_if_dead(cache);
-    if (!is_any_fork_under_way())
+    if (!mtp_alive_is_any_fork_under_way())
         POKE(registry.has_orphans, false);
 }
 
-void mtp_registry_leave(void)
+void mtp_registry_leave(struct cache *cache)
 {
-    struct cache *cache = mtp_my_cache;
     has_exited = true;
     if (!cache)
         return;
@@ -178,7 +129,6 @@ void mtp_registry_leave(void)
     if (cache->misses > BRIEF_THREAD_MISSES || !may_leave_blocks())
         mtp_cache_empty(cache);
     mtp_registry_lock();
-    cache->last_shard = (uint16_t)mtp_my_shard;
     retire(cache);
     mtp_registry_unlock();
     mtp_gate_leave();
@@ -187,29 +137,29 @@ void mtp_registry_leave(void)
 /* ---- Joining ---- */
 
 /* One that this CPU used last is best. NULL if there is none at all. */
-static struct cache *take_spare(void)
+static struct cache *take_spare(size_t shard)
 {
     struct cache *spare = ring_first(&registry.spares);
     if (!spare)
         return ring_take_first(&registry.known_to_pools);
-    while (spare->last_shard != mtp_my_shard && spare != ring_last(&registry.spares))
+    while (spare->client.shard != shard && spare != ring_last(&registry.spares))
         spare = ring_after(&registry.spares, spare);
     ring_remove(&registry.spares, &spare->link);
     POKE(registry.spare_count, registry.spare_count - 1);
     return spare;
 }
 
-static struct cache *find_cache(void)
+static struct cache *find_cache(size_t shard)
 {
     for (size_t i = min_size(PROBES_PER_JOIN, registry.cache_count);
          i > 0 && registry.spare_count == 0; i--)
         retire_if_dead(ring_rotate(&registry.caches));
-    struct cache *cache = take_spare();
+    struct cache *cache = take_spare(shard);
     if (cache)
         return cache;
     mtp_registry_unlock(); /* a new one takes page faults */
-    if ((cache = mtp_cache_create()))
-        init_alive(cache);
+    if ((cache = mtp_cache_create(shard)))
+        mtp_alive_init(cache);
     mtp_registry_lock();
     return cache;
 }
@@ -220,10 +170,11 @@ struct cache *mtp_registry_join(void)
         return NULL;
     mtp_gate_enter();
     mtp_registry_lock();
-    mtp_shard_follow_cpu();
-    struct cache *cache = find_cache();
+    size_t shard = mtp_shard_of_cpu();
+    struct cache *cache = find_cache(shard);
     if (cache) {
-        take_alive(cache);
+        cache->client.shard = shard;
+        mtp_alive_take(cache);
         ring_append(&registry.caches, &cache->link);
         count_caches(1);
         mtp_cache_adopt(cache);
@@ -239,46 +190,25 @@ struct ledger mtp_registry_sum_ledgers(void)
                          PEEK(mtp_common_ledger.first_level_bytes),
                          PEEK(mtp_common_ledger.large_bytes)};
     RING_EACH (struct cache, cache, &registry.caches) {
-        sum.unmetered += PEEK(cache->ledger.unmetered);
-        sum.large_bytes += PEEK(cache->ledger.large_bytes);
-        sum.first_level_bytes += PEEK(cache->ledger.first_level_bytes);
+        sum.unmetered += PEEK(cache->client.ledger.unmetered);
+        sum.large_bytes += PEEK(cache->client.ledger.large_bytes);
+        sum.first_level_bytes += PEEK(cache->client.ledger.first_level_bytes);
     }
     return sum;
 }
 
-/* ---- Fork ----
- *
- * The child does not inherit a robust mutex, so each side takes this thread's afresh. */
-
-void mtp_registry_before_fork(void)
-{
-    __atomic_fetch_add(&forks_under_way, 1, __ATOMIC_SEQ_CST);
-    if (mtp_my_cache) {
-        POKE(mtp_my_cache->is_forking, true);
-        drop_alive(mtp_my_cache);
-    }
-}
-
-void mtp_registry_after_fork(void)
-{
-    /* Another thread may have it for a moment, until it sees that there is a fork. */
-    for (int tries = 0; mtp_my_cache && watches_for_deaths() && !take_alive(mtp_my_cache);)
-        mtp_back_off(&tries);
-    if (mtp_my_cache)
-        POKE(mtp_my_cache->is_forking, false);
-    __atomic_fetch_sub(&forks_under_way, 1, __ATOMIC_SEQ_CST);
-}
+/* ---- In a forked child ---- */
 
 /* The other threads' caches now look like any dead thread's, and are reaped when there is a use for
  * their blocks. A child that only calls exec pays for none of that. */
 void mtp_registry_orphan_others(void)
 {
-    POKE(forks_under_way, 1);
+    mtp_alive_forget_other_forks();
     POKE(registry.has_orphans, true);
     mtp_registry_lock();
     RING_EACH (struct cache, cache, &registry.caches) {
-        init_alive(cache);
-        if (!watches_for_deaths() && !PEEK(cache->is_forking)) {
+        mtp_alive_init(cache);
+        if (!mtp_alive_is_watched() && !PEEK(cache->is_forking)) {
             mtp_cache_empty(cache);
             retire(cache);
         }

@@ -8,7 +8,7 @@
  * without memory. It then goes straight to the pool. */
 struct cache *mtp_registry_join(void);
 /* From outside the gate: gives up this thread's cache, if it has one, and it gets no other. */
-void mtp_registry_leave(void);
+void mtp_registry_leave(struct cache *cache);
 size_t mtp_registry_thread_count(void);
 /* Whether that counts threads that a fork has left behind. */
 bool mtp_registry_has_orphans(void);
@@ -29,11 +29,9 @@ void mtp_registry_reap(void);
 /* The sum of all threads' ledgers, past and present. */
 struct ledger mtp_registry_sum_ledgers(void);
 
-/* ---- Fork. The first two are for the outermost one. ---- */
+/* ---- In a forked child ---- */
 
-void mtp_registry_before_fork(void);
-void mtp_registry_after_fork(void);
-/* In the child, before that. The first empties and gives up every other cache. */
+/* Empties and gives up every other cache. */
 void mtp_registry_mend(void);
 void mtp_registry_orphan_others(void);
 

@@ -9,18 +9,18 @@ void *mtp_run_take(struct cache *cache, const struct request *request)
 {
     size_t usable = large_usable_bytes(request->size),
            bytes = large_run_bytes(usable, request->alignment);
-    if (!large_count(ledger_of(cache), usable, request->charge))
+    if (!large_count(client_of(cache), usable, request->charge))
         return NULL;
     bool suits_shelf = cache && !request->zeroed && request->alignment <= UNIT_BYTES;
     struct run *run = likely(suits_shelf) ? shelf_take(&cache->shelf, bytes) : NULL;
     if (!run) {
         mtp_gate_enter();
-        run = mtp_large_take_run(bytes, request);
+        run = mtp_large_take_run(client_of(cache), bytes, request);
         mtp_gate_leave();
     }
     if (likely(run))
         return large_hand_out(run, usable, request->alignment);
-    large_count(ledger_of(cache), -usable, PAST_LIMIT);
+    large_count(client_of(cache), -usable, PAST_LIMIT);
     return NULL;
 }
 
@@ -38,13 +38,13 @@ static bool deserves_place(struct cache *cache, const struct run *run)
 
 void mtp_run_give(struct cache *cache, struct run *run)
 {
-    large_count(ledger_of(cache), -large_in_run(run)->usable, PAST_LIMIT);
+    large_count(client_of(cache), -large_in_run(run)->usable, PAST_LIMIT);
     run->is_kept = true;
     if (likely(cache && shelf_put(&cache->shelf, run)))
         return;
     mtp_gate_enter();
     if (!cache || !deserves_place(cache, run) || !mtp_cache_shelve(cache, run))
-        mtp_large_give_run(run);
+        mtp_large_give_run(run, client_shard(client_of(cache)));
     mtp_gate_leave();
 }
 
@@ -56,7 +56,7 @@ void *mtp_run_resize(struct cache *cache, struct run *run, size_t size)
             mtp_cache_clear_shelf(cache);
         cache->shelf_pause = PAUSE_AFTER_RESIZE;
     }
-    void *block = mtp_large_resize(ledger_of(cache), run, size);
+    void *block = mtp_large_resize(client_of(cache), run, size);
     mtp_gate_leave();
     return block;
 }

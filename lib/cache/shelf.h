@@ -61,7 +61,7 @@ static inline size_t shelf_close_place(struct shelf *shelf, size_t i)
     uintptr_t run = __atomic_exchange_n(&shelf->places[i], PLACE_CLOSED, __ATOMIC_ACQ_REL);
     POKE(shelf->lengths[i], 0);
     if (run > PLACE_EMPTY)
-        mtp_large_give_run((struct run *)run);
+        mtp_large_give_run((struct run *)run, 0);
     return price;
 }
 

@@ -13,27 +13,27 @@ EXTERN const struct span_style mtp_debug_spans;
 /* For object pools, in place of mtp_span_store. */
 EXTERN const struct store mtp_debug_store;
 
-void *mtp_debug_take(struct bucket *bucket, const struct request *request);
+void *mtp_debug_take(struct cache *cache, struct bucket *bucket, const struct request *request);
 /* Checks that the block is live and its guard whole. */
 void mtp_debug_check(const struct bucket *bucket, const void *block);
 /* The block must have passed that check. */
-void mtp_debug_give(struct bucket *bucket, void *block);
+void mtp_debug_give(struct cache *cache, struct bucket *bucket, void *block);
 /* Moves the guard, for a program that has been told that it may use the whole block. */
 void mtp_debug_widen(const struct bucket *bucket, void *block);
 
 /* ---- Large blocks of the pool ---- */
 
-void *mtp_debug_take_run(const struct request *request);
+void *mtp_debug_take_run(struct cache *cache, const struct request *request);
 /* Checks the guard, and returns the size that was asked for. */
 size_t mtp_debug_run_size(struct run *run, const void *block);
-void mtp_debug_give_run(struct run *run);
+void mtp_debug_give_run(struct cache *cache, struct run *run);
 
 /* ---- Blocks of the first level ---- */
 
-void *mtp_debug_malloc(struct ledger *ledger, const struct request *asked);
+void *mtp_debug_malloc(struct client *client, const struct request *asked);
 /* Both check the block. */
 size_t mtp_debug_malloc_size(void *block);
-void mtp_debug_free(struct ledger *ledger, void *block);
+void mtp_debug_free(struct client *client, void *block);
 /* Checks the poison of those that were freed last. */
 void mtp_debug_finish(void);
 

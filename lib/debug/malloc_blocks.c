@@ -31,7 +31,7 @@ static void hold(size_t place, void *block)
     }
 }
 
-void *mtp_debug_malloc(struct ledger *ledger, const struct request *asked)
+void *mtp_debug_malloc(struct client *client, const struct request *asked)
 {
     struct request request = *asked;
     size_t size = request.size;
@@ -42,7 +42,7 @@ void *mtp_debug_malloc(struct ledger *ledger, const struct request *asked)
     char *allocation = mtp_first_level_get(&request);
     if (!allocation)
         return NULL;
-    if (size > 0 && !first_level_count(ledger, size, request.charge)) {
+    if (size > 0 && !first_level_count(client, size, request.charge)) {
         mtp_first_level_put(allocation);
         return NULL;
     }
@@ -74,15 +74,15 @@ size_t mtp_debug_malloc_size(void *block)
     return check_header(block) ? debug_header_of(block)->size : first_level_size(block);
 }
 
-void mtp_debug_free(struct ledger *ledger, void *block)
+void mtp_debug_free(struct client *client, void *block)
 {
     if (!check_header(block)) {
-        mtp_first_level_free(ledger, block);
+        mtp_first_level_free(client, block);
         return;
     }
     struct debug_header *header = debug_header_of(block);
     header->mark = free_mark(block);
-    first_level_uncount(ledger, header->size);
+    first_level_uncount(client, header->size);
     if (header->size > LARGEST_HELD) {
         mtp_first_level_put(header->allocation);
         return;

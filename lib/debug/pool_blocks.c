@@ -43,9 +43,9 @@ static mtpool_word *size_word(const struct bucket *bucket, const void *block)
     return (mtpool_word *)((uintptr_t)block + guard_end(bucket));
 }
 
-void *mtp_debug_take(struct bucket *bucket, const struct request *request)
+void *mtp_debug_take(struct cache *cache, struct bucket *bucket, const struct request *request)
 {
-    void *block = mtp_block_take_unlisted(bucket, request->charge);
+    void *block = mtp_block_take_unlisted(cache, bucket, request->charge);
     if (!block)
         return NULL;
     expect_poison(block, 0, bucket->cut.stride, WRITE_AFTER_FREE);
@@ -74,17 +74,17 @@ void mtp_debug_widen(const struct bucket *bucket, void *block)
     POKE(*size_word(bucket, block), bucket->size ^ free_mark(block));
 }
 
-void mtp_debug_give(struct bucket *bucket, void *block)
+void mtp_debug_give(struct cache *cache, struct bucket *bucket, void *block)
 {
     memset(block, POISON, bucket->cut.stride);
-    mtp_block_give_unlisted(bucket, block);
+    mtp_block_give_unlisted(cache, bucket, block);
 }
 
 /* ---- Object pools ---- */
 
-static struct outcome take_guarded_object(mtpool_objpool *pool)
+static struct outcome take_guarded_object(struct cache *cache, mtpool_objpool *pool)
 {
-    return (struct outcome){.object = mtp_debug_take(&pool->bucket, &pool->request)};
+    return (struct outcome){.object = mtp_debug_take(cache, &pool->bucket, &pool->request)};
 }
 
 static void check_guarded_object(mtpool_objpool *pool, void *object)
@@ -92,9 +92,9 @@ static void check_guarded_object(mtpool_objpool *pool, void *object)
     mtp_debug_check(&pool->bucket, object);
 }
 
-static void give_guarded_object(mtpool_objpool *pool, void *object)
+static void give_guarded_object(struct cache *cache, mtpool_objpool *pool, void *object)
 {
-    mtp_debug_give(&pool->bucket, object);
+    mtp_debug_give(cache, &pool->bucket, object);
 }
 
 const struct store mtp_debug_store = {
@@ -106,11 +106,11 @@ const struct store mtp_debug_store = {
 
 /* ---- Runs ---- */
 
-void *mtp_debug_take_run(const struct request *request)
+void *mtp_debug_take_run(struct cache *cache, const struct request *request)
 {
     struct request guarded = *request;
     guarded.size += GUARD_BYTES;
-    char *block = mtp_run_take(mtp_my_cache, &guarded);
+    char *block = mtp_run_take(cache, &guarded);
     if (!block)
         return NULL;
     struct run *run = run_of(block);
@@ -129,9 +129,9 @@ size_t mtp_debug_run_size(struct run *run, const void *block)
     return size;
 }
 
-void mtp_debug_give_run(struct run *run)
+void mtp_debug_give_run(struct cache *cache, struct run *run)
 {
     if (!run->is_mapping)
         memset(run->start, POISON, run->bytes);
-    mtp_run_give(mtp_my_cache, run);
+    mtp_run_give(cache, run);
 }

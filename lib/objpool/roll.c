@@ -8,9 +8,9 @@ static struct roll {
     struct ring pools;
 } rolls[ROLLS];
 
-void mtp_roll_add(mtpool_objpool *pool)
+void mtp_roll_add(mtpool_objpool *pool, size_t shard)
 {
-    struct roll *roll = &rolls[pool->roll = mtp_my_shard % ROLLS];
+    struct roll *roll = &rolls[pool->roll = shard % ROLLS];
     mtp_lock(&roll->lock, RANK_OBJPOOLS);
     ring_append(&roll->pools, &pool->link);
     mtp_unlock(&roll->lock, RANK_OBJPOOLS);

@@ -5,7 +5,7 @@
 #include "store.h"
 
 /* From inside the gate. A pool is on the roll for as long as it may have a span. */
-void mtp_roll_add(mtpool_objpool *pool);
+void mtp_roll_add(mtpool_objpool *pool, size_t shard);
 void mtp_roll_remove(mtpool_objpool *pool);
 
 /* With no other thread in the library. The second leaves every bin empty, for the pool's own

@@ -32,8 +32,8 @@ struct mtpool_objpool {
     size_t object_count, standby_count;
     /* These three are steady. */
     size_t standby_wanted;
-    void *(*allocate)(struct ledger *ledger, const struct request *request);
-    void (*deallocate)(struct ledger *ledger, void *block);
+    void *(*allocate)(struct client *client, const struct request *request);
+    void (*deallocate)(struct client *client, void *block);
 
     struct bound bound;
     struct bucket bucket;
@@ -49,26 +49,27 @@ struct outcome {
     bool is_at_max;
 };
 
-/* All are called from outside the gate, or by the thread that has closed it. */
+/* All are called from outside the gate, or by the thread that has closed it. `cache` is the
+ * caller's, and may be NULL. */
 struct store {
     /* Whether `take` and `give` see to the bound. If not, the caller does. */
     bool keeps_bound;
     /* Sets aside and pages in config.initial objects. */
     bool (*reserve)(mtpool_objpool *pool);
-    struct outcome (*take)(mtpool_objpool *pool);
+    struct outcome (*take)(struct cache *cache, mtpool_objpool *pool);
     /* Aborts unless this looks like a live object of the pool. */
     void (*check)(mtpool_objpool *pool, void *object);
-    void (*give)(mtpool_objpool *pool, void *object);
+    void (*give)(struct cache *cache, mtpool_objpool *pool, void *object);
     size_t (*count)(mtpool_objpool *pool);
 
     /* Condemns every live object, and says whether there were any. Their memory stays as it is
      * until `free_condemned`, since one destructor may look at another's object. */
-    bool (*condemn)(mtpool_objpool *pool);
+    bool (*condemn)(struct cache *cache, mtpool_objpool *pool);
     /* A condemned object that nobody has claimed, or NULL. */
     void *(*next)(mtpool_objpool *pool);
     enum claim (*claim)(mtpool_objpool *pool, void *object);
     /* Frees the condemned; and, if the pool is ending, all that it has in reserve. */
-    void (*free_condemned)(mtpool_objpool *pool, bool ending);
+    void (*free_condemned)(struct cache *cache, mtpool_objpool *pool, bool ending);
 };
 
 /* A bucket of its own, with lists in the threads' caches. */
@@ -81,10 +82,10 @@ EXTERN const struct store mtp_malloc_store;
 /* For a store that is built on the first. */
 bool mtp_spans_reserve(mtpool_objpool *pool);
 size_t mtp_spans_count(mtpool_objpool *pool);
-bool mtp_spans_condemn(mtpool_objpool *pool);
+bool mtp_spans_condemn(struct cache *cache, mtpool_objpool *pool);
 void *mtp_spans_next(mtpool_objpool *pool);
 enum claim mtp_spans_claim(mtpool_objpool *pool, void *object);
-void mtp_spans_free_condemned(mtpool_objpool *pool, bool ending);
+void mtp_spans_free_condemned(struct cache *cache, mtpool_objpool *pool, bool ending);
 
 #define ON_SPANS                                                                                   \
     .reserve = mtp_spans_reserve, .count = mtp_spans_count, .condemn = mtp_spans_condemn,          \

@@ -66,24 +66,24 @@ static struct lane *latch(const struct lanes *lanes, size_t number)
 }
 
 /* False if no place is left in the bound. */
-static bool refill_lane(mtpool_objpool *pool, struct lane *lane)
+static bool refill_lane(struct cache *cache, mtpool_objpool *pool, struct lane *lane)
 {
     lane->batch = pool->lanes->full_batch;
     size_t places = bound_take(&pool->bound, lane->batch, pool->lanes->lane_count);
     if (places == 0)
         return false;
-    POKE(lane->count, mtp_pool_take(ledger_of(mtp_my_cache), &pool->bucket, lane->objects, places,
-                                    WITHIN_LIMIT));
+    POKE(lane->count,
+         mtp_pool_take(client_of(cache), &pool->bucket, lane->objects, places, WITHIN_LIMIT));
     bound_leave(&pool->bound, places - lane->count);
     return true;
 }
 
-static void flush_lane(mtpool_objpool *pool, struct lane *lane, size_t kept)
+static void flush_lane(struct cache *cache, mtpool_objpool *pool, struct lane *lane, size_t kept)
 {
     size_t count = lane->count - kept;
     if (count == 0)
         return;
-    if (mtp_pool_give(ledger_of(mtp_my_cache), &pool->bucket, lane->objects, count) == PINNING)
+    if (mtp_pool_give(client_of(cache), &pool->bucket, lane->objects, count) == PINNING)
         lane->batch = max_size(lane->batch / 2, 1);
     bound_leave(&pool->bound, count);
     memmove(lane->objects, lane->objects + count, kept * sizeof *lane->objects);
@@ -107,12 +107,12 @@ static void steal(const struct lanes *lanes, struct lane *mine)
 
 /* ---- Objects ---- */
 
-static struct outcome lanes_take(mtpool_objpool *pool)
+static struct outcome lanes_take(struct cache *cache, mtpool_objpool *pool)
 {
     struct outcome outcome = {0};
     objpool_lock(pool);
     struct lane *lane = latch(pool->lanes, mtp_my_lane);
-    if (lane->count == 0 && !refill_lane(pool, lane)) {
+    if (lane->count == 0 && !refill_lane(cache, pool, lane)) {
         steal(pool->lanes, lane);
         outcome.is_at_max = lane->count == 0;
     }
@@ -122,12 +122,12 @@ static struct outcome lanes_take(mtpool_objpool *pool)
     return outcome;
 }
 
-static void lanes_give(mtpool_objpool *pool, void *object)
+static void lanes_give(struct cache *cache, mtpool_objpool *pool, void *object)
 {
     objpool_lock(pool);
     struct lane *lane = latch(pool->lanes, mtp_my_lane);
     if (lane->count >= 2 * lane->batch)
-        flush_lane(pool, lane, lane->batch);
+        flush_lane(cache, pool, lane, lane->batch);
     push_latched(lane, object);
     unlatch(lane);
     objpool_unlock(pool);
@@ -137,7 +137,7 @@ static void flush_lanes(mtpool_objpool *pool)
 {
     for (size_t i = 0; i < pool->lanes->lane_count; i++) {
         struct lane *lane = latch(pool->lanes, i);
-        flush_lane(pool, lane, 0);
+        flush_lane(NULL, pool, lane, 0);
         unlatch(lane);
     }
 }
@@ -182,17 +182,17 @@ static size_t lanes_count(mtpool_objpool *pool)
 
 /* ---- Reset ---- */
 
-static bool lanes_condemn(mtpool_objpool *pool)
+static bool lanes_condemn(struct cache *cache, mtpool_objpool *pool)
 {
     empty_lanes(pool);
-    return mtp_spans_condemn(pool);
+    return mtp_spans_condemn(cache, pool);
 }
 
-static void lanes_free_condemned(mtpool_objpool *pool, bool ending)
+static void lanes_free_condemned(struct cache *cache, mtpool_objpool *pool, bool ending)
 {
     if (ending)
         set_listed(pool->lanes, false);
-    mtp_spans_free_condemned(pool, ending);
+    mtp_spans_free_condemned(cache, pool, ending);
 }
 
 const struct store mtp_lane_store = {

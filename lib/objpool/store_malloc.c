@@ -85,35 +85,35 @@ static bool mallocs_reserve(mtpool_objpool *pool)
 
 /* ---- Objects ---- */
 
-static struct header *obtain_header(mtpool_objpool *pool)
+static struct header *obtain_header(struct cache *cache, mtpool_objpool *pool)
 {
     struct request request = request_with_header(pool);
     struct header *header = take_standby(pool);
     if (!header)
-        return clear_header(header_in(pool, pool->allocate(ledger_of(mtp_my_cache), &request)));
+        return clear_header(header_in(pool, pool->allocate(client_of(cache), &request)));
     size_t bytes = first_level_size(allocation_of(pool, header));
-    if (first_level_count(ledger_of(mtp_my_cache), bytes, WITHIN_LIMIT))
+    if (first_level_count(client_of(cache), bytes, WITHIN_LIMIT))
         return header;
     offer_standby(pool, header);
     return NULL;
 }
 
 /* The header is in no ring. */
-static void dispose_of(mtpool_objpool *pool, struct header *header)
+static void dispose_of(struct cache *cache, mtpool_objpool *pool, struct header *header)
 {
     void *allocation = allocation_of(pool, header);
     header->state = OBJECT_FREE;
     if (pool->standby_wanted == 0) {
-        pool->deallocate(ledger_of(mtp_my_cache), allocation);
+        pool->deallocate(client_of(cache), allocation);
     } else {
-        first_level_uncount(ledger_of(mtp_my_cache), first_level_size(allocation));
+        first_level_uncount(client_of(cache), first_level_size(allocation));
         offer_standby(pool, header);
     }
 }
 
-static struct outcome mallocs_take(mtpool_objpool *pool)
+static struct outcome mallocs_take(struct cache *cache, mtpool_objpool *pool)
 {
-    struct header *header = obtain_header(pool);
+    struct header *header = obtain_header(cache, pool);
     if (!header)
         return (struct outcome){0};
     header->owner = free_mark(pool);
@@ -136,14 +136,14 @@ static void mallocs_check(mtpool_objpool *pool, void *object)
         mtp_abort_misuse(DOUBLE_FREE, object);
 }
 
-static void mallocs_give(mtpool_objpool *pool, void *object)
+static void mallocs_give(struct cache *cache, mtpool_objpool *pool, void *object)
 {
     struct header *header = header_of(object);
     objpool_lock(pool);
     ring_remove(&pool->objects, &header->link);
     POKE(pool->object_count, pool->object_count - 1);
     objpool_unlock(pool);
-    dispose_of(pool, header);
+    dispose_of(cache, pool, header);
 }
 
 static size_t mallocs_count(mtpool_objpool *pool)
@@ -153,8 +153,9 @@ static size_t mallocs_count(mtpool_objpool *pool)
 
 /* ---- Reset ---- */
 
-static bool mallocs_condemn(mtpool_objpool *pool)
+static bool mallocs_condemn(struct cache *cache, mtpool_objpool *pool)
 {
+    (void)cache;
     bool any = pool->object_count > 0;
     RING_EACH (struct header, header, &pool->objects) {
         header->state = OBJECT_CONDEMNED;
@@ -182,12 +183,12 @@ static enum claim mallocs_claim(mtpool_objpool *pool, void *object)
     return CLAIMED;
 }
 
-static void mallocs_free_condemned(mtpool_objpool *pool, bool ending)
+static void mallocs_free_condemned(struct cache *cache, mtpool_objpool *pool, bool ending)
 {
     struct header *header;
     while ((header = ring_take_first(&pool->condemned)) ||
            (header = ring_take_first(&pool->finished)))
-        dispose_of(pool, header);
+        dispose_of(cache, pool, header);
     while (ending && (header = take_standby(pool)))
         mtp_first_level_put(allocation_of(pool, header));
 }

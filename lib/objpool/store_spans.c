@@ -23,10 +23,10 @@ bool mtp_spans_reserve(mtpool_objpool *pool)
     return true;
 }
 
-static struct outcome spans_take(mtpool_objpool *pool)
+static struct outcome spans_take(struct cache *cache, mtpool_objpool *pool)
 {
     return (struct outcome){
-        .object = mtp_block_take(mtp_my_cache, &pool->bucket, &pool->leases, &pool->request)};
+        .object = mtp_block_take(cache, &pool->bucket, &pool->leases, &pool->request)};
 }
 
 static void spans_check(mtpool_objpool *pool, void *object)
@@ -34,9 +34,9 @@ static void spans_check(mtpool_objpool *pool, void *object)
     block_check(mtp_pool_check_block(&pool->bucket, object), object);
 }
 
-static void spans_give(mtpool_objpool *pool, void *object)
+static void spans_give(struct cache *cache, mtpool_objpool *pool, void *object)
 {
-    mtp_block_give(mtp_my_cache, &pool->bucket, &pool->leases, object);
+    mtp_block_give(cache, &pool->bucket, &pool->leases, object);
 }
 
 size_t mtp_spans_count(mtpool_objpool *pool)
@@ -56,13 +56,13 @@ size_t mtp_spans_count(mtpool_objpool *pool)
 
 /* ---- Reset ---- */
 
-bool mtp_spans_condemn(mtpool_objpool *pool)
+bool mtp_spans_condemn(struct cache *cache, mtpool_objpool *pool)
 {
     mtp_gate_enter();
     /* Without a destructor, nobody needs to know which objects were live. */
     mtp_lease_close_all(&pool->leases, pool->config.destruct ? FLUSH_THEM : FORGET_THEM);
     size_t objects = mtp_bin_evacuate(&pool->bucket, &pool->condemned);
-    limit_refund(ledger_of(mtp_my_cache), objects * pool->bucket.size);
+    limit_refund(client_of(cache), objects * pool->bucket.size);
     RING_EACH (struct link, link, &pool->condemned)
         POKE(span_at_link(link)->bin, &pool->condemned_bin);
     mtp_gate_leave();
@@ -91,12 +91,12 @@ enum claim mtp_spans_claim(mtpool_objpool *pool, void *object)
     return CLAIMED;
 }
 
-void mtp_spans_free_condemned(mtpool_objpool *pool, bool ending)
+void mtp_spans_free_condemned(struct cache *cache, mtpool_objpool *pool, bool ending)
 {
     mtp_gate_enter();
     if (ending) {
         pool->bucket.spans_kept = 0;
-        mtp_lease_end(mtp_my_cache, &pool->leases);
+        mtp_lease_end(cache, &pool->leases);
     }
     mtp_bin_recycle(&pool->bucket, &pool->finished);
     mtp_bin_recycle(&pool->bucket, &pool->condemned);

@@ -139,7 +139,7 @@ static void hand_over_to_callers(void)
 
 static void *run_background(void *unused)
 {
-    mtp_registry_leave(); /* a cache of its own would make it seem needed */
+    mtp_registry_leave(NULL); /* a cache of its own would make it seem needed */
     mtp_quiet_thread_settle_in();
     serve();
     hand_over_to_callers();

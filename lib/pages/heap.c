@@ -41,13 +41,11 @@ static bool occupy_and_unlock(struct extent extent, enum unit_kind kind,
     return true;
 }
 
-static struct run *take_from(struct zone *zone, enum unit_kind kind,
-                             const struct run_request *request)
+static struct run *take_from(struct zone *zone, enum unit_kind kind, struct run_request *request)
 {
     if (zone_bytes(zone, kind) < request->bytes)
         return NULL;
-    if (zone_lock(zone))
-        mtp_shard_follow_cpu();
+    request->has_waited |= zone_lock(zone);
     struct extent extent = mtp_zone_find(zone, kind, request->bytes / UNIT_BYTES,
                                          max_size(request->alignment / UNIT_BYTES, 1));
     if (!extent.region) {
@@ -65,14 +63,14 @@ static bool needs_mapping(const struct run_request *request)
     return request->bytes > LONGEST_IN_ZONE || request->alignment > FRAME_BYTES;
 }
 
-struct run *mtp_pages_reuse(const struct run_request *request)
+struct run *mtp_pages_reuse(struct run_request *request)
 {
-    struct zone *home = &mtp_zones[mtp_my_shard];
+    struct zone *home = &mtp_zones[request->shard];
     return needs_mapping(request) ? mtp_mapping_reuse(home, request)
                                   : take_from(home, DIRTY, request);
 }
 
-static struct run *take_on_huge_page(struct zone *home, const struct run_request *request)
+static struct run *take_on_huge_page(struct zone *home, struct run_request *request)
 {
     struct run *run = take_from(home, READY, request);
     struct zone *zone = run ? NULL : mtp_huge_grow(home);
@@ -89,12 +87,12 @@ static struct zone *grow(struct zone *home, const struct run_request *request)
     return mtp_growth_map(home, bytes, is_huge ? DIRTY : FREE);
 }
 
-struct run *mtp_pages_take_new(const struct run_request *request)
+struct run *mtp_pages_take_new(struct run_request *request)
 {
     if (needs_mapping(request))
         return mtp_mapping_take(request);
 
-    struct zone *home = &mtp_zones[mtp_my_shard];
+    struct zone *home = &mtp_zones[request->shard];
     struct run *run = request->is_dense ? take_on_huge_page(home, request) : NULL;
     for (struct zone *zone = home; !run && zone && mtp_retain_has_room(request->bytes);)
         if (!(run = take_from(zone, FREE, request)))
@@ -119,10 +117,10 @@ static void give_units(char *start, size_t bytes, const struct run *run)
     zone_unlock(extent.region->zone);
 }
 
-void mtp_pages_give(struct run *run)
+void mtp_pages_give(struct run *run, size_t shard)
 {
     if (run->is_mapping)
-        mtp_mapping_give(&mtp_zones[mtp_my_shard], run);
+        mtp_mapping_give(&mtp_zones[shard], run);
     else
         give_units(run->start, run->bytes, run);
 }

@@ -13,13 +13,16 @@ struct run_request {
     size_t alignment; /* a power of two */
     bool is_dense;    /* the program will touch every page, so they may all come in at once */
     bool zeroed;
+    size_t shard;
+    bool has_waited; /* set if another thread was in that shard's zone */
 };
 
-/* From pages that this shard has used before and has kept; or NULL. */
-struct run *mtp_pages_reuse(const struct run_request *request);
+/* From pages that the shard has used before and has kept; or NULL. */
+struct run *mtp_pages_reuse(struct run_request *request);
 /* From any others. NULL if the system has no more. */
-struct run *mtp_pages_take_new(const struct run_request *request);
-void mtp_pages_give(struct run *run);
+struct run *mtp_pages_take_new(struct run_request *request);
+/* A mapping is kept in this shard. Any other run goes back to where it came from. */
+void mtp_pages_give(struct run *run, size_t shard);
 /* The run at its new length, or NULL if it would have to be copied. Only a mapping moves. */
 struct run *mtp_pages_resize(struct run *run, size_t bytes);
 /* Brings the total of kept pages up to date with a zone's stock, and returns that stock's bytes.

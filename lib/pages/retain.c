@@ -27,8 +27,6 @@ static struct {
     _Alignas(CACHE_LINE) uint64_t active_at;
 } history;
 
-static THREAD_LOCAL size_t released_by_me;
-
 static bool is_retain_chosen(void)
 {
     return setting(MTPOOL_OPT_RETAIN) != AUTO_RETAIN;
@@ -184,7 +182,6 @@ void mtp_retain_note_release(struct stock *stock, size_t bytes)
 {
     retain_add_committed(-bytes);
     ATOMIC_ADD(mtp_totals.released, bytes);
-    released_by_me += bytes;
     stock->released_at = note_activity(stock);
     stock->lately_released += bytes;
     /* Releases wear the regret down, so that it stays small while the heap is mostly shrinking. */
@@ -214,9 +211,4 @@ void mtp_retain_reset(void)
 {
     POKE(history.regret, 0);
     POKE(history.refused, 0);
-}
-
-size_t mtp_retain_released_by_me(void)
-{
-    return released_by_me;
 }

@@ -118,7 +118,4 @@ void mtp_retain_note_answer(bool is_taken, size_t bytes);
 /* For a trim: forgets the regret, and what was refused. */
 void mtp_retain_reset(void);
 
-/* All that this thread has released. */
-size_t mtp_retain_released_by_me(void);
-
 #endif

@@ -41,6 +41,7 @@ struct span *mtp_bin_make_span(struct bucket *bucket, size_t shard, size_t span_
         .alignment = 1,
         /* Many buckets never get past a few blocks. */
         .is_dense = bucket->size <= MTPOOL_DENSE_BYTES && span_count > 0,
+        .shard = shard,
     };
     struct run *run =
         source == KEPT_PAGES ? mtp_pages_reuse(&request) : mtp_pages_take_new(&request);
@@ -54,10 +55,10 @@ struct span *mtp_bin_make_span(struct bucket *bucket, size_t shard, size_t span_
     span->bin = bin_in(bucket, shard);
     span->shard = (uint16_t)shard;
     span->is_away = true;
-    span->bitmap =
-        has_meta_bitmap(span) ? mtp_meta_alloc(bitmap_bytes(&bucket->cut)) : span->inline_bitmap;
+    span->bitmap = has_meta_bitmap(span) ? mtp_meta_alloc(shard, bitmap_bytes(&bucket->cut))
+                                         : span->inline_bitmap;
     if (!span->bitmap) {
-        mtp_pages_give(run);
+        mtp_pages_give(run, shard);
         return NULL;
     }
     format_span(span, true);
@@ -152,7 +153,7 @@ void mtp_bin_drop_span(struct span *span)
         mtp_meta_free(span->bitmap, bitmap_bytes(&span->bucket->cut));
     forget_released_pieces(span);
     POKE(span->bin, NULL);
-    mtp_pages_give(&span->run);
+    mtp_pages_give(&span->run, span->shard);
 }
 
 /* ---- For object pools ---- */

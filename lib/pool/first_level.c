@@ -79,12 +79,12 @@ void mtp_first_level_put(void *block)
     errno = saved_errno;
 }
 
-bool mtp_first_level_admit(struct ledger *ledger, size_t bytes, enum charge charge)
+bool mtp_first_level_admit(struct client *client, size_t bytes, enum charge charge)
 {
     if (charge == PAST_LIMIT)
         ATOMIC_ADD(mtp_totals.first_level, bytes);
     else if (!mtp_retain_admit_first_level(bytes)) {
-        limit_refund(ledger, bytes);
+        limit_refund(client, bytes);
         return false;
     }
     return true;
@@ -92,50 +92,50 @@ bool mtp_first_level_admit(struct ledger *ledger, size_t bytes, enum charge char
 
 /* A thread that has closed the gate to make room must open it for malloc, and others may then take
  * what room is left. So it counts what malloc is likely to add first. Returns those bytes. */
-static size_t count_rounding_if_alone(struct ledger *ledger, size_t size)
+static size_t count_rounding_if_alone(struct client *client, size_t size)
 {
-    if (likely(!mtp_gate_is_entered()))
+    if (likely(!client || !client->is_alone))
         return 0;
     size_t likely_bytes = min_size(size / 4, mtp_os_page_bytes()) + MALLOC_ROUNDING;
     size_t bytes = min_size(likely_bytes, mtp_limit_room());
-    return bytes > 0 && first_level_count(ledger, bytes, WITHIN_LIMIT) ? bytes : 0;
+    return bytes > 0 && first_level_count(client, bytes, WITHIN_LIMIT) ? bytes : 0;
 }
 
 /* The limits are asked first, since even a block that is freed at once may have been paged in. */
-void *mtp_first_level_alloc(struct ledger *ledger, const struct request *request)
+void *mtp_first_level_alloc(struct client *client, const struct request *request)
 {
-    if (!first_level_count(ledger, request->size, request->charge))
+    if (!first_level_count(client, request->size, request->charge))
         return NULL;
-    size_t counted = request->size + count_rounding_if_alone(ledger, request->size);
+    size_t counted = request->size + count_rounding_if_alone(client, request->size);
     void *block = mtp_first_level_get(request);
     if (block) {
         size_t usable = first_level_size(block); /* 0 from some mallocs, until they have started */
-        if (first_level_count(ledger, usable - counted,
+        if (first_level_count(client, usable - counted,
                               usable > counted ? request->charge : PAST_LIMIT))
             return block;
-        mtp_limit_note_refusal(usable);
+        client_note_refusal(client, usable);
         mtp_first_level_put(block);
     }
-    first_level_uncount(ledger, counted);
+    first_level_uncount(client, counted);
     return NULL;
 }
 
-void mtp_first_level_free(struct ledger *ledger, void *block)
+void mtp_first_level_free(struct client *client, void *block)
 {
-    first_level_uncount(ledger, first_level_size(block));
+    first_level_uncount(client, first_level_size(block));
     mtp_first_level_put(block);
 }
 
-void *mtp_first_level_realloc(struct ledger *ledger, void *block, size_t size)
+void *mtp_first_level_realloc(struct client *client, void *block, size_t size)
 {
     /* A realloc cannot be undone, so growth is paid for beforehand. */
     size_t before = first_level_size(block);
     size_t deposit = size > before ? size - before + MALLOC_ROUNDING : 0;
-    if (deposit > 0 && !first_level_count(ledger, deposit, WITHIN_LIMIT))
+    if (deposit > 0 && !first_level_count(client, deposit, WITHIN_LIMIT))
         return NULL;
     mtp_gate_leave_alone();
     void *moved = mtp_next_malloc.realloc(block, size);
     size_t growth = moved ? first_level_size(moved) - before : 0;
-    first_level_uncount(ledger, deposit - growth);
+    first_level_uncount(client, deposit - growth);
     return moved;
 }

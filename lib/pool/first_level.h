@@ -40,50 +40,50 @@ ALWAYS_INLINE size_t first_level_size(void *block)
 /* ---- The count alone ---- */
 
 /* Under a resident limit, for bytes that the other limit has allowed. A refusal refunds those. */
-bool mtp_first_level_admit(struct ledger *ledger, size_t bytes, enum charge charge);
+bool mtp_first_level_admit(struct client *client, size_t bytes, enum charge charge);
 
-ALWAYS_INLINE bool first_level_count(struct ledger *ledger, size_t bytes, enum charge charge)
+ALWAYS_INLINE bool first_level_count(struct client *client, size_t bytes, enum charge charge)
 {
-    if (unlikely(!limit_charge(ledger, bytes, 1, charge)))
+    if (unlikely(!limit_charge(client, bytes, 1, charge)))
         return false;
     if (unlikely(setting(MTPOOL_OPT_RESIDENT_LIMIT)) &&
-        !mtp_first_level_admit(ledger, bytes, charge))
+        !mtp_first_level_admit(client, bytes, charge))
         return false;
-    LEDGER_ADD(ledger, first_level_bytes, bytes);
+    LEDGER_ADD(client, first_level_bytes, bytes);
     return true;
 }
 
-ALWAYS_INLINE void first_level_uncount(struct ledger *ledger, size_t bytes)
+ALWAYS_INLINE void first_level_uncount(struct client *client, size_t bytes)
 {
-    first_level_count(ledger, -bytes, PAST_LIMIT);
+    first_level_count(client, -bytes, PAST_LIMIT);
 }
 
 /* ---- The memory and the count together ---- */
 
-void *mtp_first_level_alloc(struct ledger *ledger, const struct request *request);
-void mtp_first_level_free(struct ledger *ledger, void *block);
-void *mtp_first_level_realloc(struct ledger *ledger, void *block, size_t size);
+void *mtp_first_level_alloc(struct client *client, const struct request *request);
+void mtp_first_level_free(struct client *client, void *block);
+void *mtp_first_level_realloc(struct client *client, void *block, size_t size);
 
-/* ---- The same for a thread with a ledger, outside the gate, while neither limit is set. By
+/* ---- The same for a thread with a cache, outside the gate, while neither limit is set. By
  * default, every request above 128 bytes comes this way. ---- */
 
-ALWAYS_INLINE void count_unlimited(struct ledger *ledger, size_t bytes)
+ALWAYS_INLINE void count_unlimited(struct client *client, size_t bytes)
 {
-    POKE(ledger->unmetered, ledger->unmetered + bytes);
-    POKE(ledger->first_level_bytes, ledger->first_level_bytes + bytes);
+    POKE(client->ledger.unmetered, client->ledger.unmetered + bytes);
+    POKE(client->ledger.first_level_bytes, client->ledger.first_level_bytes + bytes);
 }
 
-ALWAYS_INLINE void *first_level_alloc_unlimited(struct ledger *ledger, size_t size)
+ALWAYS_INLINE void *first_level_alloc_unlimited(struct client *client, size_t size)
 {
     void *block = mtp_next_malloc.malloc(size);
     if (likely(block))
-        count_unlimited(ledger, first_level_size(block));
+        count_unlimited(client, first_level_size(block));
     return block;
 }
 
-ALWAYS_INLINE void first_level_free_unlimited(struct ledger *ledger, void *block)
+ALWAYS_INLINE void first_level_free_unlimited(struct client *client, void *block)
 {
-    count_unlimited(ledger, -first_level_size(block));
+    count_unlimited(client, -first_level_size(block));
     int saved_errno = errno;
     mtp_next_malloc.free(block);
     errno = saved_errno;

@@ -46,19 +46,19 @@ static inline size_t large_checked_size(const struct run *run, const void *block
 }
 
 /* Counts a block as live, unless the limit forbids it. `usable` may be a negative number. */
-static inline bool large_count(struct ledger *ledger, size_t usable, enum charge charge)
+static inline bool large_count(struct client *client, size_t usable, enum charge charge)
 {
-    if (unlikely(!limit_charge(ledger, usable, 1, charge)))
+    if (unlikely(!limit_charge(client, usable, 1, charge)))
         return false;
-    LEDGER_ADD(ledger, large_bytes, usable);
+    LEDGER_ADD(client, large_bytes, usable);
     return true;
 }
 
 /* From inside the gate. The first returns NULL at the resident limit, or when the system has no
  * more. */
-struct run *mtp_large_take_run(size_t bytes, const struct request *request);
-void mtp_large_give_run(struct run *run);
+struct run *mtp_large_take_run(struct client *client, size_t bytes, const struct request *request);
+void mtp_large_give_run(struct run *run, size_t shard);
 /* The block at its new size, if that takes no copying; otherwise NULL. */
-void *mtp_large_resize(struct ledger *ledger, struct run *run, size_t size);
+void *mtp_large_resize(struct client *client, struct run *run, size_t size);
 
 #endif

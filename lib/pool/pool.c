@@ -84,17 +84,17 @@ static void fill_from_more_spans(struct refill *refill, size_t shard)
     fill_from_every_bin(refill);
 }
 
-static size_t home_shard(const struct bucket *bucket)
+static size_t home_shard(const struct client *client, const struct bucket *bucket)
 {
-    return is_objpool(bucket) ? mtp_my_shard & (bucket->bin_count - 1) : mtp_my_shard;
+    return client_shard(client) & (is_objpool(bucket) ? bucket->bin_count - 1 : SIZE_MAX);
 }
 
 /* A shard that stays locked has a holder that was preempted. Any other serves a refill as well. */
-COLD static size_t lock_any_shard(const struct bucket *bucket)
+COLD static size_t lock_any_shard(struct client *client, const struct bucket *bucket)
 {
     if (bucket->bin_count != 1)
-        mtp_shard_follow_cpu();
-    size_t shard = home_shard(bucket), other = (shard + 1) % shards_of(bucket);
+        client_follow_cpu(client);
+    size_t shard = home_shard(client, bucket), other = (shard + 1) % shards_of(bucket);
     if (!mtp_spin_for_lock(&mtp_shards[shard]->lock, RANK_SHARD)) {
         if (mtp_try_lock(&mtp_shards[other]->lock, RANK_SHARD))
             shard = other;
@@ -105,17 +105,17 @@ COLD static size_t lock_any_shard(const struct bucket *bucket)
     return shard;
 }
 
-size_t mtp_pool_take(struct ledger *ledger, struct bucket *bucket, void **blocks, size_t count,
+size_t mtp_pool_take(struct client *client, struct bucket *bucket, void **blocks, size_t count,
                      enum charge charge)
 {
-    count = limit_charge(ledger, bucket->size, count, charge);
+    count = limit_charge(client, bucket->size, count, charge);
     if (count == 0)
         return 0;
 
     struct refill refill = {bucket, blocks, .missing = count};
-    size_t shard = home_shard(bucket);
+    size_t shard = home_shard(client, bucket);
     if (unlikely(!mtp_try_lock(&mtp_shards[shard]->lock, RANK_SHARD)))
-        shard = lock_any_shard(bucket);
+        shard = lock_any_shard(client, bucket);
     fill_from_bin(&refill, shard);
     tally_in(bucket, shard)->refills++;
     shard_unlock(shard);
@@ -131,7 +131,7 @@ size_t mtp_pool_take(struct ledger *ledger, struct bucket *bucket, void **blocks
     if (unlikely(refill.missing > 0)) {
         count -= refill.missing;
         memmove(blocks, blocks + refill.missing, count * sizeof *blocks);
-        limit_refund(ledger, refill.missing * bucket->size);
+        limit_refund(client, refill.missing * bucket->size);
     }
     for (size_t i = 0; unlikely(bucket->marks_all) && i < count; i++)
         set_mark(blocks[i]);
@@ -258,7 +258,7 @@ static void finish_flush(struct flush *flush)
     mtp_surplus_after_return();
 }
 
-enum spread mtp_pool_give(struct ledger *ledger, struct bucket *bucket, void **blocks, size_t count)
+enum spread mtp_pool_give(struct client *client, struct bucket *bucket, void **blocks, size_t count)
 {
     struct flush flush = {.bucket = bucket};
     for (size_t left = count, before; left > 0;) {
@@ -269,7 +269,7 @@ enum spread mtp_pool_give(struct ledger *ledger, struct bucket *bucket, void **b
         if (unlikely(left == before)) /* its span has just gone, which a live block would keep */
             mtp_abort_misuse(DOUBLE_FREE, blocks[0]);
     }
-    limit_refund(ledger, count * bucket->size);
+    limit_refund(client, count * bucket->size);
     TRACE("flush size=%u blocks=%zu", bucket->size, count);
     finish_flush(&flush);
     if (2 * flush.pinning > count)

@@ -15,10 +15,10 @@ enum spread {
 
 /* Returns how many blocks it got, the lowest address last: fewer at the limit, or when the system
  * has no more. */
-size_t mtp_pool_take(struct ledger *ledger, struct bucket *bucket, void **blocks, size_t count,
+size_t mtp_pool_take(struct client *client, struct bucket *bucket, void **blocks, size_t count,
                      enum charge charge);
 /* Reorders the array. Aborts on a block that is not out of this bucket. */
-enum spread mtp_pool_give(struct ledger *ledger, struct bucket *bucket, void **blocks,
+enum spread mtp_pool_give(struct client *client, struct bucket *bucket, void **blocks,
                           size_t count);
 /* Moves a live block to the span that its bin is filling, if its own is sparse. Returns where it
  * is now. */
