@@ -20,13 +20,15 @@ EXTRA_libmtpool_la_SOURCES = \
 	lib/pool/first_level.c lib/pool/first_level.h lib/pool/idle.c lib/pool/idle.h \
 	lib/pool/large.c lib/pool/large.h lib/pool/limit.c lib/pool/limit.h lib/pool/mark.h \
 	lib/pool/mend.c lib/pool/mend.h lib/pool/pool.c lib/pool/pool.h lib/pool/request.h \
-	lib/pool/shard.h lib/pool/span.c lib/pool/span.h lib/pool/surplus.c lib/pool/surplus.h \
-	lib/pool/sweep.c lib/pool/sweep.h lib/pool/vector.c lib/pool/vector.h \
+	lib/pool/shard.h lib/pool/span.c lib/pool/span.h lib/pool/spares.c lib/pool/spares.h \
+	lib/pool/surplus.c lib/pool/surplus.h lib/pool/sweep.c lib/pool/sweep.h \
+	lib/pool/vector.c lib/pool/vector.h \
 	lib/cache/alive.c lib/cache/alive.h lib/cache/batch.c lib/cache/batch.h \
 	lib/cache/block.c lib/cache/block.h lib/cache/budget.c lib/cache/budget.h \
 	lib/cache/cache.c lib/cache/cache.h lib/cache/lease.c lib/cache/lease.h lib/cache/list.c \
-	lib/cache/list.h lib/cache/reclaim.c lib/cache/reclaim.h lib/cache/registry.c \
-	lib/cache/registry.h lib/cache/runs.c lib/cache/runs.h lib/cache/shelf.h \
+	lib/cache/list.h lib/cache/miss.c lib/cache/miss.h lib/cache/reclaim.c \
+	lib/cache/reclaim.h lib/cache/registry.c lib/cache/registry.h lib/cache/room.c \
+	lib/cache/room.h lib/cache/runs.c lib/cache/runs.h lib/cache/shelf.h \
 	lib/objpool/bound.h lib/objpool/lanes.h lib/objpool/roll.c lib/objpool/roll.h \
 	lib/objpool/store.h lib/objpool/store_lanes.c lib/objpool/store_malloc.c \
 	lib/objpool/store_spans.c \

@@ -70,6 +70,7 @@
 #include "pool/mend.c"
 #include "pool/pool.c"
 #include "pool/span.c"
+#include "pool/spares.c"
 #include "pool/surplus.c"
 #include "pool/sweep.c"
 #include "pool/vector.c"
@@ -81,8 +82,10 @@
 #include "cache/cache.c"
 #include "cache/lease.c"
 #include "cache/list.c"
+#include "cache/miss.c"
 #include "cache/reclaim.c"
 #include "cache/registry.c"
+#include "cache/room.c"
 #include "cache/runs.c"
 
 #include "objpool/roll.c"

@@ -30,7 +30,7 @@ NOINLINE void *mtp_try_request(const struct request *request)
     if (likely(cache) &&
         mtpool_inline_pop_marked(mtpool_inline_list(&cache->front, place), &block, true))
         return block_hand_out(&mtp_buckets[place], block, request->zeroed);
-    return mtp_block_take(cache, &mtp_buckets[place], NULL, request);
+    return block_take(cache, &mtp_buckets[place], NULL, request);
 }
 
 struct allocation {
@@ -93,11 +93,11 @@ NOINLINE static void *allocate_from_malloc(size_t size, size_t alignment, const 
 
 NOINLINE static void *refill_and_allocate(size_t size, size_t alignment, const void *caller)
 {
-    static const struct request plain = {.alignment = 1};
     struct bucket *bucket = &mtp_buckets[bucket_number(round_up(size, alignment))];
-    void *block = mtp_block_take(mtp_my_cache, bucket, NULL, &plain);
+    void *block = mtp_miss_take(mtp_my_cache, bucket, NULL, WITHIN_LIMIT);
     if (unlikely(!block))
         return allocate_slowly(size, alignment, false, WITH_HANDLER, caller);
+    clear_mark(block);
     keep_background_running(caller);
     return block;
 }

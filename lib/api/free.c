@@ -29,7 +29,7 @@ static void free_in_span(struct cache *cache, const struct span *span, void *blo
     else if (!cache ||
              !mtpool_inline_push(&cache->front, mtpool_inline_list(&cache->front, bucket->number),
                                  block, false))
-        mtp_block_give(cache, bucket, NULL, block);
+        mtp_miss_give(cache, bucket, NULL, block);
 }
 
 static void free_on_first_level(struct cache *cache, void *block, const struct request *asked)
@@ -79,9 +79,20 @@ NOINLINE static void give_to_malloc(void *block)
     first_level_free_unlimited(&mtp_my_cache->client, block);
 }
 
+/* The mode is decided here, once. Only a plain one opens the lists that inline code sees, so a
+ * block whose list is open there, and that has no mark, needs only a flush. */
+ALWAYS_INLINE bool needs_only_flush(const struct mtpool_list *list, const void *block)
+{
+    return likely(PEEK(list->limit) != 0 && !is_marked(block));
+}
+
 NOINLINE void mtpool_free_slow(void *block)
 {
-    if (is_plainly_mallocs(block))
+    struct mtpool_front *front = my_front();
+    size_t number = mtpool_inline_list_of(front, block);
+    if (number != 0 && needs_only_flush(&front->lists[number], block))
+        mtp_miss_give(mtp_my_cache, &mtp_buckets[number], NULL, block);
+    else if (is_plainly_mallocs(block))
         give_to_malloc(block);
     else if (!push_unsampled(block))
         free_block(block, NULL);
@@ -98,14 +109,16 @@ ALWAYS_INLINE void free_sized_slowly(void *block, size_t size, size_t alignment)
     struct mtpool_front *front = my_front();
     size_t number = mtpool_inline_list_of(front, block);
     size_t usable = mtp_buckets[number].size, bytes = aligned_bytes(size, alignment);
-    if (number <= SMALL_BUCKETS || bytes > usable || bytes <= usable / 2 ||
-        !mtpool_inline_push(front, mtpool_inline_list(front, number), block, true))
+    bool fits = bytes <= usable && bytes > (number <= SMALL_BUCKETS ? usable - 8 : usable / 2);
+    if (!fits || !needs_only_flush(&front->lists[number], block))
         free_with_size(block, size, alignment);
+    else if (!mtpool_inline_push(front, &front->lists[number], block, true))
+        mtp_miss_give(mtp_my_cache, &mtp_buckets[number], NULL, block);
 }
 
 NOINLINE void mtpool_free_sized_slow(void *block, size_t size)
 {
-    if (size > MTPOOL_SMALL_BYTES && is_plainly_mallocs(block))
+    if (size > PEEK(mtp_only_malloc_above) && is_plainly_mallocs(block))
         give_to_malloc(block);
     else if (!push_unsampled(block))
         free_sized_slowly(block, size, 1);

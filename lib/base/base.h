@@ -10,6 +10,8 @@
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
 #define COLD __attribute__((cold, noinline))
+/* Inlines all that it calls, however deep, but for functions with one of those two marks. */
+#define FLATTEN __attribute__((flatten, noinline))
 /* For a variable of another file: reached directly, and not through the GOT. */
 #define EXTERN extern __attribute__((visibility("hidden")))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

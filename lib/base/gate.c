@@ -23,14 +23,17 @@ static _Alignas(CACHE_LINE) struct {
     long parent;    /* the id of the process that last began one; or one of the two below */
     child_handler *in_child;
 } gate;
+/* Its count is the sum of the two. The seat is left by a plain store, which the usual thread gains
+ * by. */
 static struct stripe {
-    _Alignas(CACHE_LINE) unsigned inside;
+    _Alignas(CACHE_LINE) bool seated;
+    unsigned standing;
 } stripes[STRIPES];
 
 static THREAD_LOCAL struct {
     struct stripe *stripe;
     unsigned depth;
-    bool has_closed;
+    bool is_seated, has_closed;
     unsigned forks; /* more than one if a signal handler has forked */
 } me;
 
@@ -78,15 +81,22 @@ static size_t stripes_in_use(void)
 }
 
 /* A thread that closes the gate is itself inside only when it forks from a signal handler. */
-static unsigned my_count_in(const struct stripe *stripe)
+static bool am_i_in(const struct stripe *stripe)
 {
     return stripe == me.stripe && me.depth > 0;
+}
+
+static bool are_others_in(const struct stripe *stripe)
+{
+    return __atomic_load_n(&stripe->seated, __ATOMIC_SEQ_CST) +
+               __atomic_load_n(&stripe->standing, __ATOMIC_SEQ_CST) >
+           am_i_in(stripe);
 }
 
 static bool is_anyone_inside(void)
 {
     for (struct stripe *stripe = stripes, *end = stripes + stripes_in_use(); stripe < end; stripe++)
-        if (__atomic_load_n(&stripe->inside, __ATOMIC_SEQ_CST) > my_count_in(stripe))
+        if (are_others_in(stripe))
             return true;
     return false;
 }
@@ -100,13 +110,18 @@ static int step_in(void)
         me.stripe =
             &stripes[__atomic_fetch_add(&gate.stripes_dealt, 1, __ATOMIC_SEQ_CST) % STRIPES];
     me.depth = 1;
-    __atomic_fetch_add(&me.stripe->inside, 1, __ATOMIC_SEQ_CST);
+    me.is_seated = !__atomic_exchange_n(&me.stripe->seated, true, __ATOMIC_SEQ_CST);
+    if (unlikely(!me.is_seated))
+        __atomic_fetch_add(&me.stripe->standing, 1, __ATOMIC_SEQ_CST);
     return gate_state();
 }
 
 static void step_out(void)
 {
-    __atomic_fetch_sub(&me.stripe->inside, 1, __ATOMIC_SEQ_CST);
+    if (likely(me.is_seated))
+        __atomic_store_n(&me.stripe->seated, false, __ATOMIC_RELEASE);
+    else
+        __atomic_fetch_sub(&me.stripe->standing, 1, __ATOMIC_RELEASE);
     me.depth = 0;
 }
 
@@ -115,8 +130,10 @@ static void become_child(void)
 {
     bool is_torn = is_anyone_inside() && me.depth == 0;
     for (struct stripe *stripe = stripes, *end = stripes + stripes_in_use(); stripe < end; stripe++)
-        if (PEEK(stripe->inside) != my_count_in(stripe))
-            POKE(stripe->inside, my_count_in(stripe));
+        if (are_others_in(stripe)) {
+            POKE(stripe->seated, am_i_in(stripe) && me.is_seated);
+            POKE(stripe->standing, am_i_in(stripe) && !me.is_seated);
+        }
     POKE(gate.sleepers, 0);
     POKE(gate.state, me.has_closed ? CLOSED : OPEN);
     if (me.depth++ == 0)
@@ -139,11 +156,16 @@ COLD static void become_child_once(void)
 }
 
 /* A thread that has been here before, and is not forking, has another id only after vfork. */
+COLD static void look_whether_child(void)
+{
+    if ((me.forks > 0 || !me.stripe) && mtp_os_process_id() != PEEK(gate.parent))
+        become_child_once();
+}
+
 static void notice_if_child(void)
 {
-    if (unlikely(__atomic_load_n(&gate.forks, __ATOMIC_SEQ_CST) > 0) &&
-        (me.forks > 0 || !me.stripe) && mtp_os_process_id() != PEEK(gate.parent))
-        become_child_once();
+    if (unlikely(__atomic_load_n(&gate.forks, __ATOMIC_SEQ_CST) > 0))
+        look_whether_child();
 }
 
 static bool may_pass(int state)
@@ -194,8 +216,7 @@ static void close_gate(void)
         if (state != OPEN)
             await_change(state, &parts_left);
     for (struct stripe *stripe = stripes, *end = stripes + stripes_in_use(); stripe < end; stripe++)
-        for (int tries = 0;
-             __atomic_load_n(&stripe->inside, __ATOMIC_SEQ_CST) > my_count_in(stripe);)
+        for (int tries = 0; are_others_in(stripe);)
             mtp_back_off(&tries);
 }
 

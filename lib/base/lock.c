@@ -16,20 +16,17 @@ bool mtp_holds_rank(enum rank rank)
     return ranks_held >= 1U << rank;
 }
 
-static void note_taken(enum rank rank)
+void mtp_note_taken(enum rank rank)
 {
     ASSERT(mtp_gate_is_entered() && ranks_held < 1U << rank);
     ranks_held |= 1U << rank;
 }
 
-static void note_dropped(enum rank rank)
+void mtp_note_dropped(enum rank rank)
 {
     ASSERT(ranks_held & 1U << rank);
     ranks_held &= ~(1U << rank);
 }
-#else
-#define note_taken(rank) ((void)(rank))
-#define note_dropped(rank) ((void)(rank))
 #endif
 
 static void pause_cpu(void)
@@ -45,11 +42,11 @@ bool mtp_try_lock(struct lock *lock, enum rank rank)
 {
     if (pthread_mutex_trylock(&lock->mutex) != 0)
         return false;
-    note_taken(rank);
+    mtp_note_taken(rank);
     return true;
 }
 
-bool mtp_spin_for_lock(struct lock *lock, enum rank rank)
+COLD bool mtp_spin_for_lock(struct lock *lock, enum rank rank)
 {
     for (int tries = 0; tries < TRIES_BEFORE_SLEEP; tries++) {
         pause_cpu();
@@ -59,21 +56,26 @@ bool mtp_spin_for_lock(struct lock *lock, enum rank rank)
     return false;
 }
 
+COLD static void wait_for_lock(struct lock *lock, enum rank rank)
+{
+    if (!mtp_spin_for_lock(lock, rank)) {
+        ATOMIC_ADD(mtp_sleeps, 1);
+        pthread_mutex_lock(&lock->mutex);
+        mtp_note_taken(rank);
+    }
+}
+
 bool mtp_lock(struct lock *lock, enum rank rank)
 {
     if (likely(mtp_try_lock(lock, rank)))
         return false;
-    if (!mtp_spin_for_lock(lock, rank)) {
-        ATOMIC_ADD(mtp_sleeps, 1);
-        pthread_mutex_lock(&lock->mutex);
-        note_taken(rank);
-    }
+    wait_for_lock(lock, rank);
     return true;
 }
 
 void mtp_unlock(struct lock *lock, enum rank rank)
 {
-    note_dropped(rank);
+    mtp_note_dropped(rank);
     pthread_mutex_unlock(&lock->mutex);
 }
 
@@ -85,6 +87,12 @@ bool mtp_lock_recover(struct lock *lock)
     else
         pthread_mutex_unlock(&lock->mutex);
     return was_held;
+}
+
+COLD void mtp_latch_wait(struct latch *latch)
+{
+    for (int tries = 0; PEEK(latch->is_held) || !latch_try(latch);)
+        mtp_back_off(&tries);
 }
 
 void mtp_back_off(int *tries)

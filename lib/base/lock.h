@@ -52,10 +52,50 @@ void mtp_unlock(struct lock *lock, enum rank rank);
 /* In a forked child: unlocks it, and says whether a thread that is gone had held it. */
 bool mtp_lock_recover(struct lock *lock);
 
+/* A lock for what one thread nearly always has to itself. It takes one atomic instruction, where a
+ * mutex takes two, and wakes nobody: a thread that finds it held backs off. */
+struct latch {
+    bool is_held; /* atomic */
+};
+
+static inline bool latch_try(struct latch *latch)
+{
+    return likely(!__atomic_exchange_n(&latch->is_held, true, __ATOMIC_ACQUIRE));
+}
+
+void mtp_latch_wait(struct latch *latch);
+
+static inline void latch_take(struct latch *latch)
+{
+    if (!latch_try(latch))
+        mtp_latch_wait(latch);
+}
+
+static inline void latch_drop(struct latch *latch)
+{
+    __atomic_store_n(&latch->is_held, false, __ATOMIC_RELEASE);
+}
+
+/* As mtp_lock_recover. It writes only if it must, since a child's write copies a page. */
+static inline bool latch_recover(struct latch *latch)
+{
+    bool was_held = PEEK(latch->is_held);
+    if (was_held)
+        latch_drop(latch);
+    return was_held;
+}
+
 /* One turn of a loop that waits for what wakes nobody: it spins at first, and then naps. */
 void mtp_back_off(int *tries);
 
 /* In a checking build: whether this thread holds a lock of this rank, or above. */
 bool mtp_holds_rank(enum rank rank);
+#ifdef MTP_CHECKED
+void mtp_note_taken(enum rank rank);
+void mtp_note_dropped(enum rank rank);
+#else
+#define mtp_note_taken(rank) ((void)(rank))
+#define mtp_note_dropped(rank) ((void)(rank))
+#endif
 
 #endif

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-void mtp_say(const char *format, ...)
+NOINLINE void mtp_say(const char *format, ...)
 {
     char line[360] = "mtpool: ";
     size_t length = strlen(line);

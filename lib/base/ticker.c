@@ -15,7 +15,7 @@ static bool change_ticker(int from, int to)
                                        __ATOMIC_SEQ_CST);
 }
 
-void mtp_ticker_raise(enum ticker state)
+COLD void mtp_ticker_raise(enum ticker state)
 {
     int before;
     do {

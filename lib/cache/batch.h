@@ -1,27 +1,50 @@
 /* How large a list's batch should be. Policy alone: it follows the list's misses, and touches
- * nothing else. */
+ * nothing else. A miss is only noted, and the batch is reviewed after every few. */
 #ifndef MTP_BATCH_H
 #define MTP_BATCH_H
 
 #include "../pool/pool.h"
 
+/* Fewer would leave long lists with a thread that works once and then parks. */
+#define MISSES_PER_REVIEW 8
+#define STREAMING_MISSES 16
+
 enum miss { RAN_DRY, RAN_OVER };
 
 /* A list's recent misses. */
 struct demand {
-    uint8_t misses; /* since the batch last changed */
-    uint8_t streak; /* how many in a row were of the last kind */
-    bool ran_over;  /* that kind */
-    uint8_t spread; /* the enum spread of the last flush, until it has been acted on */
+    uint8_t misses; /* since the last review */
+    uint8_t last;   /* the enum miss of the last one */
+    uint8_t streak; /* how many in a row were of that kind */
+    uint8_t spread; /* the enum spread of the last flush */
+    bool has_swung; /* since the last review, a short streak has ended */
 };
+
+/* Whether blocks are passing through the list in one direction, far more than it could hold. */
+static inline bool is_streaming(const struct demand *demand)
+{
+    return demand->streak > STREAMING_MISSES;
+}
+
+static inline void note_miss(struct demand *demand, enum miss miss)
+{
+    if (demand->last != miss) {
+        demand->has_swung |= !is_streaming(demand);
+        demand->last = (uint8_t)miss;
+        demand->streak = 0;
+    }
+    demand->streak = (uint8_t)(demand->streak + !is_streaming(demand));
+    demand->misses++;
+}
+
+static inline bool is_review_due(const struct demand *demand)
+{
+    return demand->misses >= MISSES_PER_REVIEW || demand->spread == PINNING;
+}
 
 /* The batch of a new list. */
 size_t mtp_batch_first(size_t block_size, bool of_objpool);
-/* Notes a miss, and returns the batch that the list should have now. */
-size_t mtp_batch_follow(struct demand *demand, enum miss miss, size_t batch, size_t block_size);
-/* How many scattered blocks a full list keeps, so that no one flush takes long. */
-size_t mtp_batch_to_keep(size_t count, size_t batch);
-/* Whether blocks are passing through the list in one direction, far more than it could hold. */
-bool mtp_batch_is_streaming(const struct demand *demand);
+/* Returns the batch that the list should have now. */
+size_t mtp_batch_review(struct demand *demand, size_t batch, size_t block_size);
 
 #endif

@@ -1,12 +1,10 @@
-/* One block of a span, out or in, when the inline path cannot do it. Plain blocks and object pools
- * both come this way. `cache` is the caller's, and may be NULL. `leases` is an object pool's, or
- * NULL. */
+/* One block of a span, as it passes to the program and back. */
 #ifndef MTP_BLOCK_H
 #define MTP_BLOCK_H
 
 #include "../pages/contents.h"
 #include "../pool/request.h"
-#include "lease.h"
+#include "miss.h"
 
 /* For a block that has just left a list or the pool. One with a mark has been in use lately. */
 ALWAYS_INLINE void *block_hand_out(const struct bucket *bucket, void *block, bool zeroed)
@@ -20,14 +18,12 @@ ALWAYS_INLINE void *block_hand_out(const struct bucket *bucket, void *block, boo
     return block;
 }
 
-void *mtp_block_take(struct cache *cache, struct bucket *bucket, struct leases *leases,
-                     const struct request *request);
-/* The block must have passed its check. */
-void mtp_block_give(struct cache *cache, struct bucket *bucket, struct leases *leases, void *block);
-
-/* Straight from the pool and to it, without touching the block. */
-void *mtp_block_take_unlisted(struct cache *cache, struct bucket *bucket, enum charge charge);
-void mtp_block_give_unlisted(struct cache *cache, struct bucket *bucket, void *block);
+ALWAYS_INLINE void *block_take(struct cache *cache, struct bucket *bucket, struct leases *leases,
+                               const struct request *request)
+{
+    void *block = mtp_miss_take(cache, bucket, leases, request->charge);
+    return likely(block) ? block_hand_out(bucket, block, request->zeroed) : NULL;
+}
 
 /* For a block with a mark, whose span is known to be this bucket's. */
 void mtp_block_check_live(const struct bucket *bucket, const void *block);

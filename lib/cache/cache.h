@@ -14,11 +14,12 @@ enum cache_state {
     CACHE_SEIZED,  /* and drained, too, but for one block that a call in flight may leave */
 };
 
-/* The lock guards all but the owner's inline pop and push, the client, and the registry's part. */
+/* Its lock is a latch. That guards all but the owner's inline pop and push, the client, and the
+ * registry's part. */
 struct cache {
     _Alignas(META_PAGE) struct link link; /* in the registry */
     struct client client;
-    struct lock lock;
+    struct latch latch;
     enum cache_state state;
     struct grant grant;
     struct ring open_lists;
@@ -28,7 +29,6 @@ struct cache {
 
     /* For the owner alone. */
     size_t misses;      /* since its thread began */
-    size_t denials;     /* of a larger batch, since it was last emptied */
     enum supply supply; /* the worst since it last reclaimed */
     size_t refusals;
     size_t last_run_bytes;     /* of the last that it could not shelve */
@@ -71,14 +71,32 @@ static inline struct client *client_of(struct cache *cache)
 
 static inline void cache_lock(struct cache *cache)
 {
-    mtp_lock(&cache->lock, RANK_CACHE);
+    latch_take(&cache->latch);
+    mtp_note_taken(RANK_CACHE);
+}
+
+static inline bool cache_try_lock(struct cache *cache)
+{
+    if (!latch_try(&cache->latch))
+        return false;
+    mtp_note_taken(RANK_CACHE);
+    return true;
 }
 
 static inline void cache_unlock(struct cache *cache)
 {
     IN_THIS_ORDER();
     cache->in_hand = NULL;
-    mtp_unlock(&cache->lock, RANK_CACHE);
+    mtp_note_dropped(RANK_CACHE);
+    latch_drop(&cache->latch);
+}
+
+/* So that a forked child knows which list may be half changed. */
+static inline void cache_take_in_hand(struct cache *cache, struct list *list)
+{
+    IN_THIS_ORDER();
+    cache->in_hand = list;
+    IN_THIS_ORDER();
 }
 
 /* Atomic. Without the first, which is fixed before any cache is made, no list ever opens. With the
@@ -90,26 +108,20 @@ struct cache *mtp_cache_create(size_t shard);
 void mtp_cache_free_lists(struct cache *cache);
 void mtp_cache_destroy(struct cache *cache);
 
-/* ---- For the owner. These take the lock. ---- */
+/* ---- For the owner ---- */
 
 /* Makes it this thread's; or with NULL, leaves the thread without one. */
 void mtp_cache_adopt(struct cache *cache);
-struct list *mtp_cache_make_list(struct cache *cache, struct bucket *bucket);
+struct mtpool_front *mtp_cache_closed_front(struct cache *cache);
 
-/* The list of a plain bucket; NULL without memory. */
-static inline struct list *cache_list(struct cache *cache, struct bucket *bucket)
+static inline void cache_show_front(struct cache *cache)
 {
-    struct list *list = cache->lists[bucket->number];
-    return likely(list) ? list : mtp_cache_make_list(cache, bucket);
+    mtpool_front_v2 =
+        unlikely(PEEK(mtp_lists_are_hidden)) ? mtp_cache_closed_front(cache) : &cache->front;
 }
 
-/* Both fail if the list cannot be opened, and the first also if the pool has nothing. Neither
- * touches the block. */
-void *mtp_cache_alloc(struct cache *cache, struct list *list);
-bool mtp_cache_free(struct cache *cache, struct list *list, void *block);
-/* Makes a place for the run, in place of the oldest. False if the cache has no room for it. */
-bool mtp_cache_shelve(struct cache *cache, struct run *run);
-void mtp_cache_clear_shelf(struct cache *cache);
+/* With the lock held, for a cache that another thread has closed: makes it fit for use again. */
+void mtp_cache_resume(struct cache *cache);
 /* Flushes every list. From inside or outside the gate, and with NULL it does nothing. */
 void mtp_cache_empty(struct cache *cache);
 
@@ -121,6 +133,7 @@ void mtp_cache_mend(struct cache *cache);
 
 /* Closes the ends of every list, and leaves it in this state. */
 void mtp_cache_close(struct cache *cache, enum cache_state state);
+void mtp_cache_close_shelf(struct cache *cache);
 /* The second step of a reclaim. */
 void mtp_cache_seize(struct cache *cache);
 

@@ -125,7 +125,6 @@ static void start_lease(struct lease *lease, struct leases *leases, struct bucke
     cache_lock(lease->cache);
     *list = (struct list){
         .ends = list->ends, .bucket = bucket, .slots = list->slots, .room = list->room};
-    list->colour = leases->number >= LEAST_TABLE_LENGTH ? (uint8_t)leases->number : 0;
     lease->cache->running_leases++;
     cache_unlock(lease->cache);
     lease->next = PEEK(leases->first);
@@ -134,7 +133,8 @@ static void start_lease(struct lease *lease, struct leases *leases, struct bucke
         continue;
 }
 
-struct list *mtp_lease_list(struct cache *cache, struct leases *leases, struct bucket *bucket)
+NOINLINE struct list *mtp_lease_list(struct cache *cache, struct leases *leases,
+                                     struct bucket *bucket)
 {
     if (leases->number == NO_LEASE_NUMBER)
         return NULL;

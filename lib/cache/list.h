@@ -16,8 +16,7 @@ struct list {
     uint16_t room;   /* in `slots` */
     uint16_t batch;  /* kept while closed, as the size to open at */
     uint16_t seized; /* slots at the bottom that have been emptied without moving the top */
-    uint16_t lost;   /* how many that was when it was last closed: its next refill */
-    uint8_t colour;  /* blocks to pass over at its first refill */
+    uint16_t lost;   /* blocks that another thread took from it, which its next refill replaces */
     bool is_fixed;   /* the batch came from a setting, and says nothing of demand */
     bool was_used;   /* since its cache was last watched */
     struct demand demand;
@@ -31,6 +30,17 @@ struct list {
 static inline bool list_is_open(const struct list *list)
 {
     return is_linked(&list->link);
+}
+
+/* What its cache pays for the room. */
+static inline size_t price_of(const struct list *list, size_t batch)
+{
+    return 2 * batch * list->bucket->size;
+}
+
+static inline size_t first_batch_of(const struct list *list)
+{
+    return mtp_batch_first(list->bucket->size, is_objpool(list->bucket));
 }
 
 /* Makes every pop and push fail that has not begun yet. */

@@ -65,7 +65,7 @@ static size_t close_if_victim(struct cache *cache, enum victims victims, struct 
     /* Whoever holds the lock is at work. */
     if (victims == ALL_CACHES)
         cache_lock(cache);
-    else if (!mtp_try_lock(&cache->lock, RANK_CACHE))
+    else if (!cache_try_lock(cache))
         return 0;
     size_t granted = is_victim(cache, victims) ? cache->grant.granted : 0;
     if (granted > 0) {
@@ -105,7 +105,7 @@ static void reclaim_from(const struct cache *mine, enum victims victims, size_t 
             seize_if(CONTAINER_OF(struct cache, victim_link, link), CACHE_CLOSED);
 }
 
-void mtp_reclaim_for(struct cache *cache)
+NOINLINE void mtp_reclaim_for(struct cache *cache)
 {
     enum supply supply = cache->supply;
     cache->supply = PLENTY;

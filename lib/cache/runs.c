@@ -1,6 +1,8 @@
 #include "runs.h"
 
 #include "../base/gate.h"
+#include "miss.h"
+#include "room.h"
 
 /* Shelved runs would lie in the way of those that grow, so a resize keeps this many off it. */
 #define PAUSE_AFTER_RESIZE 64
@@ -36,6 +38,22 @@ static bool deserves_place(struct cache *cache, const struct run *run)
            !mtp_settings_is_chosen(MTPOOL_OPT_CACHE_BYTES);
 }
 
+/* Makes a place for the run, in place of the oldest. False if the cache has no room for it. */
+static bool shelve_in_new_place(struct cache *cache, struct run *run)
+{
+    struct shelf *shelf = &cache->shelf;
+    size_t i = shelf->next_to_change++ % SHELF_PLACES, bytes = run->bytes;
+    begin_miss(cache, NULL);
+    cache->grant.used -= shelf_close_place(shelf, i);
+    bool has_room = mtp_room_add(cache, bytes);
+    if (has_room) {
+        POKE(shelf->lengths[i], (uint32_t)bytes);
+        __atomic_store_n(&shelf->places[i], (uintptr_t)run, __ATOMIC_RELEASE);
+    }
+    end_miss(cache);
+    return has_room;
+}
+
 void mtp_run_give(struct cache *cache, struct run *run)
 {
     large_count(client_of(cache), -large_in_run(run)->usable, PAST_LIMIT);
@@ -43,7 +61,7 @@ void mtp_run_give(struct cache *cache, struct run *run)
     if (likely(cache && shelf_put(&cache->shelf, run)))
         return;
     mtp_gate_enter();
-    if (!cache || !deserves_place(cache, run) || !mtp_cache_shelve(cache, run))
+    if (!cache || !deserves_place(cache, run) || !shelve_in_new_place(cache, run))
         mtp_large_give_run(run, client_shard(client_of(cache)));
     mtp_gate_leave();
 }
@@ -52,8 +70,11 @@ void *mtp_run_resize(struct cache *cache, struct run *run, size_t size)
 {
     mtp_gate_enter();
     if (cache) {
-        if (cache->shelf_pause == 0)
-            mtp_cache_clear_shelf(cache);
+        if (cache->shelf_pause == 0) {
+            cache_lock(cache);
+            mtp_cache_close_shelf(cache);
+            cache_unlock(cache);
+        }
         cache->shelf_pause = PAUSE_AFTER_RESIZE;
     }
     void *block = mtp_large_resize(client_of(cache), run, size);

@@ -45,7 +45,7 @@ static mtpool_word *size_word(const struct bucket *bucket, const void *block)
 
 void *mtp_debug_take(struct cache *cache, struct bucket *bucket, const struct request *request)
 {
-    void *block = mtp_block_take_unlisted(cache, bucket, request->charge);
+    void *block = mtp_miss_take_unlisted(cache, bucket, request->charge);
     if (!block)
         return NULL;
     expect_poison(block, 0, bucket->cut.stride, WRITE_AFTER_FREE);
@@ -77,7 +77,7 @@ void mtp_debug_widen(const struct bucket *bucket, void *block)
 void mtp_debug_give(struct cache *cache, struct bucket *bucket, void *block)
 {
     memset(block, POISON, bucket->cut.stride);
-    mtp_block_give_unlisted(cache, bucket, block);
+    mtp_miss_give_unlisted(cache, bucket, block);
 }
 
 /* ---- Object pools ---- */

@@ -1,8 +1,7 @@
 /* Lanes: what a bounded object pool has instead of lists in the threads' caches.
  *
  * Its bound is exact, so any thread must be able to fetch any free object, and without a system
- * call. A lane is therefore a list under a latch: a flag that is taken by one atomic exchange, and
- * wakes nobody. Threads that meet in a lane move apart.
+ * call. A lane is therefore a list under a latch. Threads that meet in a lane move apart.
  *
  * A single pop or push needs only the latch. All else needs the pool's lock first, so at most one
  * thread ever waits for a pool's latches, and the others sleep. */
@@ -13,7 +12,7 @@
 
 /* Guarded by its latch. An object in a lane keeps its place in the bound. */
 struct lane {
-    bool is_latched;
+    struct latch latch;
     size_t count; /* at most two full batches; others peek at it */
     size_t batch; /* smaller than the full one while its objects would pin spans */
     void *objects[];
@@ -42,16 +41,6 @@ ALWAYS_INLINE struct lane *lane_at(const struct lanes *lanes, size_t number)
                                    (number & (lanes->lane_count - 1)) * lanes->lane_bytes);
 }
 
-ALWAYS_INLINE bool try_latch(struct lane *lane)
-{
-    return likely(!__atomic_exchange_n(&lane->is_latched, true, __ATOMIC_ACQUIRE));
-}
-
-ALWAYS_INLINE void unlatch(struct lane *lane)
-{
-    __atomic_store_n(&lane->is_latched, false, __ATOMIC_RELEASE);
-}
-
 /* NULL if there is none. */
 ALWAYS_INLINE void *pop_latched(struct lane *lane)
 {
@@ -75,7 +64,7 @@ ALWAYS_INLINE void push_latched(struct lane *lane, void *object)
 ALWAYS_INLINE struct lane *try_my_lane(const struct lanes *lanes)
 {
     struct lane *lane = lane_at(lanes, mtp_my_lane);
-    if (try_latch(lane))
+    if (latch_try(&lane->latch))
         return lane;
     mtp_my_lane++;
     return NULL;
@@ -87,7 +76,7 @@ ALWAYS_INLINE bool lanes_pop(const struct lanes *lanes, void **object)
     if (!lane)
         return false;
     *object = pop_latched(lane);
-    unlatch(lane);
+    latch_drop(&lane->latch);
     return *object != NULL;
 }
 
@@ -100,7 +89,7 @@ ALWAYS_INLINE bool lanes_push(const struct lanes *lanes, void *object)
     bool has_room = lane->count < 2 * lane->batch;
     if (likely(has_room))
         push_latched(lane, object);
-    unlatch(lane);
+    latch_drop(&lane->latch);
     return has_room;
 }
 

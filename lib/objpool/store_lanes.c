@@ -57,11 +57,10 @@ static bool lanes_reserve(mtpool_objpool *pool)
 
 /* ---- Under the pool's lock ---- */
 
-static struct lane *latch(const struct lanes *lanes, size_t number)
+static struct lane *latch_lane(const struct lanes *lanes, size_t number)
 {
     struct lane *lane = lane_at(lanes, number);
-    for (int tries = 0; !try_latch(lane);)
-        mtp_back_off(&tries);
+    latch_take(&lane->latch);
     return lane;
 }
 
@@ -96,13 +95,13 @@ static void steal(const struct lanes *lanes, struct lane *mine)
 {
     size_t latched = 0;
     while (mine->count == 0 && ++latched < lanes->lane_count) {
-        struct lane *other = latch(lanes, mtp_my_lane + latched);
+        struct lane *other = latch_lane(lanes, mtp_my_lane + latched);
         POKE(mine->count, (other->count + 1) / 2);
         POKE(other->count, other->count - mine->count);
         memcpy(mine->objects, other->objects + other->count, mine->count * sizeof(void *));
     }
     for (size_t i = min_size(latched, lanes->lane_count - 1); i > 0; i--)
-        unlatch(lane_at(lanes, mtp_my_lane + i));
+        latch_drop(&lane_at(lanes, mtp_my_lane + i)->latch);
 }
 
 /* ---- Objects ---- */
@@ -111,13 +110,13 @@ static struct outcome lanes_take(struct cache *cache, mtpool_objpool *pool)
 {
     struct outcome outcome = {0};
     objpool_lock(pool);
-    struct lane *lane = latch(pool->lanes, mtp_my_lane);
+    struct lane *lane = latch_lane(pool->lanes, mtp_my_lane);
     if (lane->count == 0 && !refill_lane(cache, pool, lane)) {
         steal(pool->lanes, lane);
         outcome.is_at_max = lane->count == 0;
     }
     outcome.object = pop_latched(lane);
-    unlatch(lane);
+    latch_drop(&lane->latch);
     objpool_unlock(pool);
     return outcome;
 }
@@ -125,20 +124,20 @@ static struct outcome lanes_take(struct cache *cache, mtpool_objpool *pool)
 static void lanes_give(struct cache *cache, mtpool_objpool *pool, void *object)
 {
     objpool_lock(pool);
-    struct lane *lane = latch(pool->lanes, mtp_my_lane);
+    struct lane *lane = latch_lane(pool->lanes, mtp_my_lane);
     if (lane->count >= 2 * lane->batch)
         flush_lane(cache, pool, lane, lane->batch);
     push_latched(lane, object);
-    unlatch(lane);
+    latch_drop(&lane->latch);
     objpool_unlock(pool);
 }
 
 static void flush_lanes(mtpool_objpool *pool)
 {
     for (size_t i = 0; i < pool->lanes->lane_count; i++) {
-        struct lane *lane = latch(pool->lanes, i);
+        struct lane *lane = latch_lane(pool->lanes, i);
         flush_lane(NULL, pool, lane, 0);
-        unlatch(lane);
+        latch_drop(&lane->latch);
     }
 }
 
@@ -251,6 +250,5 @@ void mtp_lanes_forget_other_threads(void)
 {
     RING_EACH (struct lanes, lanes, &all_lanes.ring)
         for (size_t i = 0; i < lanes->lane_count; i++)
-            if (PEEK(lane_at(lanes, i)->is_latched))
-                unlatch(lane_at(lanes, i));
+            latch_recover(&lane_at(lanes, i)->latch);
 }

@@ -25,8 +25,8 @@ bool mtp_spans_reserve(mtpool_objpool *pool)
 
 static struct outcome spans_take(struct cache *cache, mtpool_objpool *pool)
 {
-    return (struct outcome){
-        .object = mtp_block_take(cache, &pool->bucket, &pool->leases, &pool->request)};
+    return (struct outcome){.object =
+                                block_take(cache, &pool->bucket, &pool->leases, &pool->request)};
 }
 
 static void spans_check(mtpool_objpool *pool, void *object)
@@ -36,7 +36,7 @@ static void spans_check(mtpool_objpool *pool, void *object)
 
 static void spans_give(struct cache *cache, mtpool_objpool *pool, void *object)
 {
-    mtp_block_give(cache, &pool->bucket, &pool->leases, object);
+    mtp_miss_give(cache, &pool->bucket, &pool->leases, object);
 }
 
 size_t mtp_spans_count(mtpool_objpool *pool)

@@ -34,15 +34,18 @@ static void count_threads(struct census *census)
     mtp_registry_unlock();
 }
 
-/* Counts cached blocks as live, for now. */
+/* Counts cached blocks as live, for now. What no plain bucket has is the object pools'. */
 static void count_shard(struct census *census, size_t shard)
 {
     shard_lock(shard);
     census->total.lock_waits += mtp_shards[shard]->lock_waits;
+    census->buckets[0].live_bytes += mtp_shards[shard]->in_use.bytes;
     for (size_t number = 0; number < BUCKETS; number++) {
+        size_t bytes = mtp_shards[shard]->buckets[number].bin.blocks_out * bucket_bytes(number);
         const struct tally *tally = &mtp_shards[shard]->buckets[number].tally;
         struct bucket_census *row = &census->buckets[plain_bucket(number)];
-        row->live_bytes += tally->bytes_out;
+        row->live_bytes += bytes;
+        census->buckets[0].live_bytes -= bytes;
         row->refills += tally->refills;
         row->flushes += tally->flushes;
     }

@@ -21,7 +21,7 @@ static void validate_span(const struct span *span)
     const struct bucket *bucket = span->bucket;
     ASSERT(span->run.is_span && span_of(span->run.start + span->run.bytes - 1) == span);
     ASSERT(span->free == bits_in(span->bitmap, bucket->cut.blocks) && span->free <= span->capacity);
-    ASSERT(!span->is_away && !(span->idle & span->released));
+    ASSERT(!(span->idle & span->released));
     ASSERT(is_linked(&span->idle_link) || span->idle == 0);
     if (may_be_swept(bucket))
         ASSERT((span->idle | span->released) ==
@@ -43,24 +43,29 @@ static size_t idle_bytes_in(const struct ring *spans)
 static void validate_shard(size_t number)
 {
     const struct shard *shard = mtp_shards[number];
-    ASSERT(idle_bytes_in(&shard->with_idle_pages) == shard->stock.kept.bytes);
+    ASSERT(idle_bytes_in(&shard->with_idle_pages) + idle_bytes_in(&shard->spares) ==
+           shard->stock.kept.bytes);
 
-    size_t bytes_out = 0;
+    size_t spare_bytes = 0;
     for (size_t bucket = 0; bucket < BUCKETS; bucket++) {
         const struct bin *bin = &shard->buckets[bucket].bin;
-        bytes_out += shard->buckets[bucket].tally.bytes_out;
+        RING_EACH (struct link, link, &bin->spares) {
+            const struct span *span = span_at_link(link);
+            ASSERT(span->is_away && span->free == span->capacity && span->bin == bin);
+            spare_bytes += span->run.bytes;
+        }
         size_t free_blocks = 0;
         RING_EACH (struct link, link, &bin->partial) {
             const struct span *span = span_at_link(link);
             validate_span(span);
             ASSERT(span->bin == bin && span->shard == number &&
                    span->bucket == &mtp_buckets[bucket]);
-            ASSERT(span->free > 0 && link->next->previous == link);
+            ASSERT(!span->is_away && span->free > 0 && link->next->previous == link);
             free_blocks += span->free;
         }
         ASSERT(free_blocks == bin->free_blocks);
     }
-    ASSERT(bytes_out == shard->in_use.bytes);
+    ASSERT(spare_bytes == shard->spare_bytes);
 }
 
 static void validate_set(const struct unit_set *set)

@@ -105,7 +105,7 @@ struct run *mtp_pages_take_new(struct run_request *request)
 }
 
 /* They are all of the run, or its end. */
-static void give_units(char *start, size_t bytes, const struct run *run)
+static void give_units(char *start, size_t bytes, const struct run *run, enum age age)
 {
     struct extent extent = extent_of(start, bytes);
     if (run->bytes >= FRAME_BYTES)
@@ -114,15 +114,17 @@ static void give_units(char *start, size_t bytes, const struct run *run)
     zone_lock(extent.region->zone);
     mtp_zone_add(extent, FREE);
     mtp_zone_add(extent, DIRTY);
+    if (age == OLD)
+        bits_fill(extent.region->young, extent.first, extent.end, false);
     zone_unlock(extent.region->zone);
 }
 
-void mtp_pages_give(struct run *run, size_t shard)
+void mtp_pages_give(struct run *run, size_t shard, enum age age)
 {
     if (run->is_mapping)
         mtp_mapping_give(&mtp_zones[shard], run);
     else
-        give_units(run->start, run->bytes, run);
+        give_units(run->start, run->bytes, run, age);
 }
 
 static bool take_if_free(struct extent extent)
@@ -154,7 +156,7 @@ struct run *mtp_pages_resize(struct run *run, size_t bytes)
     if (run->is_mapping)
         return mtp_mapping_resize(run, bytes);
     if (bytes < run->bytes)
-        give_units(run->start + bytes, run->bytes - bytes, run);
+        give_units(run->start + bytes, run->bytes - bytes, run, YOUNG);
     else if (bytes > run->bytes && !extend(run, bytes - run->bytes))
         return NULL;
     run->bytes = bytes;

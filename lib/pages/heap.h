@@ -22,7 +22,7 @@ struct run *mtp_pages_reuse(struct run_request *request);
 /* From any others. NULL if the system has no more. */
 struct run *mtp_pages_take_new(struct run_request *request);
 /* A mapping is kept in this shard. Any other run goes back to where it came from. */
-void mtp_pages_give(struct run *run, size_t shard);
+void mtp_pages_give(struct run *run, size_t shard, enum age age);
 /* The run at its new length, or NULL if it would have to be copied. Only a mapping moves. */
 struct run *mtp_pages_resize(struct run *run, size_t bytes);
 /* Brings the total of kept pages up to date with a zone's stock, and returns that stock's bytes.

@@ -44,11 +44,11 @@ bool mtp_retain_is_by_age(void)
 static size_t tolerance_for_allowance(void)
 {
     size_t shards = mtp_shard_count();
-    return shards == 1 ? 16 * KIB : min_size(256 * KIB, 2 * MIB >> log2_up(shards));
+    return shards == 1 ? 64 * KIB : min_size(256 * KIB, 2 * MIB >> log2_up(shards));
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): it does not see the atomic add */
-void mtp_retain_publish(struct gauge *gauge, size_t *total)
+NOINLINE void mtp_retain_publish(struct gauge *gauge, size_t *total)
 {
     ATOMIC_ADD(*total, gauge->bytes - gauge->published);
     gauge->published = gauge->bytes;
@@ -88,7 +88,7 @@ void mtp_retain_survey_system(void)
                                        mtp_os_address_limit() / SHARE_OF_ADDRESS_LIMIT));
 }
 
-size_t mtp_retain_over_allowance(void)
+NOINLINE size_t mtp_retain_over_allowance(void)
 {
     size_t limit = setting(MTPOOL_OPT_RESIDENT_LIMIT);
     size_t over_limit =
@@ -167,7 +167,7 @@ static uint64_t note_activity(struct stock *stock)
     return now;
 }
 
-void mtp_retain_note_new_pages(struct stock *stock, size_t bytes)
+NOINLINE void mtp_retain_note_new_pages(struct stock *stock, size_t bytes)
 {
     note_activity(stock);
     size_t again = min_size(bytes, stock->lately_released);

@@ -64,6 +64,8 @@ static inline void stock_add(struct stock *stock, size_t bytes)
  * Releasing goes round all stocks like the hand of a clock. Pages that became free during the
  * present lap are young, and the hand passes over them; all others are old. */
 
+enum age { YOUNG, OLD };
+
 #define STOPS_PER_LAP ((size_t)8 * MAX_SHARDS)
 
 EXTERN size_t mtp_hand; /* atomic: stops since the process began */

@@ -58,7 +58,7 @@ struct span *mtp_bin_make_span(struct bucket *bucket, size_t shard, size_t span_
     span->bitmap = has_meta_bitmap(span) ? mtp_meta_alloc(shard, bitmap_bytes(&bucket->cut))
                                          : span->inline_bitmap;
     if (!span->bitmap) {
-        mtp_pages_give(run, shard);
+        mtp_pages_give(run, shard, YOUNG);
         return NULL;
     }
     format_span(span, true);
@@ -145,7 +145,7 @@ static void erase_marks(const struct span *span)
     }
 }
 
-void mtp_bin_drop_span(struct span *span)
+void mtp_bin_drop_span(struct span *span, enum age age)
 {
     if (unlikely(PEEK(mtp_marks_go_stale)))
         erase_marks(span);
@@ -153,7 +153,13 @@ void mtp_bin_drop_span(struct span *span)
         mtp_meta_free(span->bitmap, bitmap_bytes(&span->bucket->cut));
     forget_released_pieces(span);
     POKE(span->bin, NULL);
-    mtp_pages_give(&span->run, span->shard);
+    mtp_pages_give(&span->run, span->shard, age);
+}
+
+NOINLINE void mtp_bin_drop_spans(struct ring *spans, enum age age)
+{
+    for (struct link *link; (link = ring_take_first(spans));)
+        mtp_bin_drop_span(span_at_link(link), age);
 }
 
 /* ---- For object pools ---- */
@@ -188,7 +194,7 @@ static size_t evacuate_bin(struct bucket *bucket, size_t shard, struct ring *spa
         ring_append(spans, link);
     }
     size_t blocks = bin->blocks_out;
-    count_out(bucket, shard, -blocks);
+    count_out(mtp_shards[shard], bin, -blocks, bucket->size);
     shard_unlock(shard);
     return blocks;
 }
@@ -213,7 +219,7 @@ void mtp_bin_recycle(struct bucket *bucket, struct ring *spans)
         forget_released_pieces(span);
         format_span(span, false);
         if (bucket->bins->span_count >= bucket->spans_kept) {
-            mtp_bin_drop_span(span);
+            mtp_bin_drop_span(span, YOUNG);
             continue;
         }
         span->shard = 0;

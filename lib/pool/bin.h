@@ -13,7 +13,8 @@ struct span *mtp_bin_make_span(struct bucket *bucket, size_t shard, size_t span_
 /* The same, but with some blocks out: a span of another shard that has blocks to spare. */
 struct span *mtp_bin_borrow_span(struct bucket *bucket, size_t shard);
 /* Gives a span that has left its bin back to the page heap. */
-void mtp_bin_drop_span(struct span *span);
+void mtp_bin_drop_span(struct span *span, enum age age);
+void mtp_bin_drop_spans(struct ring *spans, enum age age);
 
 /* ---- Under the lock of the span's shard ---- */
 
@@ -35,11 +36,18 @@ static inline void count_free(struct bin *bin, size_t blocks)
     POKE(bin->free_blocks, bin->free_blocks + blocks);
 }
 
-static inline void count_out(const struct bucket *bucket, size_t shard, size_t blocks)
+static inline void count_out(struct shard *shard, struct bin *bin, size_t blocks, size_t size)
 {
-    bin_in(bucket, shard)->blocks_out += blocks;
-    tally_in(bucket, shard)->bytes_out += blocks * bucket->size;
-    gauge_add(&mtp_shards[shard]->in_use, &mtp_totals.in_use, blocks * bucket->size);
+    bin->blocks_out += blocks;
+    gauge_add(&shard->in_use, &mtp_totals.in_use, blocks * size);
+}
+
+/* For an empty span that is away: it leaves its bin, to be dropped once no lock is held. */
+static inline void bin_retire(struct span *span, struct ring *retired)
+{
+    count_spans(span->bin, -1U);
+    POKE(span->bin, NULL);
+    ring_append(retired, &span->link);
 }
 
 static inline void note_filled(struct span *span)

@@ -49,7 +49,7 @@ static uint64_t pieces_up_to(const struct span *span, const char *block)
     return bit_range(0, ((end - 1) >> bucket->piece_shift) + 1);
 }
 
-size_t mtp_idle_allow(const struct span *span, size_t count)
+NOINLINE size_t mtp_idle_allow(const struct span *span, size_t count)
 {
     if (likely(!setting(MTPOOL_OPT_RESIDENT_LIMIT)))
         return count;

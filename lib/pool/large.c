@@ -1,6 +1,7 @@
 #include "large.h"
 
 #include "../pages/heap.h"
+#include "spares.h"
 #include "surplus.h"
 
 /* A run counts without its last unit, which its block may leave almost empty. `bytes` may be a
@@ -14,7 +15,9 @@ struct run *mtp_large_take_run(struct client *client, size_t bytes, const struct
 {
     struct run_request pages = {bytes, request->alignment, .zeroed = request->zeroed,
                                 .shard = client_shard(client)};
-    struct run *run = mtp_pages_reuse(&pages);
+    struct run *run;
+    while (!(run = mtp_pages_reuse(&pages)) && mtp_spares_drop_one(pages.shard))
+        continue;
     bool has_grown = !run || run->is_mapping;
     if (!run && !(run = mtp_pages_take_new(&pages)))
         return NULL;
@@ -29,7 +32,7 @@ struct run *mtp_large_take_run(struct client *client, size_t bytes, const struct
 void mtp_large_give_run(struct run *run, size_t shard)
 {
     count_in_use(UNIT_BYTES - run->bytes);
-    mtp_pages_give(run, shard);
+    mtp_pages_give(run, shard, YOUNG);
     mtp_surplus_after_return();
 }
 

@@ -16,7 +16,7 @@ static size_t room_at(size_t limit, size_t metered)
     return excess(limit, non_negative(metered + PEEK(meter.base)));
 }
 
-size_t mtp_limit_meter(struct client *client, size_t limit, size_t size, size_t count)
+NOINLINE size_t mtp_limit_meter(struct client *client, size_t limit, size_t size, size_t count)
 {
     size_t metered = PEEK(meter.bytes), allowed;
     if (size == 0)

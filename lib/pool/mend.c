@@ -9,11 +9,10 @@ static void reset_shard(struct shard *shard)
     mtp_lock_recover(&shard->lock);
     shard->in_use = (struct gauge){0};
     shard->stock = (struct stock){0};
-    shard->with_idle_pages = (struct ring){0};
-    for (size_t number = 0; number < BUCKETS; number++) {
+    shard->with_idle_pages = shard->spares = (struct ring){0};
+    shard->spare_bytes = 0;
+    for (size_t number = 0; number < BUCKETS; number++)
         shard->buckets[number].bin = (struct bin){0};
-        shard->buckets[number].tally.bytes_out = 0;
-    }
 }
 
 /* Not one that is being dropped, or that a reset has condemned. */
@@ -51,7 +50,8 @@ static void mend_run(struct run *run)
         recount_span(span);
         span->bin = bin_in(span->bucket, span->shard);
         count_spans(span->bin, 1);
-        count_out(span->bucket, span->shard, (size_t)span->capacity - span->free);
+        count_out(mtp_shards[span->shard], span->bin, (size_t)span->capacity - span->free,
+                  span->bucket->size);
         mtp_bin_attach(span, AT_BACK);
         if (span->free == 0)
             note_filled(span);

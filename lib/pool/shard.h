@@ -17,7 +17,8 @@ struct bin {
      * are warm, and the others grow old. */
     struct ring partial;
     struct ring full;    /* kept only for an object pool, whose reset must find them */
-    uint32_t span_count; /* with those that are away; atomic */
+    struct ring spares;  /* see spares.h */
+    uint32_t span_count; /* with those that are away or spare; atomic */
     uint32_t lender;     /* atomic: the shard to borrow from next */
     size_t free_blocks;  /* in `partial`; others peek at it */
     size_t blocks_out;   /* taken less returned, which wraps if spans have been borrowed */
@@ -50,7 +51,6 @@ struct bucket {
 
 struct tally {
     size_t refills, flushes;
-    size_t bytes_out;
 };
 
 struct shard {
@@ -58,6 +58,8 @@ struct shard {
     struct gauge in_use;
     struct stock stock;          /* idle pieces */
     struct ring with_idle_pages; /* spans, by their idle_lap */
+    struct ring spares;          /* the same, for those that are spare */
+    size_t spare_bytes;          /* others peek at it */
     size_t lock_waits;
     /* By bucket number. Object pools share the tally of number 0. */
     struct {

@@ -96,11 +96,6 @@ static size_t row_length(void *const *blocks, size_t count, uintptr_t step)
     return row;
 }
 
-static void widen(struct block_range *range, size_t first, size_t last)
-{
-    *range = (struct block_range){min_size(range->first, first), max_size(range->last, last)};
-}
-
 /* Blocks that are freed in the order of their allocation, or its reverse, go a word at a time. */
 static size_t give_row(struct span *span, const struct cut *cut, void *const *blocks, size_t count,
                        struct block_range *range)
@@ -125,35 +120,6 @@ static size_t give_row(struct span *span, const struct cut *cut, void *const *bl
         widen(range, at, end - 1);
     }
     return row;
-}
-
-/* Those that are freed nearly in order, as a tree's are, lie within two words. Anything amiss is
- * left for the way below to find. */
-static size_t give_by_vectors(struct span *span, const struct cut *cut, void *const *blocks,
-                              size_t count, struct block_range *range)
-{
-    uintptr_t first = (uintptr_t)first_block_of(&span->run);
-    size_t given = 0, words = bitmap_bytes(cut) / sizeof *span->bitmap;
-    for (; mtp_has_vectors && given + VECTOR_BLOCKS <= count && words >= 2;
-         given += VECTOR_BLOCKS) {
-        size_t middle =
-            (size_t)(((uintptr_t)blocks[given + VECTOR_BLOCKS / 2] - first) * cut->reciprocal >>
-                     RECIPROCAL_BITS);
-        size_t word = min_size(excess(middle, WORD_BITS / 2) / WORD_BITS, words - 2),
-               start = word * WORD_BITS;
-        uint64_t *bitmap = span->bitmap + word;
-        struct bitmap_pair bits;
-        if (!mtp_vector_bits(blocks + given, first + start * cut->stride, cut, &bits))
-            break;
-        uint64_t low = bits.words[0], high = bits.words[1];
-        size_t last = start + (high ? WORD_BITS + highest_bit(high) : highest_bit(low));
-        if ((bitmap[0] & low) | (bitmap[1] & high) || last >= span->capacity)
-            break;
-        bitmap[0] |= low;
-        bitmap[1] |= high;
-        widen(range, start + (low ? lowest_bit(low) : WORD_BITS), last);
-    }
-    return given;
 }
 
 /* Others go one by one, with their word in a register for as long as they share it. */
@@ -182,11 +148,11 @@ size_t mtp_span_give(struct span *span, const struct cut *cut, void *const *bloc
 {
     size_t given = 0;
     *range = (struct block_range){SIZE_MAX, 0};
-    while (given < count &&
-           (uintptr_t)blocks[given] - (uintptr_t)span->run.start < span->run.bytes) {
+    while (given < count && span_has(span, blocks[given])) {
         size_t row = give_row(span, cut, blocks + given, count - given, range);
-        if (row == 0)
-            row = give_by_vectors(span, cut, blocks + given, count - given, range);
+        if (row == 0 && mtp_has_vectors && count - given >= VECTOR_BLOCKS &&
+            cut->blocks > WORD_BITS)
+            row = mtp_vector_give(span, cut, blocks + given, count - given, range);
         given += row > 0 ? row : give_within_word(span, *cut, blocks + given, count - given, range);
     }
     span->free = (uint16_t)(span->free + given);

@@ -51,6 +51,11 @@ static inline struct span *span_of(const void *address)
     return span_in_run(run_of(address));
 }
 
+static inline bool span_has(const struct span *span, const void *address)
+{
+    return (uintptr_t)address - (uintptr_t)span->run.start < span->run.bytes;
+}
+
 static inline struct span *span_at_link(const struct link *link)
 {
     return link ? CONTAINER_OF(struct span, link, link) : NULL;
@@ -105,22 +110,34 @@ struct block_range {
     size_t first, last;
 };
 
+static inline void widen(struct block_range *range, size_t first, size_t last)
+{
+    *range = (struct block_range){min_size(range->first, first), max_size(range->last, last)};
+}
+
 /* Frees blocks from the start of the array for as long as they lie in this span, and returns how
  * many, and a range that they lie in. Aborts on one that is free already, or that is not the start
  * of a block. */
 size_t mtp_span_give(struct span *span, const struct cut *cut, void *const *blocks, size_t count,
                      struct block_range *range);
 
-/* The same for one block, which is known to lie in the span. Returns its number. */
-ALWAYS_INLINE size_t span_give_one(struct span *span, const struct cut *cut, const void *block)
+/* Both are for one block that is known to lie in the span, and return its number. The first leaves
+ * the count to its caller. */
+
+ALWAYS_INLINE size_t span_set_bit(struct span *span, const struct cut *cut, const void *block)
 {
     size_t index = index_of(span, cut, block);
     uint64_t bit = (uint64_t)1 << index % WORD_BITS;
     if (unlikely(span->bitmap[index / WORD_BITS] & bit))
         mtp_abort_misuse(DOUBLE_FREE, block);
     span->bitmap[index / WORD_BITS] |= bit;
-    span->free++;
     return index;
+}
+
+ALWAYS_INLINE size_t span_give_one(struct span *span, const struct cut *cut, const void *block)
+{
+    span->free++;
+    return span_set_bit(span, cut, block);
 }
 
 /* The lowest block that is not free, or NULL. */

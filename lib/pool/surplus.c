@@ -5,7 +5,7 @@
 #include "../pages/huge.h"
 #include "../pages/mapping.h"
 #include "../pages/release.h"
-#include "shard.h"
+#include "spares.h"
 #include "sweep.h"
 
 /* To cut a little off a mapping costs as much as to cut a lot, and again to put it back. */
@@ -16,8 +16,8 @@ static size_t release_much_of_mapping(size_t shard, size_t hand, size_t bytes)
 
 /* The hand stops at every shard for each of these in turn, from the cheapest to the dearest. */
 static size_t (*const stages[])(size_t shard, size_t hand, size_t bytes) = {
-    mtp_release_frames, release_much_of_mapping, mtp_release_units,
-    mtp_sweep_span,     mtp_mapping_release,
+    mtp_spares_release, mtp_release_frames, release_much_of_mapping,
+    mtp_release_units,  mtp_sweep_span,     mtp_mapping_release,
 };
 _Static_assert(COUNT_OF(stages) * MAX_SHARDS <= STOPS_PER_LAP, "a stop for each");
 
@@ -61,7 +61,7 @@ void mtp_surplus_after_return(void)
     ticker_note_work();
 }
 
-void mtp_surplus_after_growth(void)
+NOINLINE void mtp_surplus_after_growth(void)
 {
     release_oldest(mtp_retain_over_peak());
     mtp_retain_note_peak();

@@ -38,7 +38,7 @@ static void drop_swept_span(struct span *span, size_t shard)
     struct bin *bin = span->bin;
     POKE(span->bin, NULL);
     shard_unlock(shard);
-    mtp_bin_drop_span(span);
+    mtp_bin_drop_span(span, YOUNG);
     shard_lock(shard);
     count_spans(bin, -1U);
 }

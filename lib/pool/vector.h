@@ -1,4 +1,4 @@
-/* Freeing 16 neighbouring blocks of a span at once, in any order, where the processor can. */
+/* Freeing 16 blocks of a span at once, in any order, where the processor can: with AVX2 or NEON. */
 #ifndef MTP_VECTOR_H
 #define MTP_VECTOR_H
 
@@ -6,25 +6,25 @@
 
 #define VECTOR_BLOCKS 16
 
-/* Two words of a span's bitmap. */
-struct bitmap_pair {
-    uint64_t words[2];
-};
-
 #if defined(__x86_64__) && __has_include(<sys/platform/x86.h>)
-#define MAY_HAVE_VECTORS 1
-/* Whether mtp_vector_bits may be called. Set once, by the start of the pool. */
+#define VECTOR_BYTES 32
+/* Set once, by the start of the pool. */
 EXTERN bool mtp_has_vectors;
 void mtp_vector_start(void);
+#elif defined(__aarch64__) && defined(__LP64__)
+#define VECTOR_BYTES 16
+#define mtp_has_vectors true
+#define mtp_vector_start() ((void)0)
 #else
-#define MAY_HAVE_VECTORS 0
+#define VECTOR_BYTES 0
 #define mtp_has_vectors false
 #define mtp_vector_start() ((void)0)
 #endif
 
-/* The bits of the blocks, counted from the one at `base`. False unless all are different blocks
- * among the 128 from there. */
-bool mtp_vector_bits(void *const *blocks, uintptr_t base, const struct cut *cut,
-                     struct bitmap_pair *bits);
+/* Sets the bits of blocks from the start of the array, a group at a time, and returns how many. It
+ * stops before a group that leaves the span, or in which anything is amiss. Only for when
+ * mtp_has_vectors is true. */
+size_t mtp_vector_give(struct span *span, const struct cut *cut, void *const *blocks, size_t count,
+                       struct block_range *range);
 
 #endif

@@ -24,12 +24,12 @@ static void open_list(size_t size, bool of_objpool)
 static void miss_once(enum miss miss, enum spread spread)
 {
     size_t full = 2 * batch;
-    batch = mtp_batch_follow(&demand, miss, batch, block_bytes);
+    note_miss(&demand, miss);
+    if (is_review_due(&demand))
+        batch = mtp_batch_review(&demand, batch, block_bytes);
     CHECK(batch >= 1 && batch <= MAX_BATCH);
-    if (miss == RAN_OVER && full >= 2 * batch) {
-        CHECK_LE(mtp_batch_to_keep(full, batch) + 1, 2 * batch);
+    if (miss == RAN_OVER && full >= 2 * batch)
         demand.spread = (uint8_t)spread;
-    }
 }
 
 static void miss_often(enum pattern pattern, enum spread spread)
@@ -74,7 +74,7 @@ CASE(batch, does_not_grow_for_a_single_miss)
     open_list(64, false);
     miss_once(RAN_DRY, TOGETHER);
     CHECK_EQ(batch, first_batch);
-    CHECK(!mtp_batch_is_streaming(&demand));
+    CHECK(!is_streaming(&demand));
 }
 
 CASE(batch, of_larger_blocks_is_no_longer)
@@ -124,8 +124,8 @@ CASE(batch, a_stream_ends_when_it_turns)
     miss_often(ALWAYS_DRY, TOGETHER);
     for (size_t i = 0; i < MANY_MISSES; i++) {
         miss_once(RAN_DRY, TOGETHER);
-        CHECK(mtp_batch_is_streaming(&demand));
+        CHECK(is_streaming(&demand));
     }
     miss_once(RAN_OVER, TOGETHER);
-    CHECK(!mtp_batch_is_streaming(&demand));
+    CHECK(!is_streaming(&demand));
 }

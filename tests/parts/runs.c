@@ -63,7 +63,7 @@ static char *start_with_dirty_units(size_t count)
     struct run *run = take_units(count);
     char *first = run->start;
     tag_units(run, 1);
-    mtp_pages_give(run, 0);
+    mtp_pages_give(run, 0, YOUNG);
     return first;
 }
 
@@ -101,7 +101,7 @@ static struct run *resize_or_give(struct run *run, size_t tag)
     bool may_move = run->is_mapping;
     check_units(run, before, tag);
     if (one_in(&seed, 2)) {
-        mtp_pages_give(run, 0);
+        mtp_pages_give(run, 0, YOUNG);
         check_in_no_run(first, before);
         return NULL;
     }
@@ -135,7 +135,7 @@ static void check_random_use(void)
     for (size_t i = 0; i < COUNT(runs); i++) {
         if (runs[i]) {
             check_units(runs[i], runs[i]->bytes, i + 1);
-            mtp_pages_give(runs[i], 0);
+            mtp_pages_give(runs[i], 0, YOUNG);
         }
     }
     mtp_surplus_release_all();
@@ -169,7 +169,7 @@ CASE(runs, a_long_one_takes_the_shortest_hole_and_a_single_unit_the_lowest)
         take_units(1);
     }
     for (size_t i = 0; i < COUNT(holes); i++)
-        mtp_pages_give(holes[i], 0);
+        mtp_pages_give(holes[i], 0, YOUNG);
     CHECK(take_units(4)->start == places[2]);
     CHECK(take_units(3)->start == places[1]);
     CHECK(take_units(1)->start == places[0]);
@@ -179,9 +179,9 @@ CASE(runs, free_neighbours_join)
 {
     char *first = start_with_dirty_units(12);
     struct run *left = take_units(4), *middle = take_units(4), *right = take_units(4);
-    mtp_pages_give(left, 0);
-    mtp_pages_give(right, 0);
-    mtp_pages_give(middle, 0);
+    mtp_pages_give(left, 0, YOUNG);
+    mtp_pages_give(right, 0, YOUNG);
+    mtp_pages_give(middle, 0, YOUNG);
     CHECK(take_units(12)->start == first);
     CHECK_EQ(mtp_totals.committed, 12 * UNIT_BYTES);
 }
@@ -191,9 +191,9 @@ CASE(runs, dirty_units_are_taken_before_lower_clean_ones)
     start();
     struct run *low = take_units(4), *high = take_units(4);
     char *dirty = high->start;
-    mtp_pages_give(low, 0);
+    mtp_pages_give(low, 0, YOUNG);
     mtp_surplus_release_all();
-    mtp_pages_give(high, 0);
+    mtp_pages_give(high, 0, YOUNG);
     CHECK(take_units(1)->start == dirty);
 }
 
@@ -225,10 +225,10 @@ CASE(runs, a_zeroed_one_is_zero_over_dirty_and_clean_units_alike)
     char *first = start_with_dirty_units(3);
     struct run *low = take_units(1), *middle = take_units(1), *high = take_units(1);
     memset(first, 0xff, 3 * UNIT_BYTES);
-    mtp_pages_give(middle, 0);
+    mtp_pages_give(middle, 0, YOUNG);
     mtp_surplus_release_all();
-    mtp_pages_give(low, 0);
-    mtp_pages_give(high, 0);
+    mtp_pages_give(low, 0, YOUNG);
+    mtp_pages_give(high, 0, YOUNG);
     struct run *run =
         take((struct run_request){.bytes = 5 * UNIT_BYTES, .alignment = 1, .zeroed = true});
     CHECK(run->start == first && is_zero(first, run->bytes));
@@ -258,7 +258,7 @@ CASE(runs, only_what_lay_unused_for_a_whole_lap_is_old)
     start_with_dirty_units(4 * FRAME_UNITS);
     CHECK(!mtp_surplus_step(&(size_t){current_lap() * STOPS_PER_LAP}, SIZE_MAX));
     size_t hand = mtp_surplus_start_lap();
-    mtp_pages_give(take_units(FRAME_UNITS), 0);
+    mtp_pages_give(take_units(FRAME_UNITS), 0, YOUNG);
     while (mtp_surplus_step(&hand, SIZE_MAX))
         continue;
     CHECK_EQ(mtp_surplus_count(), FRAME_BYTES);

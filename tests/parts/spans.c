@@ -218,7 +218,7 @@ CASE(span, the_first_of_a_bin_are_short_and_hold_all_the_blocks_that_fit)
             CHECK(span_of(made->run.start) == made && span_of(made->run.start + bytes - 1) == made);
             make_subject(*bucket, bytes);
             CHECK_EQ(made->capacity, subject.capacity);
-            mtp_bin_drop_span(made);
+            mtp_bin_drop_span(made, YOUNG);
         }
         CHECK_EQ(bytes, bucket->span_bytes);
     }
