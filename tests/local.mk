@@ -52,7 +52,8 @@ tests_process_stand_in_SOURCES = $(CASE_RUNNER) tests/process/stand_in.c tests/p
 	tests/process/clock.c tests/process/interruptions.c tests/process/machines.c \
 	tests/process/refusals.c tests/process/background.c tests/process/cliffs.c \
 	tests/process/housekeeping.c tests/process/sharing.c tests/process/unnoticed.c \
-	tests/process/torn_forks.c tests/process/pages.c tests/process/inside.c tests/process/inside.h
+	tests/process/torn_forks.c tests/process/pages.c tests/process/reuse.c \
+	tests/process/inside.c tests/process/inside.h
 tests_process_stand_in_LDFLAGS = $(AM_LDFLAGS) -static \
 	-Wl,--wrap=mmap,--wrap=munmap,--wrap=madvise,--wrap=sysconf,--wrap=getauxval,--wrap=syscall \
 	-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign,--wrap=free \

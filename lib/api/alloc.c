@@ -102,6 +102,15 @@ NOINLINE static void *refill_and_allocate(size_t size, size_t alignment, const v
     return block;
 }
 
+FLATTEN static void *allocate_run(size_t size, size_t alignment, const void *caller)
+{
+    void *block = mtp_run_take(mtp_my_cache, &(struct request){.size = size, .alignment = 1});
+    if (unlikely(!block))
+        return allocate_slowly(size, alignment, false, WITH_HANDLER, caller);
+    keep_background_running(caller);
+    return block;
+}
+
 /* The mode is decided here, once. Only a plain one shows inline code its lists, so a size that has
  * a list there goes straight to a refill. */
 ALWAYS_INLINE void *allocate_after_miss(size_t size, size_t alignment, const void *caller)
@@ -111,6 +120,9 @@ ALWAYS_INLINE void *allocate_after_miss(size_t size, size_t alignment, const voi
         return allocate_from_malloc(size, alignment, caller);
     if (size - 1 < LARGEST_BUCKET_BYTES && round_up(size, alignment) < my_front()->alloc_below)
         return refill_and_allocate(size, alignment, caller);
+    if (size > LARGEST_BUCKET_BYTES && size <= LONGEST_ON_SHELF && my_front()->alloc_below > 0 &&
+        size <= setting(MTPOOL_OPT_MAX_BYTES))
+        return allocate_run(size, alignment, caller);
     return pop_unsampled(size, alignment, &block)
                ? block
                : allocate_slowly(size, alignment, false, WITH_HANDLER, caller);

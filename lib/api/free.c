@@ -90,10 +90,10 @@ NOINLINE void mtpool_free_slow(void *block)
 {
     struct mtpool_front *front = my_front();
     size_t number = mtpool_inline_list_of(front, block);
-    if (number != 0 && needs_only_flush(&front->lists[number], block))
-        mtp_miss_give(mtp_my_cache, &mtp_buckets[number], NULL, block);
-    else if (is_plainly_mallocs(block))
+    if (number == 0 && is_plainly_mallocs(block))
         give_to_malloc(block);
+    else if (needs_only_flush(&front->lists[number], block))
+        mtp_miss_give(mtp_my_cache, &mtp_buckets[number], NULL, block);
     else if (!push_unsampled(block))
         free_block(block, NULL);
 }

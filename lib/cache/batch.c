@@ -1,5 +1,9 @@
 #include "batch.h"
 
+/* A long batch of scattered blocks shrinks by this much at each miss, which one short flush covers.
+ */
+#define STEP_DOWN 16
+
 /* A batch of at most so many blocks, and so many bytes. */
 struct cap {
     size_t blocks, bytes;
@@ -39,11 +43,24 @@ static size_t largest_batch(const struct demand *demand, size_t block_size)
 size_t mtp_batch_review(struct demand *demand, size_t batch, size_t block_size)
 {
     size_t most = largest_batch(demand, block_size);
+    bool has_waited = demand->misses >= MISSES_PER_REVIEW || demand->spread == PINNING;
     if (demand->spread == PINNING)
         batch =
             max_size(batch / 2, 1); /* or cached blocks would keep the end of a spike resident */
-    else if (batch < most || is_streaming(demand))
+    else if (batch < most && has_waited)
         batch = min_size(2 * batch, most);
-    *demand = (struct demand){.last = demand->last, .streak = demand->streak};
+    else if (batch > most && is_streaming(demand))
+        batch = demand->spread == SCATTERED ? max_size(excess(batch, STEP_DOWN), most) : most;
+    if (demand->spread == PINNING || demand->last == RAN_DRY) /* a refill comes in address order */
+        demand->spread = TOGETHER;
+    if (has_waited)
+        demand->misses = demand->has_swung = 0;
     return batch;
+}
+
+size_t mtp_batch_to_keep(size_t count, size_t batch)
+{
+    if (batch <= scattered_cap.blocks)
+        return batch;
+    return min_size(count - scattered_cap.blocks, 2 * (batch - STEP_DOWN));
 }

@@ -1,5 +1,6 @@
 /* How large a list's batch should be. Policy alone: it follows the list's misses, and touches
- * nothing else. A miss is only noted, and the batch is reviewed after every few. */
+ * nothing else. A miss is only noted, and the batch is reviewed after every few, or
+ * after each in a stream of scattered blocks. */
 #ifndef MTP_BATCH_H
 #define MTP_BATCH_H
 
@@ -39,12 +40,15 @@ static inline void note_miss(struct demand *demand, enum miss miss)
 
 static inline bool is_review_due(const struct demand *demand)
 {
-    return demand->misses >= MISSES_PER_REVIEW || demand->spread == PINNING;
+    return demand->misses >= MISSES_PER_REVIEW || demand->spread == PINNING ||
+           (demand->spread == SCATTERED && is_streaming(demand));
 }
 
 /* The batch of a new list. */
 size_t mtp_batch_first(size_t block_size, bool of_objpool);
 /* Returns the batch that the list should have now. */
 size_t mtp_batch_review(struct demand *demand, size_t batch, size_t block_size);
+/* How many scattered blocks a full list keeps, so that no one flush takes long. */
+size_t mtp_batch_to_keep(size_t count, size_t batch);
 
 #endif

@@ -53,7 +53,8 @@ static size_t own_cap(const struct grant *grant)
 {
     size_t threads = thread_count();
     size_t start = (threads == runner_count() ? head_start() : HEAD_START_IN_A_CROWD) / threads;
-    return max_size(max_size(start, LEAST_SHARE_BYTES), grant->earned);
+    size_t earned = excess(grant->moved, BYTES_MOVED_FIRST) / BYTES_MOVED_TO_EARN_ONE;
+    return max_size(max_size(start, LEAST_SHARE_BYTES), earned);
 }
 
 size_t mtp_budget_bytes(void)

@@ -16,7 +16,7 @@
 struct grant {
     struct link link; /* among the holders, under the budget's lock */
     size_t used, granted;
-    size_t earned;   /* the room that its misses have shown a need for */
+    size_t moved;    /* by its misses, for as long as that earns it more room */
     bool was_active; /* atomic: its owner has missed since the last look for idle caches */
 };
 
@@ -28,12 +28,14 @@ enum supply {
 };
 
 #define MOST_EARNED_BYTES (4 * MIB)
-#define BYTES_MOVED_TO_EARN_ONE 32
+#define BYTES_MOVED_TO_EARN_ONE 4
+/* So a thread that works briefly and then parks earns nothing. */
+#define BYTES_MOVED_FIRST (256 * KIB)
 
-/* For a miss that moves so many bytes. A thread that works briefly and then parks earns little. */
-static inline void grant_earn(struct grant *grant, size_t bytes)
+static inline void grant_earn(struct grant *grant, size_t bytes_moved)
 {
-    grant->earned = min_size(grant->earned + bytes / BYTES_MOVED_TO_EARN_ONE, MOST_EARNED_BYTES);
+    grant->moved = min_size(grant->moved + bytes_moved,
+                            BYTES_MOVED_FIRST + MOST_EARNED_BYTES * BYTES_MOVED_TO_EARN_ONE);
 }
 
 /* The most that all caches together may hold. */

@@ -2,6 +2,8 @@
 
 #include "../base/gate.h"
 
+#include <errno.h>
+
 /* Inline code names only the small lists without first checking `alloc_below` or `free_below`. */
 #define CLOSED_FRONT_BYTES offsetof(struct mtpool_front, lists[SMALL_BUCKETS + 1])
 
@@ -78,6 +80,7 @@ void mtp_cache_adopt(struct cache *cache)
     mtpool_front_v2 = &shared_closed_front;
     if (cache) {
         cache->misses = 0;
+        cache->client.errno_at = &errno;
         cache_show_front(cache);
     }
 }

@@ -29,9 +29,9 @@ struct cache {
 
     /* For the owner alone. */
     size_t misses;      /* since its thread began */
+    size_t denials;     /* of any room to a closed list */
     enum supply supply; /* the worst since it last reclaimed */
     size_t refusals;
-    size_t last_run_bytes;     /* of the last that it could not shelve */
     size_t shelf_pause;        /* how many more runs go past the shelf */
     size_t spare_lease_number; /* one more than it; or 0 */
     struct mtpool_front *closed_front;

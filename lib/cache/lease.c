@@ -125,6 +125,7 @@ static void start_lease(struct lease *lease, struct leases *leases, struct bucke
     cache_lock(lease->cache);
     *list = (struct list){
         .ends = list->ends, .bucket = bucket, .slots = list->slots, .room = list->room};
+    list->skip = leases->number >= LEAST_TABLE_LENGTH ? (uint8_t)leases->number : 0;
     lease->cache->running_leases++;
     cache_unlock(lease->cache);
     lease->next = PEEK(leases->first);

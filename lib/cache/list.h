@@ -17,6 +17,7 @@ struct list {
     uint16_t batch;  /* kept while closed, as the size to open at */
     uint16_t seized; /* slots at the bottom that have been emptied without moving the top */
     uint16_t lost;   /* blocks that another thread took from it, which its next refill replaces */
+    uint8_t skip;    /* blocks to pass over at its first refill */
     bool is_fixed;   /* the batch came from a setting, and says nothing of demand */
     bool was_used;   /* since its cache was last watched */
     struct demand demand;

@@ -53,6 +53,17 @@ static size_t refill_count(struct list *list)
     return list->is_fixed ? list->batch : lost;
 }
 
+/* The first blocks of all spans lie at one offset in their pages, as do the tops of all new lists.
+ * With a hundred object pools they would compete for a few sets of the processor's cache. */
+COLD static size_t skip_first_blocks(struct cache *cache, struct list *list, size_t count)
+{
+    size_t skipped = count > 0 ? list->skip % count : 0;
+    list->skip = 0;
+    if (skipped > 0)
+        mtp_pool_give(&cache->client, list->bucket, list->slots + count - skipped, skipped);
+    return count - skipped;
+}
+
 /* A list that has only been watched still has its blocks. */
 static void *refill_and_pop(struct cache *cache, struct list *list)
 {
@@ -62,6 +73,8 @@ static void *refill_and_pop(struct cache *cache, struct list *list)
     if (count == 0 && count_miss(cache, list, 0, RAN_DRY))
         count = mtp_pool_take(&cache->client, list->bucket, list->slots, refill_count(list),
                               WITHIN_LIMIT);
+    if (unlikely(list->skip > 0))
+        count = skip_first_blocks(cache, list, count);
     if (likely(count > 0))
         block = list->slots[--count];
     if (likely(block) || list_is_open(list))
@@ -94,24 +107,32 @@ FLATTEN void *mtp_miss_take(struct cache *cache, struct bucket *bucket, struct l
 
 /* ---- Flush ---- */
 
-/* A long stream of neighbours is likely to go on the same way, through memory that is not in the
- * processor's cache. Otherwise the prefetch is aimed at the block in hand, and idles. */
-static intptr_t distance_to_prefetch(const struct list *list)
+/* The way that two blocks of a list run through memory: 1, -1, or 0 if they are no neighbours. */
+static int direction_at(const struct list *list, size_t slot)
 {
-    if (!is_streaming(&list->demand) || list->demand.spread != TOGETHER)
+    const void *block = list->slots[slot], *next = list->slots[slot + 1];
+    if (!are_neighbours(&list->bucket->cut, block, next))
         return 0;
-    void *const *slots = list->slots + list->batch - 1;
-    return (uintptr_t)slots[1] > (uintptr_t)slots[0] ? PREFETCH_BYTES : -PREFETCH_BYTES;
+    return (uintptr_t)next > (uintptr_t)block ? 1 : -1;
 }
 
-/* All but one batch goes, the oldest first, for the newest are the warmest. */
-static void flush_oldest(struct cache *cache, struct list *list, size_t count)
+/* Flushes a full list's oldest blocks, for the newest are the warmest. Returns how many stay. */
+static size_t flush_oldest(struct cache *cache, struct list *list, size_t count)
 {
     size_t kept = list->batch;
-    cache->front.ahead = distance_to_prefetch(list);
+    int direction = direction_at(list, 0);
+    if (direction == 0)
+        direction = direction_at(list, kept - 1);
+    if ((direction == 0 || list->demand.spread == SCATTERED) && !list->is_fixed)
+        kept = mtp_batch_to_keep(count, kept);
     list->demand.spread =
         (uint8_t)mtp_pool_give(&cache->client, list->bucket, list->slots, count - kept);
     memmove(list->slots, list->slots + count - kept, kept * sizeof *list->slots);
+    /* A long stream is likely to go on the same way, through memory that is not in cache. Otherwise
+     * the prefetch is aimed at the block in hand, and idles. */
+    bool is_orderly = is_streaming(&list->demand) && list->demand.spread == TOGETHER;
+    cache->front.ahead = is_orderly ? direction * PREFETCH_BYTES : 0;
+    return kept;
 }
 
 static bool flush_and_push(struct cache *cache, struct list *list, void *block)
@@ -121,10 +142,8 @@ static bool flush_and_push(struct cache *cache, struct list *list, void *block)
     bool has_room = list_is_open(list) && count < 2 * (size_t)list->batch;
     bool is_open = has_room || count_miss(cache, list, count, RAN_OVER);
     if (likely(is_open)) {
-        if (likely(count >= 2 * (size_t)list->batch)) {
-            flush_oldest(cache, list, count);
-            count = list->batch;
-        }
+        if (likely(count >= 2 * (size_t)list->batch))
+            count = flush_oldest(cache, list, count);
         list->slots[count++] = block;
         set_ends(list, count);
     }

@@ -4,6 +4,10 @@
  * leaves an eighth of the cache's share to the lists that have yet to open. */
 #define MODEST_BATCH 4
 
+/* Old lists may hold all the share, as with thousands of object pools. After a list has been denied
+ * so often, the cache starts over with every batch halved. */
+#define MOST_DENIALS 512
+
 /* False if the share or the budget does not stretch to this much room. */
 static bool pay_for(struct cache *cache, size_t used, bool is_modest)
 {
@@ -23,12 +27,23 @@ static size_t wanted_batch(struct cache *cache, struct list *list)
     size_t size = list->bucket->size, fixed = mtp_settings_batch(list->bucket->number);
     size_t batch = list->is_fixed || list->batch == 0 ? first_batch_of(list) : list->batch;
     list->is_fixed = fixed != AUTO_BATCH;
-    if (is_review_due(&list->demand)) {
+    if (list->demand.misses >= MISSES_PER_REVIEW)
         grant_earn(&cache->grant,
-                   (list_is_open(list) ? list->batch : 1) * size * list->demand.misses);
+                   (list_is_open(list) ? list->batch : 1) * size * MISSES_PER_REVIEW);
+    if (is_review_due(&list->demand))
         batch = mtp_batch_review(&list->demand, batch, size);
-    }
     return list->is_fixed ? fixed : batch;
+}
+
+static void note_denial(struct cache *cache, struct list *denied)
+{
+    if (++cache->denials % MOST_DENIALS != 0)
+        return;
+    RING_EACH (struct list, list, &cache->open_lists) {
+        mtp_cache_close_list(cache, list, FLUSH_THEM);
+        list->batch = (uint16_t)max_size(list->batch / 2, 1);
+    }
+    cache_take_in_hand(cache, denied);
 }
 
 NOINLINE bool mtp_room_fit_list(struct cache *cache, struct list *list, size_t count)
@@ -39,6 +54,8 @@ NOINLINE bool mtp_room_fit_list(struct cache *cache, struct list *list, size_t c
            !(pay_for(cache, others + price_of(list, batch), batch <= MODEST_BATCH) &&
              mtp_list_make_room(list, cache->client.shard, batch, count)))
         batch = max_size(batch / 2, present);
+    if (batch == 0)
+        note_denial(cache, list);
     if (batch == present)
         return batch > 0;
     cache->grant.used = others + price_of(list, batch);

@@ -26,20 +26,17 @@ void *mtp_run_take(struct cache *cache, const struct request *request)
     return NULL;
 }
 
-/* A place is made only for a length that has come twice in a row. MTPOOL_LIMIT does not count a
- * shelf, and a chosen budget is better spent on lists. */
+/* MTPOOL_LIMIT does not count a shelf, and a chosen budget is better spent on lists. */
 static bool deserves_place(struct cache *cache, const struct run *run)
 {
-    bool is_repeated = cache->last_run_bytes == run->bytes;
-    cache->last_run_bytes = run->bytes;
     cache->shelf_pause = excess(cache->shelf_pause, 1);
-    return is_repeated && cache->shelf_pause == 0 && run->bytes <= LONGEST_ON_SHELF &&
-           !run->is_mapping && PEEK(mtp_caches_have_lists) && !setting(MTPOOL_OPT_LIMIT) &&
+    return cache->shelf_pause == 0 && run->bytes <= LONGEST_ON_SHELF && !run->is_mapping &&
+           PEEK(mtp_caches_have_lists) && !setting(MTPOOL_OPT_LIMIT) &&
            !mtp_settings_is_chosen(MTPOOL_OPT_CACHE_BYTES);
 }
 
 /* Makes a place for the run, in place of the oldest. False if the cache has no room for it. */
-static bool shelve_in_new_place(struct cache *cache, struct run *run)
+NOINLINE static bool shelve_in_new_place(struct cache *cache, struct run *run)
 {
     struct shelf *shelf = &cache->shelf;
     size_t i = shelf->next_to_change++ % SHELF_PLACES, bytes = run->bytes;

@@ -184,7 +184,7 @@ static void start_background(void)
     change_background(STARTING, error == 0 ? RUNNING : FAILED);
 }
 
-void mtp_background_start(const void *caller)
+NOINLINE void mtp_background_start(const void *caller)
 {
     int state = background_state(), saved_errno = errno;
     if ((state == NO_THREAD || state == ENDED) && !mtp_gate_is_entered() &&

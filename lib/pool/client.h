@@ -17,6 +17,7 @@ struct client {
     struct ledger ledger;
     size_t shard;
     size_t refused_bytes; /* the rounded size of a block that MTPOOL_LIMIT has just refused */
+    int *errno_at;        /* saves a call for each free on the first level */
     bool is_alone;        /* it has closed the gate, to make room for its request */
 };
 

@@ -7,8 +7,6 @@
 #include "../pages/retain.h"
 #include "request.h"
 
-#include <errno.h>
-
 enum malloc_search { MALLOC_UNKNOWN, MALLOC_BEING_NOTED, MALLOC_FOUND, MALLOC_ABSENT };
 EXTERN enum malloc_search mtp_malloc_search; /* atomic */
 
@@ -84,9 +82,9 @@ ALWAYS_INLINE void *first_level_alloc_unlimited(struct client *client, size_t si
 ALWAYS_INLINE void first_level_free_unlimited(struct client *client, void *block)
 {
     count_unlimited(client, -first_level_size(block));
-    int saved_errno = errno;
+    int saved_errno = *client->errno_at;
     mtp_next_malloc.free(block);
-    errno = saved_errno;
+    *client->errno_at = saved_errno;
 }
 
 #endif

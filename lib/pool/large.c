@@ -11,7 +11,8 @@ static void count_in_use(size_t bytes)
     ATOMIC_ADD(mtp_totals.in_use, bytes);
 }
 
-struct run *mtp_large_take_run(struct client *client, size_t bytes, const struct request *request)
+NOINLINE struct run *mtp_large_take_run(struct client *client, size_t bytes,
+                                        const struct request *request)
 {
     struct run_request pages = {bytes, request->alignment, .zeroed = request->zeroed,
                                 .shard = client_shard(client)};

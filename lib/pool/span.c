@@ -2,8 +2,6 @@
 
 #include "vector.h"
 
-#define ROW_GROUP 8
-
 /* Two addresses: a vector that every target has, or that the compiler fakes well. */
 typedef uintptr_t pair __attribute__((vector_size(2 * sizeof(uintptr_t))));
 
@@ -100,15 +98,13 @@ static size_t row_length(void *const *blocks, size_t count, uintptr_t step)
 static size_t give_row(struct span *span, const struct cut *cut, void *const *blocks, size_t count,
                        struct block_range *range)
 {
-    if (count < ROW_GROUP)
+    uintptr_t step = count < ROW_GROUP ? 0 : row_step(cut, blocks);
+    if (step == 0)
         return 0;
-    size_t stride = cut->stride, distance = (uintptr_t)blocks[ROW_GROUP - 1] - (uintptr_t)blocks[0];
-    bool rising = distance == (ROW_GROUP - 1) * stride;
-    if (!rising && -distance != (ROW_GROUP - 1) * stride)
-        return 0;
+    bool rising = step == cut->stride;
     size_t index = index_of(span, cut, blocks[0]);
-    size_t row = rising ? row_length(blocks, min_size(count, span->capacity - index), stride)
-                        : row_length(blocks, min_size(count, index + 1), -stride);
+    size_t row =
+        row_length(blocks, min_size(count, rising ? span->capacity - index : index + 1), step);
 
     for (size_t at = rising ? index : index + 1 - row, end = at + row; at < end;
          at = next_word(at)) {

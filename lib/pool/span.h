@@ -95,6 +95,16 @@ static inline bool are_neighbours(const struct cut *cut, const void *block, cons
     return (uintptr_t)other - (uintptr_t)block + reach < 2 * reach;
 }
 
+#define ROW_GROUP 8
+
+/* If the next ROW_GROUP blocks look like a row, the distance from each to the next; otherwise 0. */
+static inline uintptr_t row_step(const struct cut *cut, void *const *blocks)
+{
+    uintptr_t stride = cut->stride, length = (ROW_GROUP - 1) * stride;
+    uintptr_t distance = (uintptr_t)blocks[ROW_GROUP - 1] - (uintptr_t)blocks[0];
+    return distance == length ? stride : distance == -length ? -stride : 0;
+}
+
 static inline size_t bitmap_bytes(const struct cut *cut)
 {
     return round_up(cut->blocks, WORD_BITS) / 8;

@@ -8,16 +8,9 @@
 #include "spares.h"
 #include "sweep.h"
 
-/* To cut a little off a mapping costs as much as to cut a lot, and again to put it back. */
-static size_t release_much_of_mapping(size_t shard, size_t hand, size_t bytes)
-{
-    return bytes >= FRAME_BYTES ? mtp_mapping_release(shard, hand, bytes) : 0;
-}
-
 /* The hand stops at every shard for each of these in turn, from the cheapest to the dearest. */
 static size_t (*const stages[])(size_t shard, size_t hand, size_t bytes) = {
-    mtp_spares_release, mtp_release_frames, release_much_of_mapping,
-    mtp_release_units,  mtp_sweep_span,     mtp_mapping_release,
+    mtp_spares_release, mtp_release_frames, mtp_mapping_release, mtp_release_units, mtp_sweep_span,
 };
 _Static_assert(COUNT_OF(stages) * MAX_SHARDS <= STOPS_PER_LAP, "a stop for each");
 

@@ -101,6 +101,8 @@ WITH_VECTORS NOINLINE size_t mtp_vector_give(struct span *span, const struct cut
     size_t given = 0, last_pair = bitmap_bytes(&cut) / sizeof *span->bitmap - 2;
     for (; given + VECTOR_BLOCKS <= count; given += VECTOR_BLOCKS) {
         void *const *group = blocks + given;
+        if (given > 0 && row_step(&cut, group) != 0)
+            break;
         size_t middle =
             ((uintptr_t)group[VECTOR_BLOCKS / 2] - first) * cut.reciprocal >> RECIPROCAL_BITS;
         size_t word = min_size(excess(middle, WORD_BITS / 2) / WORD_BITS, last_pair);

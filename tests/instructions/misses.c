@@ -1,6 +1,10 @@
 /* Each path_* function is one warm miss, or a pair of calls, for callgrind to count: see
- * .ci/steps/instructions. Counting starts once the heap has settled. */
+ * .ci/steps/instructions. Counting starts once the heap has settled. An argument is a number of
+ * CPUs. */
 #include <mtpool.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
 #include <valgrind/callgrind.h>
 
 #define PATH(type, name, ...)                                                                      \
@@ -25,6 +29,37 @@ PATH(void, large_pair, void)
     mtpool_free(block);
 }
 
+/* ---- A large host, whose other threads share no blocks with this one ---- */
+
+static _Thread_local int my_cpu;
+
+int sched_getcpu(void)
+{
+    return my_cpu;
+}
+
+static void *leave_spans_half_used(void *cpu)
+{
+    my_cpu = (int)(intptr_t)cpu;
+    for (int i = 0; i < BATCH; i++)
+        cpu = mtpool_alloc(SIZE);
+    return cpu;
+}
+
+static void visit_other_cpus(intptr_t cpus)
+{
+    mtpool_free(mtpool_alloc(SIZE));
+    mtpool_thread_flush();
+    for (intptr_t cpu = 1; cpu < cpus; cpu++) {
+        pthread_t thread;
+        if (pthread_create(&thread, NULL, leave_spans_half_used, (void *)cpu) != 0)
+            abort();
+        pthread_join(thread, NULL);
+    }
+}
+
+/* ---- The work ---- */
+
 static void *blocks[(BATCHES + 2) * BATCH];
 
 /* It starts and ends with a full list of two batches, so the misses come at known calls. */
@@ -40,10 +75,13 @@ static void swing(void)
     }
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    mtpool_set_option(MTPOOL_OPT_SHARDS, 128);
+    mtpool_set_option(MTPOOL_OPT_BACKGROUND, 0);
     mtpool_set_option(MTPOOL_OPT_MAX_BYTES, SIZE_MAX);
     mtpool_set_batch(SIZE, BATCH);
+    visit_other_cpus(argc > 1 ? strtol(argv[1], NULL, 10) : 1);
     for (int round = 0; round < 100; round++) {
         swing();
         path_large_pair();

@@ -28,8 +28,10 @@ static void miss_once(enum miss miss, enum spread spread)
     if (is_review_due(&demand))
         batch = mtp_batch_review(&demand, batch, block_bytes);
     CHECK(batch >= 1 && batch <= MAX_BATCH);
-    if (miss == RAN_OVER && full >= 2 * batch)
+    if (miss == RAN_OVER && full >= 2 * batch) {
+        CHECK_LE(mtp_batch_to_keep(full, batch) + 1, 2 * batch);
         demand.spread = (uint8_t)spread;
+    }
 }
 
 static void miss_often(enum pattern pattern, enum spread spread)

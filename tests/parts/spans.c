@@ -284,6 +284,22 @@ CASE(span, aborts_on_an_address_where_no_block_starts)
     }
 }
 
+/* Such a group goes by vectors, where there are any. */
+CASE(span, aborts_on_a_bad_block_among_shuffled_neighbours)
+{
+    make_full_subject(48, UNIT_BYTES);
+    size_t first = subject.capacity - 64U;
+    span_give_one(&subject, &shape.cut, block_number(5));
+    char *const bad[] = {block_number(first), block_number(5), block_number(first + 60) + 8,
+                         block_number(subject.capacity)};
+    for (size_t fault = 0; fault < COUNT(bad); fault++) {
+        for (size_t i = 0; i < 32; i++)
+            batch[i] = block_number(first + i * 5 % 32);
+        batch[11] = bad[fault];
+        check_giving_aborts(32, fault < 2 ? "double free" : "middle of a block");
+    }
+}
+
 CASE(span, aborts_on_a_row_that_runs_past_its_last_block)
 {
     make_full_subject(48, UNIT_BYTES);

@@ -1,6 +1,7 @@
 #include "inside.h"
 
 #include "../../lib/base/gate.h"
+#include "../../lib/pages/zone.h"
 #include "../../lib/pool/shard.h"
 
 size_t shard_of(const void *block)
@@ -25,6 +26,24 @@ void let_go_of_shard(size_t shard)
 {
     shard_unlock(shard);
     mtp_gate_leave();
+}
+
+void hold_zone(size_t shard, bool hold)
+{
+    (hold ? pthread_mutex_lock : pthread_mutex_unlock)(&mtp_zones[shard].lock.mutex);
+}
+
+void hold_other_shards(bool hold)
+{
+    for (size_t shard = 1; shard < mtp_shard_count(); shard++) {
+        (hold ? pthread_mutex_lock : pthread_mutex_unlock)(&mtp_shards[shard]->lock.mutex);
+        hold_zone(shard, hold);
+    }
+}
+
+size_t shared_totals(void)
+{
+    return PEEK(mtp_totals.in_use) + 3 * PEEK(mtp_totals.kept) + 5 * PEEK(mtp_totals.committed);
 }
 
 size_t sleeps_so_far(void)

@@ -71,6 +71,49 @@ CASE(sharing, a_thread_with_pages_of_its_own_visits_no_other_shard)
     CHECK_EQ(stats_now().lock_waits, 0);
 }
 
+static void leave_spans_half_used(size_t number)
+{
+    stand_in_cpu = 2 + (int)number;
+    halve(chain_new(128 * KIB, 64));
+}
+
+/* Returns how many of its calls wrote a total that all threads share. */
+static size_t swing_and_count_writes(void)
+{
+    static void *blocks[8 * MIB / 64];
+    size_t writes = 0;
+    for (size_t i = 0; i < 2 * COUNT(blocks); i++) {
+        size_t before = shared_totals();
+        if (i < COUNT(blocks))
+            blocks[i] = mtpool_alloc(64);
+        else
+            mtpool_free(blocks[i - COUNT(blocks)]);
+        writes += shared_totals() != before;
+    }
+    return writes;
+}
+
+CASE(sharing, among_128_cpus_a_miss_takes_no_other_shard_and_seldom_writes_a_total)
+{
+    skip_if(SANITIZED, "a tool lets no thread hold so many locks");
+    end_if_stuck();
+    stand_in.seconds = 1000;
+    stand_in_cpu = 1;
+    set_option(MTPOOL_OPT_SHARDS, 128);
+    set_option(MTPOOL_OPT_BACKGROUND, 1);
+    skip_if(!is_in_window(mtpool_alloc(64)),
+            "where chunks cannot be placed, shards share their pages");
+    on_threads(127, leave_spans_half_used);
+    swing_and_count_writes();
+    await_background();
+    mtpool_stats before = stats_now();
+    hold_other_shards(true);
+    size_t writes = swing_and_count_writes();
+    hold_other_shards(false);
+    mtpool_stats after = stats_now();
+    CHECK_LE(10 * writes, after.refills + after.flushes - before.refills - before.flushes);
+}
+
 static void refill_on_the_first_cpu(size_t number)
 {
     (void)number;
