@@ -17,6 +17,16 @@
 
 static THREAD_LOCAL unsigned forks; /* more than one if a signal handler has forked */
 
+/* Another library's handler may start a thread in the child, which then does the mending. So the
+ * thread that forks does without its cache meanwhile, and every call of its passes the gate. */
+static THREAD_LOCAL struct cache *put_aside;
+
+static void take_cache_back(void)
+{
+    mtp_alive_after_fork(put_aside);
+    mtp_cache_adopt(put_aside);
+}
+
 static void mend_heap(void)
 {
     mtp_lock_recover(&mtp_start_lock);
@@ -42,14 +52,16 @@ static void before_fork(void)
     mtp_huge_note_fork();
     mtp_stack_before_fork(ticker_is_on());
     mtp_gate_before_fork(forget_other_threads);
-    if (forks++ == 0)
-        mtp_alive_before_fork(mtp_my_cache);
+    if (forks++ == 0) {
+        mtp_alive_before_fork(put_aside = mtp_my_cache);
+        mtp_cache_adopt(NULL);
+    }
 }
 
 static void after_fork_in_parent(void)
 {
     if (--forks == 0)
-        mtp_alive_after_fork(mtp_my_cache);
+        take_cache_back();
     mtp_gate_after_fork_in_parent();
 }
 
@@ -57,7 +69,7 @@ static void after_fork_in_child(void)
 {
     mtp_gate_after_fork_in_child();
     if (--forks == 0)
-        mtp_alive_after_fork(mtp_my_cache);
+        take_cache_back();
     mtp_thread_exit_watch_founder();
 }
 

@@ -49,7 +49,7 @@ NOINLINE static void free_block(void *block, const struct request *asked)
 {
     if (!block)
         return;
-    struct cache *cache = enter_library();
+    struct cache *cache = enter_to_free();
     profile_free(block);
     struct run *run = run_of_block(block);
     if (!run)

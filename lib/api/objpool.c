@@ -1,4 +1,5 @@
 /* The entry points for object pools: the bound, the callbacks and the reset, over any store. */
+#include "../cache/alive.h"
 #include "../objpool/lanes.h"
 #include "../objpool/roll.h"
 #include "../observe/profile.h"
@@ -198,11 +199,12 @@ static void give_object(mtpool_objpool *pool, void *object)
 }
 
 /* The pop and the push that inline code cannot do: for a pool with lanes or callbacks, and while
- * profiling. */
+ * profiling. A child may have to mend the lanes, so during a fork they are used only past the gate.
+ */
 ALWAYS_INLINE bool pop_object(const mtpool_objpool *pool, void **object)
 {
     if (pool->lanes)
-        return lanes_pop(pool->lanes, object);
+        return !mtp_alive_is_any_fork_under_way() && lanes_pop(pool->lanes, object);
     struct cache *cache = mtp_my_cache;
     struct mtpool_list *list;
     return cache && mtpool_inline_find_lease(&cache->front, pool->leases.number, &list) &&
@@ -212,7 +214,7 @@ ALWAYS_INLINE bool pop_object(const mtpool_objpool *pool, void **object)
 ALWAYS_INLINE bool push_object(const mtpool_objpool *pool, void *object)
 {
     if (pool->lanes)
-        return lanes_push(pool->lanes, object);
+        return !mtp_alive_is_any_fork_under_way() && lanes_push(pool->lanes, object);
     struct cache *cache = mtp_my_cache;
     struct mtpool_list *list;
     return cache && mtpool_inline_find_lease(&cache->front, pool->leases.number, &list) &&

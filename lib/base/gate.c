@@ -19,8 +19,9 @@ enum { BECOMING_CHILD = -1, IS_CHILD = 0 };
 static _Alignas(CACHE_LINE) struct {
     int state;
     unsigned sleepers, stripes_dealt;
-    unsigned forks; /* under way */
-    long parent;    /* the id of the process that last began one; or one of the two below */
+    unsigned forks;  /* under way */
+    long parent;     /* the id of the process that last began one; or one of the two below */
+    unsigned births; /* how often a process has found that it is a child */
     child_handler *in_child;
 } gate;
 /* Its count is the sum of the two. The seat is left by a plain store, which the usual thread gains
@@ -34,7 +35,8 @@ static THREAD_LOCAL struct {
     struct stripe *stripe;
     unsigned depth;
     bool is_seated, has_closed;
-    unsigned forks; /* more than one if a signal handler has forked */
+    unsigned forks;  /* more than one if a signal handler has forked */
+    unsigned births; /* as they were when the outermost of those began */
 } me;
 
 static int gate_state(void)
@@ -135,6 +137,7 @@ static void become_child(void)
             POKE(stripe->standing, am_i_in(stripe) && !me.is_seated);
         }
     POKE(gate.sleepers, 0);
+    ATOMIC_ADD(gate.births, 1);
     POKE(gate.state, me.has_closed ? CLOSED : OPEN);
     if (me.depth++ == 0)
         step_in();
@@ -144,12 +147,16 @@ static void become_child(void)
     __atomic_store_n(&gate.forks, 0, __ATOMIC_SEQ_CST);
 }
 
-/* Whichever thread of the child comes first does that, and any others wait. */
+/* Whichever thread of the child comes first does that, and any others wait. Another
+ * library's handler may since have begun a fork of the child's own, which is no reason to repeat
+ * it. */
 COLD static void become_child_once(void)
 {
     long parent = __atomic_load_n(&gate.parent, __ATOMIC_SEQ_CST);
-    if (parent > 0 && __atomic_compare_exchange_n(&gate.parent, &parent, BECOMING_CHILD, false,
-                                                  __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
+    bool is_done = PEEK(gate.births) != me.births && parent == mtp_os_process_id();
+    if (parent > 0 && !is_done &&
+        __atomic_compare_exchange_n(&gate.parent, &parent, BECOMING_CHILD, false, __ATOMIC_SEQ_CST,
+                                    __ATOMIC_SEQ_CST))
         become_child();
     for (int tries = 0; __atomic_load_n(&gate.parent, __ATOMIC_SEQ_CST) == BECOMING_CHILD;)
         mtp_back_off(&tries);
@@ -260,6 +267,8 @@ void mtp_gate_before_fork(child_handler *in_child)
 {
     notice_if_child();
     POKE(gate.in_child, in_child);
+    if (me.forks == 0)
+        me.births = PEEK(gate.births);
     POKE(gate.parent, mtp_os_process_id());
     __atomic_fetch_add(&gate.forks, 1, __ATOMIC_SEQ_CST);
     if (me.forks++ == 0 && !me.has_closed)

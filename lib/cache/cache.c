@@ -175,7 +175,8 @@ void mtp_cache_mend(struct cache *cache)
         forget_list(cache, cache->in_hand);
     size_t used = 0;
     RING_EACH (struct list, list, &cache->open_lists) {
-        if (list->bucket->marks_all || (was_held && list->seized > 0))
+        if (list->bucket->marks_all ||
+            (was_held && (list->seized > 0 || cache->state == CACHE_CLOSED)))
             forget_list(cache, list);
         else
             used += price_of(list, list->batch);

@@ -200,12 +200,12 @@ struct ledger mtp_registry_sum_ledgers(void)
 /* ---- In a forked child ---- */
 
 /* The other threads' caches now look like any dead thread's, and are reaped when there is a use for
- * their blocks. A child that only calls exec pays for none of that. */
+ * their blocks. A child that only calls exec pays for none of that. No other thread is inside yet,
+ * and if a signal handler forked, the lock may be a lost thread's. */
 void mtp_registry_orphan_others(void)
 {
     mtp_alive_forget_other_forks();
     POKE(registry.has_orphans, true);
-    mtp_registry_lock();
     RING_EACH (struct cache, cache, &registry.caches) {
         mtp_alive_init(cache);
         if (!mtp_alive_is_watched() && !PEEK(cache->is_forking)) {
@@ -213,7 +213,6 @@ void mtp_registry_orphan_others(void)
             retire(cache);
         }
     }
-    mtp_registry_unlock();
 }
 
 /* A lost thread may have been changing any part of its cache, so those are never used again.

@@ -170,6 +170,8 @@ static size_t idle_objects(const struct lanes *lanes)
 static size_t lanes_count(mtpool_objpool *pool)
 {
     const struct lanes *lanes = pool->lanes;
+    mtp_gate_enter(); /* a forked child may have lanes to mend first */
+    mtp_gate_leave();
     for (int tries = 0;; mtp_back_off(&tries)) {
         size_t trims = __atomic_load_n(&lanes->trim_steps, __ATOMIC_ACQUIRE);
         size_t live =

@@ -14,10 +14,11 @@
 /* Whoever changes the state to STARTING or STOPPING has `thread` to itself. */
 enum { NO_THREAD, STARTING, RUNNING, ENDED, STOPPING, FAILED };
 
-/* All atomic, but for `thread`. */
+/* All atomic, but for `thread` and `process`. */
 static struct {
     int state;
     pthread_t thread;
+    long process; /* a child of _Fork or clone runs no handler, and has no such thread */
     bool is_unloading, has_founder;
     size_t last_in_use; /* when the threads were last counted */
 } background;
@@ -161,7 +162,8 @@ static void join_background(void)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     ticker_call();
     /* As the process's last thread it runs the destructors itself, and musl would wait for ever. */
-    if (!pthread_equal(background.thread, pthread_self()))
+    if (background.process == mtp_os_process_id() &&
+        !pthread_equal(background.thread, pthread_self()))
         pthread_join(background.thread, NULL);
     pthread_setcancelstate(cancellation, NULL);
     change_background(STOPPING, NO_THREAD);
@@ -173,6 +175,7 @@ static void start_background(void)
         join_background();
     if (!change_background(NO_THREAD, STARTING))
         return;
+    background.process = mtp_os_process_id();
     mtp_retain_survey_system();
     mtp_ticker_switch(true);
     int error =

@@ -28,6 +28,12 @@ void let_go_of_shard(size_t shard)
     mtp_gate_leave();
 }
 
+bool is_shard_held(size_t shard)
+{
+    pthread_mutex_t *mutex = &mtp_shards[shard]->lock.mutex;
+    return pthread_mutex_trylock(mutex) != 0 || pthread_mutex_unlock(mutex) != 0;
+}
+
 void hold_zone(size_t shard, bool hold)
 {
     (hold ? pthread_mutex_lock : pthread_mutex_unlock)(&mtp_zones[shard].lock.mutex);

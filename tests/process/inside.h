@@ -11,6 +11,7 @@ bool is_in_window(const void *block);
 /* As a thread that is preempted in the middle of a refill, and that goes on. */
 void hold_shard(size_t shard);
 void let_go_of_shard(size_t shard);
+bool is_shard_held(size_t shard);
 /* These lock or unlock behind the library's back, so that any visit would hang. The second is for
  * every shard and zone but the first. */
 void hold_zone(size_t shard, bool hold);

@@ -101,12 +101,17 @@ static void give_everything_back(void)
     check_nothing_stranded();
 }
 
-CASE(torn_fork, loses_nothing_that_the_other_thread_did_not_have_in_hand)
+static struct crowd start_with_the_shard_held(void)
 {
     start();
     end_if_stuck();
     make_inheritance();
-    struct crowd holder = crowd_park(1, hold_the_shard, let_go_of_the_shard);
+    return crowd_park(1, hold_the_shard, let_go_of_the_shard);
+}
+
+CASE(torn_fork, loses_nothing_that_the_other_thread_did_not_have_in_hand)
+{
+    struct crowd holder = start_with_the_shard_held();
     in_child(use_the_whole_heap);
     in_child(give_everything_back);
     crowd_wake_and_join(holder);
@@ -129,11 +134,8 @@ RUN_BEFORE_THE_LIBRARY(add_hook)
 
 CASE(torn_fork, is_mended_in_time_for_an_earlier_handler_that_allocates)
 {
-    start();
-    end_if_stuck();
-    make_inheritance();
+    struct crowd holder = start_with_the_shard_held();
     early_event = warm_every_bucket;
-    struct crowd holder = crowd_park(1, hold_the_shard, let_go_of_the_shard);
     in_child(give_everything_back);
     crowd_wake_and_join(holder);
 }
@@ -163,14 +165,83 @@ static void check_the_worker_has_its_cache(void)
 
 CASE(torn_fork, is_mended_by_a_thread_that_an_earlier_handler_starts)
 {
-    start();
-    end_if_stuck();
-    make_inheritance();
+    struct crowd holder = start_with_the_shard_held();
     early_event = start_a_worker;
-    struct crowd holder = crowd_park(1, hold_the_shard, let_go_of_the_shard);
     in_child(check_the_worker_has_its_cache);
     crowd_wake_and_join(holder);
     in_child(check_the_worker_has_its_cache);
+}
+
+static void do_nothing(void) {}
+
+static void start_a_worker_and_fork(void)
+{
+    early_event = NULL;
+    start_a_worker();
+    in_child(do_nothing);
+}
+
+CASE(torn_fork, a_child_whose_earlier_handler_forks_keeps_its_own_threads)
+{
+    struct crowd holder = start_with_the_shard_held();
+    early_event = start_a_worker_and_fork;
+    in_child(check_the_worker_has_its_cache);
+    crowd_wake_and_join(holder);
+}
+
+static mtpool_objpool *early_pool;
+
+/* A pop that came before the mending would race with any other thread that does it. */
+static void take_an_object_and_find_the_heap_mended(void)
+{
+    void *object = mtpool_objpool_alloc(early_pool);
+    CHECK(object && !is_shard_held(0));
+    mtpool_objpool_free(early_pool, object);
+}
+
+CASE(torn_fork, is_mended_before_an_earlier_handler_gets_any_object)
+{
+    start();
+    end_if_stuck();
+    make_inheritance();
+    early_event = take_an_object_and_find_the_heap_mended;
+    for (size_t i = 0; i < 2; i++) {
+        early_pool = inherited.pools[i];
+        mtpool_objpool_free(early_pool, mtpool_objpool_alloc(early_pool));
+        struct crowd holder = crowd_park(1, hold_the_shard, let_go_of_the_shard);
+        in_child(give_everything_back);
+        crowd_wake_and_join(holder);
+    }
+}
+
+static void trim(size_t number)
+{
+    (void)number;
+    mtpool_trim();
+}
+
+static void count_the_bounded_pool(void)
+{
+    end_if_stuck();
+    CHECK_LE(50, mtpool_objpool_count(inherited.pools[1]));
+}
+
+CASE(torn_fork, in_a_trim_lets_an_earlier_handler_count_a_bounded_pool)
+{
+    start();
+    end_if_stuck();
+    stand_in_cpu = 1;
+    make_inheritance();
+    mtpool_objpool_free(inherited.pools[1], mtpool_objpool_alloc(inherited.pools[1]));
+    struct crowd holder = crowd_park(1, hold_the_shard, let_go_of_the_shard);
+    size_t sleeps = sleeps_so_far();
+    struct crowd trimmer = crowd_start(1, trim);
+    while (sleeps_so_far() == sleeps)
+        let_others_run();
+    early_event = count_the_bounded_pool;
+    in_child(do_nothing);
+    crowd_wake_and_join(holder);
+    crowd_join(trimmer);
 }
 
 /* ---- A thread that a signal stops at any instruction ---- */

@@ -3,9 +3,12 @@
 
 #include <limits.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define LARGE_HEAP (24 * MIB)
@@ -288,4 +291,36 @@ CASE(unnoticed, it_ends_with_a_first_thread_that_never_allocated)
     set_option(MTPOOL_OPT_BACKGROUND, 1);
     pass_ticks(3);
     pthread_exit(NULL);
+}
+
+CASE(unnoticed, a_child_that_ran_no_fork_handlers_can_exit)
+{
+    start();
+    set_option(MTPOOL_OPT_BACKGROUND, 1);
+    pass_ticks(3);
+    int status;
+    pid_t child = (pid_t)syscall(SYS_clone, (long)SIGCHLD, 0L, 0L, 0L, 0L);
+    if (child == 0) {
+        end_if_stuck();
+        exit(0);
+    }
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+}
+
+static void *stray;
+
+static void free_and_leave_no_cache(size_t number)
+{
+    (void)number;
+    mtpool_free(stray);
+    CHECK_EQ(stats_now().threads, 1);
+}
+
+/* That may be glibc's last free, and then nothing would tell the thread that its owner has gone. */
+CASE(unnoticed, in_debug_mode_a_free_makes_no_cache_for_it_to_wait_on)
+{
+    start();
+    set_option(MTPOOL_OPT_DEBUG, 1);
+    stray = mtpool_alloc(64);
+    on_threads(1, free_and_leave_no_cache);
 }
