@@ -19,12 +19,24 @@ static THREAD_LOCAL unsigned forks; /* more than one if a signal handler has for
 
 /* Another library's handler may start a thread in the child, which then does the mending. So the
  * thread that forks does without its cache meanwhile, and every call of its passes the gate. */
-static THREAD_LOCAL struct cache *put_aside;
+static THREAD_LOCAL struct {
+    struct cache *cache;
+    struct mtpool_front *front;
+} aside;
+
+static void put_cache_aside(void)
+{
+    aside.cache = mtp_my_cache;
+    aside.front = mtpool_front_v2;
+    mtp_alive_before_fork(aside.cache);
+    mtp_cache_adopt(NULL);
+}
 
 static void take_cache_back(void)
 {
-    mtp_alive_after_fork(put_aside);
-    mtp_cache_adopt(put_aside);
+    mtp_alive_after_fork(aside.cache);
+    mtp_my_cache = aside.cache;
+    mtpool_front_v2 = aside.front;
 }
 
 static void mend_heap(void)
@@ -52,10 +64,8 @@ static void before_fork(void)
     mtp_huge_note_fork();
     mtp_stack_before_fork(ticker_is_on());
     mtp_gate_before_fork(forget_other_threads);
-    if (forks++ == 0) {
-        mtp_alive_before_fork(put_aside = mtp_my_cache);
-        mtp_cache_adopt(NULL);
-    }
+    if (forks++ == 0)
+        put_cache_aside();
 }
 
 static void after_fork_in_parent(void)

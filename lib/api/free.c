@@ -92,7 +92,7 @@ NOINLINE void mtpool_free_slow(void *block)
     size_t number = mtpool_inline_list_of(front, block);
     if (number == 0 && is_plainly_mallocs(block))
         give_to_malloc(block);
-    else if (needs_only_flush(&front->lists[number], block))
+    else if (number != 0 && needs_only_flush(&front->lists[number], block))
         mtp_miss_give(mtp_my_cache, &mtp_buckets[number], NULL, block);
     else if (!push_unsampled(block))
         free_block(block, NULL);
@@ -109,7 +109,8 @@ ALWAYS_INLINE void free_sized_slowly(void *block, size_t size, size_t alignment)
     struct mtpool_front *front = my_front();
     size_t number = mtpool_inline_list_of(front, block);
     size_t usable = mtp_buckets[number].size, bytes = aligned_bytes(size, alignment);
-    bool fits = bytes <= usable && bytes > (number <= SMALL_BUCKETS ? usable - 8 : usable / 2);
+    bool fits =
+        block && bytes <= usable && bytes > (number <= SMALL_BUCKETS ? usable - 8 : usable / 2);
     if (!fits || !needs_only_flush(&front->lists[number], block))
         free_with_size(block, size, alignment);
     else if (!mtpool_inline_push(front, &front->lists[number], block, true))

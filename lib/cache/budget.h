@@ -30,7 +30,7 @@ enum supply {
 #define MOST_EARNED_BYTES (4 * MIB)
 #define BYTES_MOVED_TO_EARN_ONE 4
 /* So a thread that works briefly and then parks earns nothing. */
-#define BYTES_MOVED_FIRST (256 * KIB)
+#define BYTES_MOVED_FIRST (512 * KIB)
 
 static inline void grant_earn(struct grant *grant, size_t bytes_moved)
 {

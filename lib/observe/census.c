@@ -83,7 +83,7 @@ void mtp_census_take(struct census *census)
     for (size_t number = 0; number < COUNT_OF(census->buckets); number++)
         add_row(total, &census->buckets[number], number);
     total->committed_bytes = PEEK(mtp_totals.committed);
-    total->peak_committed_bytes = max_size(mtp_retain_note_peak(), total->committed_bytes);
+    total->peak_committed_bytes = mtp_retain_note_peak(total->committed_bytes);
     total->released_bytes = PEEK(mtp_totals.released);
     total->sleeps = PEEK(mtp_sleeps);
     total->caches_taken = PEEK(mtp_caches_taken);

@@ -100,9 +100,9 @@ NOINLINE size_t mtp_retain_over_allowance(void)
 }
 
 /* What each zone has paged in ahead is about to be used, and stays. */
-size_t mtp_retain_over_peak(void)
+size_t mtp_retain_over_peak(size_t committed)
 {
-    size_t rise = excess(PEEK(mtp_totals.committed), PEEK(mtp_totals.peak_committed));
+    size_t rise = excess(committed, PEEK(mtp_totals.peak_committed));
     if (rise == 0 || is_retain_chosen())
         return 0;
     size_t ahead = mtp_shard_count() * FRAME_BYTES * (ticker_is_on() ? 2 : 1);
@@ -189,9 +189,9 @@ void mtp_retain_note_release(struct stock *stock, size_t bytes)
         POKE(history.regret, excess(PEEK(history.regret), bytes / 2));
 }
 
-size_t mtp_retain_note_peak(void)
+size_t mtp_retain_note_peak(size_t committed)
 {
-    size_t committed = PEEK(mtp_totals.committed), peak = PEEK(mtp_totals.peak_committed);
+    size_t peak = PEEK(mtp_totals.peak_committed);
     while (peak < committed &&
            !__atomic_compare_exchange_n(&mtp_totals.peak_committed, &peak, committed, true,
                                         __ATOMIC_RELAXED, __ATOMIC_RELAXED))

@@ -88,7 +88,7 @@ bool mtp_retain_is_by_age(void);
 /* For that thread, now and then: kept pages must leave room for the program's own mappings. */
 void mtp_retain_survey_system(void);
 size_t mtp_retain_over_allowance(void);
-size_t mtp_retain_over_peak(void);
+size_t mtp_retain_over_peak(size_t committed);
 /* The most that the background thread should release, if they are old. */
 size_t mtp_retain_over_floor(void);
 /* Whether the allowance has room for the unused part of a huge page in each shard. */
@@ -112,8 +112,8 @@ static inline void retain_add_committed(size_t bytes)
  * counts its bytes as no longer so. */
 void mtp_retain_note_new_pages(struct stock *stock, size_t bytes);
 void mtp_retain_note_release(struct stock *stock, size_t bytes);
-/* Raises the peak to what is committed now, and returns it. */
-size_t mtp_retain_note_peak(void);
+/* Raises the peak to this, and returns it. */
+size_t mtp_retain_note_peak(size_t committed);
 /* Pages that the system will not take, as under mlockall, are kept beyond both rules. They are all
  * offered again once it has taken any. */
 void mtp_retain_note_answer(bool is_taken, size_t bytes);

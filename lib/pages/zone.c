@@ -46,8 +46,7 @@ static struct extent find_in_region(struct region *region, enum unit_kind kind, 
     return best;
 }
 
-struct extent mtp_zone_find(struct zone *zone, enum unit_kind kind, size_t count,
-                             size_t alignment)
+struct extent mtp_zone_find(struct zone *zone, enum unit_kind kind, size_t count, size_t alignment)
 {
     struct extent extent = {0};
     for (size_t order = highest_bit(count); order < LENGTH_ORDERS; order++) {

@@ -96,8 +96,7 @@ static inline size_t extent_find(struct extent extent, enum unit_kind kind, bool
 
 /* A stretch of `count` units of one kind, at a multiple of `alignment`; or an extent with no
  * region. A single unit is the lowest of its region, and a longer stretch the best fit there. */
-struct extent mtp_zone_find(struct zone *zone, enum unit_kind kind, size_t count,
-                             size_t alignment);
+struct extent mtp_zone_find(struct zone *zone, enum unit_kind kind, size_t count, size_t alignment);
 /* None of the units may be of that kind yet. */
 void mtp_zone_add(struct extent extent, enum unit_kind kind);
 /* Both return how many bytes were of that kind. */

@@ -35,8 +35,8 @@ static bool move_hand(size_t from, size_t to)
 }
 
 /* The hand stays where the last call left it, so no call has to visit every shard. What was young
- * at first is old by the end of the next lap. */
-NOINLINE static void release_oldest(size_t bytes)
+ * at first is old by the end of the next lap. Returns the bytes that it has not found. */
+NOINLINE static size_t release_oldest(size_t bytes)
 {
     for (size_t first_lap = current_lap(); bytes > 0 && current_lap() - first_lap < 2;) {
         size_t hand = PEEK(mtp_hand), offered = release_at(hand, bytes);
@@ -44,6 +44,7 @@ NOINLINE static void release_oldest(size_t bytes)
             move_hand(hand, next_stop(hand));
         bytes = excess(bytes, offered);
     }
+    return bytes;
 }
 
 void mtp_surplus_after_return(void)
@@ -56,8 +57,9 @@ void mtp_surplus_after_return(void)
 
 NOINLINE void mtp_surplus_after_growth(void)
 {
-    release_oldest(mtp_retain_over_peak());
-    mtp_retain_note_peak();
+    /* What other threads commit meanwhile is theirs to make up for, and must not raise the peak. */
+    size_t committed = PEEK(mtp_totals.committed), bytes = mtp_retain_over_peak(committed);
+    mtp_retain_note_peak(committed - bytes + release_oldest(bytes));
     mtp_surplus_after_return(); /* the rest of a new huge page is kept */
 }
 

@@ -24,7 +24,7 @@ void mtp_vector_start(void);
 /* Sets the bits of blocks from the start of the array, a group at a time, and returns how many. It
  * stops before a group that starts a row, or leaves the span, or in which anything is amiss. Only
  * for when mtp_has_vectors is true. */
-size_t mtp_vector_give(struct span *span, const struct cut *cut, void *const *blocks, size_t count,
-                       struct block_range *range);
+size_t mtp_vector_give(struct span *span, const struct cut *shape, void *const *blocks,
+                       size_t count, struct block_range *range);
 
 #endif

@@ -171,7 +171,7 @@ CASE(budget, a_cache_among_many_starts_small_and_earns_more)
 {
     mtp_budget_set_threads(1000);
     CHECK_EQ(mtp_budget_share(grants), 16 * KIB);
-    grant_earn(grants, 256 * KIB);
+    grant_earn(grants, 512 * KIB);
     CHECK_EQ(mtp_budget_share(grants), 16 * KIB);
     grant_earn(grants, 4 * MIB);
     CHECK_EQ(mtp_budget_share(grants), MIB);
