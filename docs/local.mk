@@ -4,7 +4,7 @@ COMMAND_PAGES = docs/mtpool-stress.1
 CALL_PAGES = docs/mtpool.3 docs/mtpool_alloc.3 docs/mtpool_free.3 docs/mtpool_usable_size.3 \
 	docs/MTPOOL_NEW.3 docs/mtpool_hook_malloc.3 docs/mtpool_set_oom_handler.3 docs/mtpool_trim.3 \
 	docs/mtpool_compact.3 docs/mtpool_set_option.3 docs/mtpool_get_stats.3 \
-	docs/mtpool_write_profile.3 docs/mtpool_objpool_create.3
+	docs/mtpool_write_profile.3 docs/mtpool_objpool_create.3 docs/mtpool_arena_create.3
 TOPIC_PAGES = docs/mtpool-settings.7
 MAN_PAGES = $(COMMAND_PAGES) $(CALL_PAGES) $(TOPIC_PAGES)
 
@@ -44,7 +44,8 @@ install-data-local: $(man3_MANS)
 uninstall-local: $(man3_MANS)
 	$(list_man_aliases) | while read -r page alias; do rm -f '$(DESTDIR)$(man3dir)'/$$alias; done
 
-dist_doc_DATA = $(MAN_SOURCES) docs/cxx.md docs/debugging.md docs/dropin.md docs/recipes.md \
+dist_doc_DATA = $(MAN_SOURCES) docs/arenas.md \
+	docs/cxx.md docs/debugging.md docs/dropin.md docs/recipes.md \
 	docs/architecture.md docs/benchmarks.md docs/building.md docs/memory.md docs/profiling.md \
 	docs/server.md docs/tuning.md CHANGELOG.md
 
@@ -53,6 +54,8 @@ dist_plots_DATA = docs/plots/bursts.svg docs/plots/heap.png docs/plots/sizes.svg
 	docs/plots/speed.svg docs/plots/threads.svg
 
 # The examples, which tests/docs/ runs.
+check_PROGRAMS += docs/examples/arena
+docs_examples_arena_LDADD = libmtpool.la
 check_PROGRAMS += docs/examples/bugs docs/examples/evicting_cache docs/examples/hello \
 	docs/examples/leaky_server docs/examples/object_pool docs/examples/statistics
 docs_examples_bugs_LDADD = libmtpool.la

@@ -189,6 +189,52 @@ MTPOOL_API size_t mtpool_objpool_count(const mtpool_objpool *pool);
 MTPOOL_API void mtpool_objpool_reset(mtpool_objpool *pool);
 MTPOOL_API void mtpool_objpool_destroy(mtpool_objpool *pool);
 
+/* ---- Arenas ----
+ *
+ * An arena hands out blocks of any size, and frees them all at once. One thread uses it at a time.
+ * Blocks are aligned, and calls fail, as above; a failure leaves the arena usable. */
+
+typedef struct mtpool_arena mtpool_arena;
+
+/* A point to rewind to. Its fields are the library's. */
+typedef struct mtpool_arena_mark {
+    const mtpool_arena *arena;
+    uintptr_t next, end;
+    uint64_t chunk;
+    size_t cleanups;
+} mtpool_arena_mark;
+
+/* `limit` is the most that it may hold, or 0. Reaching that does not call the handler. */
+MTPOOL_API mtpool_arena *mtpool_arena_create(size_t limit);
+/* These two run the cleanups, and free every block. The second takes NULL. */
+MTPOOL_API void mtpool_arena_reset(mtpool_arena *arena);
+MTPOOL_API void mtpool_arena_destroy(mtpool_arena *arena);
+/* What it holds, as its limit counts. */
+MTPOOL_API size_t mtpool_arena_bytes(const mtpool_arena *arena);
+
+MTPOOL_ALLOCATES void *mtpool_arena_alloc(mtpool_arena *arena, size_t size);
+MTPOOL_ALLOCATES void *mtpool_arena_aligned_alloc(mtpool_arena *arena, size_t alignment,
+                                                  size_t size);
+MTPOOL_ALLOCATES void *mtpool_arena_calloc(mtpool_arena *arena, size_t count, size_t size);
+/* The last block grows in place. Leaves the old block whole when it fails. */
+MTPOOL_API void *mtpool_arena_realloc(mtpool_arena *arena, void *block, size_t old_size,
+                                      size_t size);
+MTPOOL_ALLOCATES char *mtpool_arena_strdup(mtpool_arena *arena, const char *text);
+MTPOOL_ALLOCATES __attribute__((__format__(__printf__, 2, 3))) char *
+mtpool_arena_printf(mtpool_arena *arena, const char *format, ...);
+
+#define MTPOOL_ARENA_NEW(arena, T) MTPOOL_ARENA_NEW_ARRAY(arena, T, 1)
+#define MTPOOL_ARENA_NEW_ARRAY(arena, T, n)                                                        \
+    MTPOOL_CAST(__typeof__(T) *,                                                                   \
+                mtpool_arena_aligned_alloc((arena), __alignof__(T),                                \
+                                           mtpool_inline_bytes(0, (n), sizeof(T))))
+
+/* Cleanups run newest first, before any block is freed. Returns 0 or ENOMEM. */
+MTPOOL_API int mtpool_arena_defer(mtpool_arena *arena, void (*cleanup)(void *), void *context);
+MTPOOL_API mtpool_arena_mark mtpool_arena_save(const mtpool_arena *arena);
+/* Cleans up and frees what came after the mark. That mark stays good, and later ones do not. */
+MTPOOL_API void mtpool_arena_rewind(mtpool_arena *arena, mtpool_arena_mark mark);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,4 +1,5 @@
-// mtpool for C++11 and later: an allocator, a memory resource, object pools and a base class.
+// mtpool for C++11 and later: an allocator, a memory resource, arenas, object pools and a base
+// class.
 //
 // When memory runs out, the handler of mtpool_set_oom_handler runs, then std::new_handler, and
 // then std::bad_alloc is thrown. Without exceptions, the program aborts in place of the throw.
@@ -236,6 +237,98 @@ MTPOOL_API inline std::pmr::memory_resource *memory_resource() noexcept
 }
 
 #endif
+
+// ---- Arenas ----
+
+// Frees all that it has handed out when it is destroyed. One thread uses it at a time.
+class arena final
+#if MTPOOL_HAS_MEMORY_RESOURCE
+    : public std::pmr::memory_resource
+#endif
+{
+public:
+    using mark = mtpool_arena_mark;
+
+    arena() : arena(0) {}
+    // Past `limit` bytes it throws std::bad_alloc. With a limit, it never calls std::new_handler.
+    explicit arena(std::size_t limit) : arena_(mtpool_arena_create(limit)), limit_(limit)
+    {
+        if (MTPOOL_UNLIKELY(!arena_))
+            arena_ = detail::or_throw(detail::retry([=] { return mtpool_arena_create(limit); }));
+    }
+    arena(const arena &) = delete;
+    arena &operator=(const arena &) = delete;
+    ~arena() // NOLINT(modernize-use-override): before C++17 it overrides nothing
+    {
+        mtpool_arena_destroy(arena_);
+    }
+
+    // As the resource's own, but with no virtual call.
+    [[gnu::warn_unused_result]] void *allocate(std::size_t size,
+                                               std::size_t alignment = detail::new_alignment)
+    {
+        void *block;
+        return mtpool_inline_bump_aligned(arena_, alignment, size, &block)
+                   ? block
+                   : allocate_slowly(size, alignment);
+    }
+
+    // The object is destroyed by a reset, by a rewind past it, or with the arena: the newest first.
+    template <class T, class... Args>
+    T *make(Args &&...args)
+    {
+        void *block = allocate(sizeof(T), alignof(T));
+        T *object = ::new (block) T(std::forward<Args>(args)...);
+        if (!std::is_trivially_destructible<T>::value) {
+            // The handler may throw.
+            std::unique_ptr<void, void (*)(void *)> unless_deferred(block, destroy<T>);
+            if (mtpool_arena_defer(arena_, destroy<T>, block) != 0)
+                detail::fail<std::bad_alloc>();
+            static_cast<void>(unless_deferred.release());
+        }
+        return object;
+    }
+
+    mark save() const noexcept { return mtpool_arena_save(arena_); }
+    void rewind(const mark &to) noexcept { mtpool_arena_rewind(arena_, to); }
+    void reset() noexcept { mtpool_arena_reset(arena_); }
+    std::size_t bytes() const noexcept { return mtpool_arena_bytes(arena_); }
+    mtpool_arena *native_handle() const noexcept { return arena_; }
+
+private:
+    template <class T>
+    static void destroy(void *object) noexcept
+    {
+        static_cast<T *>(object)->~T();
+    }
+
+    // std::new_handler can make no room under the arena's own limit.
+    [[gnu::noinline, gnu::returns_nonnull]] void *allocate_slowly(std::size_t size,
+                                                                  std::size_t alignment)
+    {
+        mtpool_arena *from = arena_;
+        auto attempt = [=] { return (mtpool_arena_aligned_alloc)(from, alignment, size); };
+        void *block = attempt();
+        return detail::or_throw(block || limit_ != 0 ? block : detail::retry(attempt));
+    }
+
+#if MTPOOL_HAS_MEMORY_RESOURCE
+    void *do_allocate(std::size_t size, std::size_t alignment) override
+    {
+        return allocate(size, alignment);
+    }
+
+    void do_deallocate(void *, std::size_t, std::size_t) override {}
+
+    bool do_is_equal(const std::pmr::memory_resource &other) const noexcept override
+    {
+        return this == &other;
+    }
+#endif
+
+    mtpool_arena *arena_;
+    std::size_t limit_;
+};
 
 // ---- Object pools ----
 

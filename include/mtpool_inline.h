@@ -80,6 +80,12 @@ struct mtpool_objpool_front {
     size_t lease; /* its place in `leases`, or SIZE_MAX if every call needs the library */
 };
 
+/* The start of an arena: the room in its present chunk. `next` is a multiple of 8, and `end` of 16.
+ */
+struct mtpool_arena_front {
+    uintptr_t next, end;
+};
+
 /* 64 bits on every target, so that no program's data matches a mark by chance. */
 typedef uint64_t __attribute__((__may_alias__)) mtpool_word;
 
@@ -315,6 +321,41 @@ MTPOOL_INLINE size_t mtpool_inline_plain_bytes(size_t alignment, size_t size)
                                               : SIZE_MAX;
 }
 
+/* ---- Arenas ----
+ *
+ * Both fail for size 0, and take a multiple of 8 bytes. */
+
+MTPOOL_INLINE bool mtpool_inline_bump(void *arena, size_t size, void **block)
+{
+    struct mtpool_arena_front *front = MTPOOL_CAST(struct mtpool_arena_front *, arena);
+    size_t last = (size - 1) | 7;
+    uintptr_t start = front->next + (front->next & last & 8); /* aligns a multiple of 16 to that */
+    if (MTPOOL_UNLIKELY(last >= front->end - start))
+        return false;
+    front->next = start + last + 1;
+    if (!start)
+        __builtin_unreachable();
+    *block = MTPOOL_BITS(void *, start);
+    return true;
+}
+
+MTPOOL_INLINE bool mtpool_inline_bump_aligned(void *arena, size_t alignment, size_t size,
+                                              void **block)
+{
+    struct mtpool_arena_front *front = MTPOOL_CAST(struct mtpool_arena_front *, arena);
+    size_t last = (size - 1) | 7, room = front->end - front->next;
+    size_t gap =
+        __builtin_constant_p(alignment) && alignment - 1 < 8 ? 0 : -front->next & (alignment - 1);
+    if (MTPOOL_UNLIKELY((alignment & (alignment - 1)) != 0 || gap > room || last >= room - gap))
+        return false;
+    uintptr_t start = front->next + gap;
+    front->next = start + last + 1;
+    if (!start)
+        __builtin_unreachable();
+    *block = MTPOOL_BITS(void *, start);
+    return true;
+}
+
 /* ---- The calls ---- */
 
 #if MTPOOL_HAS_INLINE
@@ -385,6 +426,21 @@ MTPOOL_ENTRY void mtpool_inline_objpool_free(mtpool_objpool *pool, void *object)
         mtpool_objpool_free(pool, object);
 }
 
+MTPOOL_ENTRY void *mtpool_inline_arena_alloc(mtpool_arena *arena, size_t size)
+{
+    void *block = MTPOOL_NULL;
+    return mtpool_inline_bump(arena, size, &block) ? block : mtpool_arena_alloc(arena, size);
+}
+
+MTPOOL_ENTRY void *mtpool_inline_arena_aligned_alloc(mtpool_arena *arena, size_t alignment,
+                                                     size_t size)
+{
+    void *block = MTPOOL_NULL;
+    return mtpool_inline_bump_aligned(arena, alignment, size, &block)
+               ? block
+               : mtpool_arena_aligned_alloc(arena, alignment, size);
+}
+
 /* A name without arguments, or in parentheses, still means the exported function. */
 #define mtpool_alloc(...) mtpool_inline_alloc(__VA_ARGS__)
 #define mtpool_aligned_alloc(...) mtpool_inline_aligned_alloc(__VA_ARGS__)
@@ -394,6 +450,8 @@ MTPOOL_ENTRY void mtpool_inline_objpool_free(mtpool_objpool *pool, void *object)
 #define mtpool_free_aligned_sized(...) mtpool_inline_free_aligned_sized(__VA_ARGS__)
 #define mtpool_objpool_alloc(...) mtpool_inline_objpool_alloc(__VA_ARGS__)
 #define mtpool_objpool_free(...) mtpool_inline_objpool_free(__VA_ARGS__)
+#define mtpool_arena_alloc(...) mtpool_inline_arena_alloc(__VA_ARGS__)
+#define mtpool_arena_aligned_alloc(...) mtpool_inline_arena_aligned_alloc(__VA_ARGS__)
 
 #endif
 

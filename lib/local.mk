@@ -39,7 +39,8 @@ EXTRA_libmtpool_la_SOURCES = \
 	lib/observe/quiet_thread.c lib/observe/quiet_thread.h lib/observe/report.c \
 	lib/observe/report.h lib/observe/samples.c lib/observe/samples.h lib/observe/stack.c \
 	lib/observe/stack.h lib/observe/stats.c lib/observe/stats.h lib/observe/validate.c \
-	lib/api/alloc.c lib/api/alloc.h lib/api/contents.h lib/api/control.c lib/api/entries.c \
-	lib/api/fork.c lib/api/fork.h lib/api/free.c lib/api/objpool.c lib/api/oom.c \
-	lib/api/oom.h lib/api/process.c lib/api/process.h lib/api/resize.c lib/api/route.h \
-	lib/api/thread_exit.c lib/api/thread_exit.h lib/api/unload.c lib/api/unload.h
+	lib/api/alloc.c lib/api/alloc.h lib/api/arena.c lib/api/contents.h lib/api/control.c \
+	lib/api/entries.c lib/api/fork.c lib/api/fork.h lib/api/free.c lib/api/objpool.c \
+	lib/api/oom.c lib/api/oom.h lib/api/process.c lib/api/process.h lib/api/resize.c \
+	lib/api/route.h lib/api/thread_exit.c lib/api/thread_exit.h lib/api/unload.c \
+	lib/api/unload.h

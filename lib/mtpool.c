@@ -109,6 +109,7 @@
 #include "observe/validate.c"
 
 #include "api/alloc.c"
+#include "api/arena.c"
 #include "api/control.c"
 #include "api/fork.c"
 #include "api/free.c"

@@ -4,7 +4,7 @@
 build_packages=(autoconf automake libtool make gcc libc6-dev)
 test_packages=(g++ libcriterion-dev perl libjemalloc2 libmimalloc-dev)
 bench_packages=(g++ python3 gnuplot-nox libjemalloc-dev libgoogle-perftools-dev libmimalloc-dev)
-bench_packages+=(libboost-dev time perl lua5.4 sqlite3 jq cmake git rocksdb-tools)
+bench_packages+=(libboost-dev libapr1 time perl lua5.4 sqlite3 jq cmake git rocksdb-tools)
 server_packages=(libevent-dev redis-tools)
 test_packages+=("${server_packages[@]}" jq lowdown mandoc liblua5.4-dev libsqlite3-dev)
 test_packages+=(python3-prometheus-client valgrind)

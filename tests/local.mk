@@ -44,6 +44,7 @@ CASE_TARGETS = tests/process/cases$(EXEEXT) tests/process/stand-in$(EXEEXT) \
 	tests/parts/parts$(EXEEXT)
 check_PROGRAMS += tests/process/cases tests/process/stand-in
 tests_process_cases_SOURCES = $(CASE_RUNNER) $(DOOR_CASES) tests/process/fiber.c \
+	tests/process/arenas.c \
 	tests/process/handler.c tests/process/model.c tests/process/objpool.c tests/process/sandbox.c
 tests_process_cases_LDFLAGS = $(AM_LDFLAGS) -no-install
 tests_process_cases_LDADD = libmtpool.la

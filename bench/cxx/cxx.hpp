@@ -17,6 +17,9 @@ void run_churn(std::string_view contender);
 void run_pool_per_request(std::string_view contender);
 void run_small_pools(std::string_view contender);
 
+// An arena for each request of so many blocks.
+void run_arenas(std::string_view contender, size_t blocks);
+
 // A container for each thread.
 void run_map(std::string_view contender);
 void run_list(std::string_view contender);

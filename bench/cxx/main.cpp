@@ -19,7 +19,8 @@ static const std::pair<std::string_view, void (*)(std::string_view)> workloads[]
 int main(int argc, char **argv)
 {
     if (argc != 6)
-        fail("usage: WORKLOAD CONTENDER THREADS VARIANT WORK_SCALE");
+        fail("usage: WORKLOAD CONTENDER THREADS VARIANT WORK_SCALE\n"
+             "a number as the workload is an arena for each request of so many blocks");
     options.threads = static_cast<unsigned>(std::strtoul(argv[3], nullptr, 10));
     options.variant = static_cast<unsigned>(std::strtoul(argv[4], nullptr, 10));
     options.work = std::strtod(argv[5], nullptr);
@@ -28,6 +29,10 @@ int main(int argc, char **argv)
     if (dladdr(reinterpret_cast<void *>(std::malloc), &found))
         std::printf("library %s\n", found.dli_fname);
 
+    if (size_t blocks = std::strtoul(argv[1], nullptr, 10)) {
+        run_arenas(argv[2], blocks);
+        return EXIT_SUCCESS;
+    }
     for (auto [name, run] : workloads) {
         if (name == argv[1]) {
             run(argv[2]);

@@ -19,6 +19,9 @@
 
 enum { DEFAULT_PORT = 6380, DEFAULT_THREADS = 4, MAX_THREADS = 256, MAX_UNSENT_BYTES = 1 << 20 };
 
+/* One for each thread, made at its start, so that a request needs no memory at the limit. */
+static _Thread_local scratch *temporaries;
+
 static void hang_up(struct bufferevent *client, void *unused)
 {
     (void)unused;
@@ -51,9 +54,12 @@ static void serve(struct bufferevent *client, void *unused)
     struct evbuffer *in = bufferevent_get_input(client);
     struct evbuffer *out = bufferevent_get_output(client);
     while (evbuffer_get_length(out) < MAX_UNSENT_BYTES) {
-        struct request request;
+        struct request request = {.temporaries = temporaries};
         struct text input = {(const char *)evbuffer_pullup(in, -1), evbuffer_get_length(in)};
         size_t length = request_parse(input, &request);
+        if (length > 0 && request.count > 0)
+            command_run(&request, out);
+        scratch_reset(temporaries);
         if (request.error) {
             evbuffer_add_printf(out, "-ERR Protocol error: %s\r\n", request.error);
             hang_up_once_sent(client);
@@ -63,8 +69,6 @@ static void serve(struct bufferevent *client, void *unused)
             bufferevent_enable(client, EV_READ);
             return;
         }
-        if (request.count > 0)
-            command_run(&request, out);
         evbuffer_drain(in, length);
     }
     bufferevent_disable(client, EV_READ);
@@ -84,6 +88,8 @@ static void adopt(evutil_socket_t connection, short what, void *loop)
 
 static void *run_loop(void *loop)
 {
+    if (!(temporaries = scratch_create()))
+        errx(EXIT_FAILURE, "out of memory");
     event_base_loop(loop, EVLOOP_NO_EXIT_ON_EMPTY);
     return NULL;
 }

@@ -16,6 +16,17 @@ static struct text take(struct text *input, size_t size)
     return taken;
 }
 
+static bool resize_words(struct request *request, size_t count)
+{
+    if (count > MAX_WORDS)
+        return malformed(request, "too many arguments");
+    request->words =
+        scratch_resize(request->temporaries, request->words, request->count * sizeof(struct text),
+                       count * sizeof(struct text));
+    request->count = count;
+    return request->words || count == 0 || malformed(request, "no memory for so many arguments");
+}
+
 static bool take_line(struct text *input, struct text *line)
 {
     const char *end = memchr(input->bytes, '\n', input->size);
@@ -48,10 +59,9 @@ static bool take_length(struct text *input, char mark, size_t *length, struct re
 
 static bool take_array(struct text *input, struct request *request)
 {
-    if (!take_length(input, '*', &request->count, request))
+    size_t count;
+    if (!take_length(input, '*', &count, request) || !resize_words(request, count))
         return false;
-    if (request->count > MAX_WORDS)
-        return malformed(request, "too many arguments");
     for (size_t i = 0, size; i < request->count; i++) {
         if (!take_length(input, '$', &size, request) || input->size < size + 2)
             return false;
@@ -71,10 +81,10 @@ static bool take_words(struct text *input, struct request *request)
         const char *blank = memchr(line.bytes, ' ', line.size);
         if (blank == line.bytes)
             take(&line, 1);
-        else if (request->count == MAX_WORDS)
-            return malformed(request, "too many arguments");
+        else if (!resize_words(request, request->count + 1))
+            return false;
         else
-            request->words[request->count++] =
+            request->words[request->count - 1] =
                 take(&line, blank ? (size_t)(blank - line.bytes) : line.size);
     }
     return true;
@@ -82,8 +92,6 @@ static bool take_words(struct text *input, struct request *request)
 
 size_t request_parse(struct text input, struct request *request)
 {
-    request->count = 0;
-    request->error = NULL;
     if (input.size == 0)
         return 0;
     struct text rest = {input.bytes,

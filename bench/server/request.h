@@ -2,7 +2,7 @@
 #ifndef KV_REQUEST_H
 #define KV_REQUEST_H
 
-#include <stddef.h>
+#include "memory.h"
 
 enum { MAX_REQUEST_BYTES = 1 << 20, MAX_WORDS = 256 };
 
@@ -12,12 +12,14 @@ struct text {
 };
 
 struct request {
-    struct text words[MAX_WORDS]; /* these point into the input */
+    scratch *temporaries; /* freed all at once, when the request has been served */
+    struct text *words;   /* one of those; they point into the input */
     size_t count;
     const char *error; /* why it is malformed, or NULL */
 };
 
-/* Returns the request's length, or 0 if it is incomplete or malformed. */
+/* For a request that has only its temporaries set. Returns its length, or 0 if it is incomplete or
+ * malformed. */
 size_t request_parse(struct text input, struct request *request);
 
 #endif

@@ -81,7 +81,7 @@ ALWAYS_INLINE bool pop_unsampled(size_t size, size_t alignment, void **block)
 NOINLINE static void *allocate_slowly(size_t size, size_t alignment, bool zeroed,
                                       enum oom_mode mode, const void *caller)
 {
-    return mtp_allocate(&(struct request){size, alignment, zeroed, WITHIN_LIMIT}, mode, caller);
+    return mtp_allocate(&(struct request){size, alignment, .zeroed = zeroed}, mode, caller);
 }
 
 /* malloc aligns a block of such a size for any type. */
@@ -121,7 +121,7 @@ ALWAYS_INLINE void *allocate_after_miss(size_t size, size_t alignment, const voi
     if (size - 1 < LARGEST_BUCKET_BYTES && round_up(size, alignment) < my_front()->alloc_below)
         return refill_and_allocate(size, alignment, caller);
     if (size > LARGEST_BUCKET_BYTES && size <= LONGEST_ON_SHELF && my_front()->alloc_below > 0 &&
-        size <= setting(MTPOOL_OPT_MAX_BYTES))
+        !is_profiling() && size <= setting(MTPOOL_OPT_MAX_BYTES))
         return allocate_run(size, alignment, caller);
     return pop_unsampled(size, alignment, &block)
                ? block

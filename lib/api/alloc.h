@@ -10,5 +10,7 @@
 void *mtp_try_request(const struct request *request);
 /* Any request at all, through the out-of-memory loop if need be. */
 void *mtp_allocate(const struct request *request, enum oom_mode mode, const void *caller);
+/* The same for a realloc. `block` may be NULL. */
+void *mtp_reallocate(void *block, struct request request, const void *caller);
 
 #endif

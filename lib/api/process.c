@@ -122,6 +122,8 @@ __attribute__((destructor(PRIORITY))) static void on_unload(void)
     mtp_background_stop();
     mtp_thread_exit_stop();
     if (is_debugging()) {
+        if (!mtp_gate_is_entered()) /* a signal handler may call exit */
+            mtp_debug_check_free_memory();
         mtp_debug_finish();
         mtp_stats_say_leaks();
     }

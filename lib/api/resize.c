@@ -112,10 +112,10 @@ static void finish_copy(const struct resizing *resizing)
         mtp_cache_empty(mtp_my_cache);
 }
 
-NOINLINE static void *reallocate_slowly(void *block, size_t size, size_t alignment,
-                                        const void *caller)
+void *mtp_reallocate(void *block, struct request request, const void *caller)
 {
-    struct resizing resizing = {{.size = size, .alignment = alignment}, .block = block};
+    struct resizing resizing = {request, .block = block};
+    size_t size = request.size;
     if (!block)
         return mtp_allocate(&resizing.request, WITH_HANDLER, caller);
     if (unlikely(is_impossible(size)))
@@ -129,6 +129,12 @@ NOINLINE static void *reallocate_slowly(void *block, size_t size, size_t alignme
         profile_free(block);
     keep_background_running(caller);
     return profile_alloc(resizing.result, size, (struct origin){caller, NULL});
+}
+
+NOINLINE static void *reallocate_slowly(void *block, size_t size, size_t alignment,
+                                        const void *caller)
+{
+    return mtp_reallocate(block, (struct request){.size = size, .alignment = alignment}, caller);
 }
 
 /* From list to list, where the window knows the block and the new list has one ready. */

@@ -31,8 +31,8 @@ ALWAYS_INLINE size_t aligned_bytes(size_t size, size_t alignment)
 ALWAYS_INLINE size_t route(const struct request *request)
 {
     size_t bytes = aligned_bytes(request->size, request->alignment);
-    if ((bytes > setting(MTPOOL_OPT_MAX_BYTES) || unlikely(setting(MTPOOL_OPT_FORCE_MALLOC))) &&
-        find_first_level())
+    bool is_too_large = bytes > setting(MTPOOL_OPT_MAX_BYTES) && !request->is_for_pool;
+    if ((is_too_large || unlikely(setting(MTPOOL_OPT_FORCE_MALLOC))) && find_first_level())
         return FIRST_LEVEL;
     if (bytes > LARGEST_BUCKET_BYTES || request->alignment > UNIT_BYTES)
         return OWN_RUN;

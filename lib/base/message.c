@@ -35,6 +35,7 @@ void mtp_abort_misuse(enum misuse misuse, const void *address)
         [WRONG_OBJPOOL] = "wrong object pool",
         [WRITE_AFTER_FREE] = "write after free",
         [WRITE_PAST_END] = "write past the end",
+        [STALE_MARK] = "stale mark",
     };
     mtp_say("%s: 0x%" PRIxPTR, names[misuse], (uintptr_t)address);
     abort();

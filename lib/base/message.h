@@ -12,6 +12,7 @@ enum misuse {
     WRONG_OBJPOOL,
     WRITE_AFTER_FREE,
     WRITE_PAST_END,
+    STALE_MARK,
 };
 
 __attribute__((cold, format(printf, 1, 2))) void mtp_say(const char *format, ...);

@@ -28,6 +28,9 @@ void *mtp_debug_take_run(struct cache *cache, const struct request *request);
 size_t mtp_debug_run_size(struct run *run, const void *block);
 void mtp_debug_give_run(struct cache *cache, struct run *run);
 
+/* For the exit, from outside the gate: checks the poison of all that is free in the pool. */
+void mtp_debug_check_free_memory(void);
+
 /* ---- Blocks of the first level ---- */
 
 void *mtp_debug_malloc(struct client *client, const struct request *asked);

@@ -135,3 +135,33 @@ void mtp_debug_give_run(struct cache *cache, struct run *run)
         memset(run->start, POISON, run->bytes);
     mtp_run_give(cache, run);
 }
+
+/* ---- At exit. The message names the byte that was written. ---- */
+
+static void check_free_blocks(const struct span *span)
+{
+    size_t stride = span->bucket->cut.stride;
+    for (size_t index = 0; index < span->capacity; index++) {
+        const char *block = first_block_of(&span->run) + index * stride;
+        for (size_t at = 0; at < stride && bits_test(span->bitmap, index); at++)
+            expect_poison(block + at, 0, 1, WRITE_AFTER_FREE);
+    }
+}
+
+static void check_region(struct region *region, char *start)
+{
+    for (size_t unit = 0; unit < REGION_UNITS; unit++, start += UNIT_BYTES) {
+        const struct span *span = span_in_run(region->runs[unit]);
+        if (span && span->run.start == start && span->bin == bin_in(span->bucket, span->shard))
+            check_free_blocks(span);
+        else if (bits_test(region->sets[DIRTY].bits, unit))
+            expect_untouched(&(struct run){.start = start, .bytes = UNIT_BYTES}, 1);
+    }
+}
+
+void mtp_debug_check_free_memory(void)
+{
+    mtp_gate_enter_alone();
+    mtp_pagemap_each_region(check_region);
+    mtp_gate_leave_alone();
+}

@@ -9,6 +9,7 @@ struct request {
     size_t alignment; /* a power of two; 1 is whatever suits the size */
     bool zeroed;
     enum charge charge;
+    bool is_for_pool; /* whatever MTPOOL_MAX_BYTES is */
 };
 
 #endif

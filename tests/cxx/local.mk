@@ -5,7 +5,8 @@ endif
 tests_suite_SOURCES += tests/cxx/header_test.c
 
 tests_cxx_cases_SOURCES = $(TEST_COMMON) tests/process/case.c tests/cxx/helpers.hpp \
-	tests/cxx/allocator.cpp tests/cxx/objects.cpp tests/cxx/failure.cpp tests/cxx/unloading.cpp
+	tests/cxx/allocator.cpp tests/cxx/arena.cpp \
+	tests/cxx/objects.cpp tests/cxx/failure.cpp tests/cxx/unloading.cpp
 tests_cxx_cases_CPPFLAGS = $(AM_CPPFLAGS)
 tests_cxx_cases_CXXFLAGS = $(AM_CXXFLAGS) -std=c++17
 tests_cxx_cases_LDFLAGS = $(AM_LDFLAGS) -no-install -export-dynamic

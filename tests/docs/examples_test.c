@@ -35,6 +35,13 @@ Test(examples, the_program_of_the_readme_runs)
     run_free(&run);
 }
 
+Test(examples, an_arena_stops_a_request_that_has_no_end)
+{
+    struct run run = run_cleanly(EXAMPLE("arena"));
+    cr_assert_str_eq(run.out, "/dev/null has 0 bytes\nzero is refused\n");
+    run_free(&run);
+}
+
 Test(examples, lua_allocates_from_mtpool)
 {
     assert_hooked(EXAMPLE("lua_hook"));

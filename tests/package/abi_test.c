@@ -14,6 +14,8 @@ Test(abi, inline_layout_is_that_of_version_2)
     assert_word(struct mtpool_list, next, 1);
     assert_word(struct mtpool_list, bottom, 2);
     assert_word(struct mtpool_list, limit, 3);
+    assert_word(struct mtpool_arena_front, next, 0);
+    assert_word(struct mtpool_arena_front, end, 1);
 
     const size_t key = sizeof(uint64_t) / sizeof(void *);
     assert_word(struct mtpool_front, key, 0);

@@ -6,6 +6,25 @@ static bool is(const char *wanted, const char *name)
     return strcmp(wanted, name) == 0;
 }
 
+static void use_an_arena(const char *bug)
+{
+    mtpool_arena *arena = mtpool_arena_create(0);
+    volatile char *volatile first = mtpool_arena_alloc(arena, 20);
+    mtpool_arena_mark mark = mtpool_arena_save(arena);
+    volatile char *volatile second = mtpool_arena_printf(arena, "%d", 12345);
+    first[is(bug, "arena-overflow") ? 20 : 19] = second[0];
+    mtpool_arena_rewind(arena, mark);
+    if (is(bug, "arena-rewind"))
+        first[0] = second[0];
+    mtpool_arena_reset(arena);
+    if (is(bug, "arena-reset"))
+        first[0] = 1;
+    first = mtpool_arena_alloc(arena, 20);
+    mtpool_arena_destroy(arena);
+    if (is(bug, "arena-destroy"))
+        first[0] = 1;
+}
+
 int main(int argc, char **argv)
 {
     const char *bug = argc > 1 ? argv[1] : "";
@@ -25,5 +44,6 @@ int main(int argc, char **argv)
             in_object[0] = 1;
     }
     mtpool_objpool_destroy(pool);
+    use_an_arena(bug);
     return 0;
 }

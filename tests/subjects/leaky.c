@@ -2,8 +2,8 @@
  *
  *     leaky HOW SIZE
  *
- * HOW is blocks, objects, bounded, resized, late, forked, handler or malloc. All but the last write
- * their profile to ./profile. */
+ * HOW is blocks, objects, bounded, resized, late, forked, handler, arena or malloc. All but the
+ * last write their profile to ./profile. */
 #include <mtpool.h>
 
 #include <fcntl.h>
@@ -19,6 +19,7 @@ enum { LEAKED_BYTES = 8 << 20, MEAN_BYTES = 8 << 10 };
 static const char *how;
 static size_t size;
 static mtpool_objpool *pool;
+static mtpool_arena *arena;
 static bool on_malloc, by_realloc;
 static void *volatile leaked, *volatile passing;
 
@@ -40,7 +41,7 @@ void leak(void), pass_through(void), serve(void);
 
 NAMED void leak(void)
 {
-    leaked = allocate();
+    leaked = arena ? mtpool_arena_alloc(arena, size) : allocate();
 }
 
 NAMED void pass_through(void)
@@ -89,6 +90,8 @@ int main(int argc, char **argv)
     if (is("objects") || is("bounded"))
         pool = mtpool_objpool_create(
             &(mtpool_objpool_config){.size = size, .max = is("bounded") ? LEAKED_BYTES : 0});
+    if (is("arena"))
+        arena = mtpool_arena_create(0);
     if (is("late")) {
         serve();
         mtpool_set_option(MTPOOL_OPT_PROFILE, MEAN_BYTES);

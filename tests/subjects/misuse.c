@@ -401,3 +401,62 @@ MISUSE(any_write_after_free)
     any_freed_block()[misused_bytes() / 2] = 1;
     CHECK(mtpool_alloc(misused_bytes()));
 }
+
+/* ---- Arenas ---- */
+
+/* Nothing asks for that memory again, so it is found at exit. */
+static void write_after(void (*end)(mtpool_arena *arena, mtpool_arena_mark mark))
+{
+    mtpool_arena *arena = mtpool_arena_create(0);
+    mtpool_arena_mark mark = mtpool_arena_save(arena);
+    char *block = announce(mtpool_arena_alloc(arena, 40));
+    end(arena, mark);
+    *block = 1;
+    exit(0);
+}
+
+static void reset_arena(mtpool_arena *arena, mtpool_arena_mark mark)
+{
+    (void)mark;
+    mtpool_arena_reset(arena);
+}
+
+static void destroy_arena(mtpool_arena *arena, mtpool_arena_mark mark)
+{
+    (void)mark;
+    mtpool_arena_destroy(arena);
+}
+
+MISUSE(write_after_a_rewind)
+{
+    write_after(mtpool_arena_rewind);
+}
+
+MISUSE(write_after_a_reset)
+{
+    write_after(reset_arena);
+}
+
+MISUSE(write_after_an_arena_is_destroyed)
+{
+    write_after(destroy_arena);
+}
+
+MISUSE(mark_from_before_a_reset)
+{
+    mtpool_arena *arena = (void *)announce(mtpool_arena_create(0));
+    mtpool_arena_mark mark = mtpool_arena_save(arena);
+    mtpool_arena_reset(arena);
+    mtpool_arena_rewind(arena, mark);
+}
+
+MISUSE(mark_that_was_rewound_past)
+{
+    mtpool_arena *arena = (void *)announce(mtpool_arena_create(0));
+    mtpool_arena_mark outer = mtpool_arena_save(arena);
+    CHECK(mtpool_arena_alloc(arena, 8));
+    mtpool_arena_mark inner = mtpool_arena_save(arena);
+    mtpool_arena_rewind(arena, outer);
+    CHECK(mtpool_arena_alloc(arena, 8));
+    mtpool_arena_rewind(arena, inner);
+}

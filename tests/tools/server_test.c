@@ -59,6 +59,9 @@ Test(server, keeps_strings_and_lists_on_either_allocator)
 Test(server, loses_nothing_under_redis_benchmark_and_frees_it_all)
 {
     assert_session(ON_MTPOOL, "MTPOOL_DEBUG=1",
+                   "live() { cli INFO prometheus | sed -n 's/^mtpool_live_bytes //p'; }\n"
+                   "benchmark -c 8 -n 80 -t ping >/dev/null\n"
+                   "empty_arenas=$(live)\n"
                    "benchmark -c 8 -P 10 -n 20000 -r 1000 -t ping,set,get,lpush | cut -d, -f1\n"
                    "cli DBSIZE\n"
                    "cli LPUSH mylist last\n"
@@ -66,9 +69,9 @@ Test(server, loses_nothing_under_redis_benchmark_and_frees_it_all)
                    "cli RPOP mylist\n"
                    "cli INFO json | jq '.live_bytes > 1000 * 64'\n"
                    "cli FLUSHALL\n"
-                   "cli INFO prometheus | grep '^mtpool_live_bytes '",
+                   "echo $(($(live) - empty_arenas))",
                    "\"test\"\n\"PING_INLINE\"\n\"PING_MBULK\"\n\"SET\"\n\"GET\"\n\"LPUSH\"\n"
-                   "1001\n20001\nlast\ntrue\nOK\nmtpool_live_bytes 0\n");
+                   "1001\n20001\nlast\ntrue\nOK\n0\n");
 }
 
 Test(server, refuses_writes_at_the_limit_and_recovers)

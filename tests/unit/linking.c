@@ -122,6 +122,10 @@ TEST(checking_tools, asan_reports_a_users_bugs_and_nothing_else)
     assert_verdict(UNDER_ASAN("leak", NULL), "detected memory leaks");
     assert_verdict(UNDER_ASAN("object-use-after-free", NULL), "heap-use-after-free");
     assert_verdict(UNDER_ASAN("object-overflow", NULL), "heap-buffer-overflow");
+    assert_verdict(UNDER_ASAN("arena-overflow", NULL), "heap-buffer-overflow");
+    assert_verdict(UNDER_ASAN("arena-rewind", NULL), "heap-use-after-free");
+    assert_verdict(UNDER_ASAN("arena-reset", NULL), "heap-use-after-free");
+    assert_verdict(UNDER_ASAN("arena-destroy", NULL), "heap-use-after-free");
     /* The real pool hides it, which shows that the reports above are the library's doing. */
     assert_verdict(UNDER_ASAN("overflow", "MTPOOL_FORCE_MALLOC=0"), NULL);
 }
@@ -144,6 +148,8 @@ TEST(checking_tools, valgrind_reports_a_users_bugs_and_nothing_else)
     assert_verdict(UNDER_VALGRIND("none"), NULL);
     assert_verdict(UNDER_VALGRIND("use-after-free"), "inside a block of size 20 free'd");
     assert_verdict(UNDER_VALGRIND("overflow"), "0 bytes after a block of size 20");
+    assert_verdict(UNDER_VALGRIND("arena-overflow"), "0 bytes after a block");
+    assert_verdict(UNDER_VALGRIND("arena-rewind"), "free'd");
     assert_verdict(UNDER_VALGRIND("leak"), "definitely lost");
 }
 
