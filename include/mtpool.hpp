@@ -1,5 +1,4 @@
-// mtpool for C++11 and later: an allocator, a memory resource, arenas, object pools and a base
-// class.
+// mtpool for C++11 and later: an allocator, a memory resource, arenas, object pools, a base class.
 //
 // When memory runs out, the handler of mtpool_set_oom_handler runs, then std::new_handler, and
 // then std::bad_alloc is thrown. Without exceptions, the program aborts in place of the throw.
@@ -451,7 +450,7 @@ private:
 
 // ---- A base class ----
 
-// Its heirs get their `new` and `delete` from the pool. As ever, one that is deleted through a
+// Derived classes get `new` and `delete` from the pool. As ever, one that is deleted through a
 // pointer to a base needs a virtual destructor there: that is how the size is known.
 //
 // None is forced inline, which gcc refuses in a function that is compiled for another processor.

@@ -69,7 +69,7 @@ struct mtpool_front {
     size_t small_below;           /* 129 if only small sizes have lists; otherwise 0 */
     const unsigned char *by_size; /* by (size + 7) / 8: the offset of its list, divided by 8 */
     size_t alloc_below;           /* sizes below this have a list */
-    size_t free_below;            /* and below this, a block's size always tells which */
+    size_t free_below;            /* below this, a block's size tells which list it is for */
     size_t lease_count;
     const uintptr_t *leases; /* the offset of each object pool's list; 0 is the closed one */
     __attribute__((__aligned__(32))) struct mtpool_list lists[MTPOOL_LISTS];
@@ -80,8 +80,7 @@ struct mtpool_objpool_front {
     size_t lease; /* its place in `leases`, or SIZE_MAX if every call needs the library */
 };
 
-/* The start of an arena: the room in its present chunk. `next` is a multiple of 8, and `end` of 16.
- */
+/* The start of an arena: the room in its chunk. `next` is a multiple of 8, and `end` of 16. */
 struct mtpool_arena_front {
     uintptr_t next, end;
 };
@@ -132,8 +131,8 @@ MTPOOL_INLINE struct mtpool_front *mtpool_inline_front(void)
  * No lock and no fence. Another thread may close a list and take its blocks at any moment;
  * lib/cache/reclaim.c says why the order of the accesses below makes that safe. */
 
-/* To gcc, even a relaxed atomic is a barrier that folds into nothing, which costs a tenth more
- * instructions. An aligned word is one access anyway, and the order comes from MTPOOL_PUBLISH. */
+/* gcc treats even a relaxed atomic as a barrier, and emits more instructions around it. An aligned
+ * word is one access anyway, and the order comes from MTPOOL_PUBLISH. */
 #if defined(__clang__) || defined(__SANITIZE_THREAD__)
 #define MTPOOL_LOAD(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
 #define MTPOOL_STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
@@ -181,7 +180,9 @@ MTPOOL_INLINE void mtpool_inline_prefetch_to_write(const void *address)
 }
 
 /* Blocks of many sizes stream through as many spans at once: more than the processor follows by
- * itself. So where the size is not a constant, a pop or a push prefetches for the next. */
+ * itself. So where the size is not a constant, a pop or a push prefetches for the next.
+ *
+ * This pop leaves the free mark in the block. */
 MTPOOL_INLINE bool mtpool_inline_pop_marked(struct mtpool_list *list, void **block, bool prefetch)
 {
     void *next = MTPOOL_LOAD(list->next);
@@ -323,7 +324,7 @@ MTPOOL_INLINE size_t mtpool_inline_plain_bytes(size_t alignment, size_t size)
 
 /* ---- Arenas ----
  *
- * Both fail for size 0, and take a multiple of 8 bytes. */
+ * Both calls fail for size 0, and round any other up to a multiple of 8. */
 
 MTPOOL_INLINE bool mtpool_inline_bump(void *arena, size_t size, void **block)
 {

@@ -10,7 +10,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-/* The arena's own record lies in the first chunk. Under a small limit that has no room besides. */
+/* The arena's own record lies in the first chunk. Under a small limit, no blocks are cut from
+ * it. */
 #define FIRST_CHUNK_BYTES (2 * KIB)
 #define LEAST_LIMIT_FOR_ROOM (32 * FIRST_CHUNK_BYTES)
 /* Later chunks double from the first of these to the second. Only large blocks call for more. */
@@ -50,7 +51,7 @@ static struct request chunk_request(size_t bytes)
     return (struct request){bytes, MALLOC_ALIGNMENT, .is_for_pool = true};
 }
 
-/* `bytes` is at most the size of the largest bucket. A front with no sizes has only a few lists. */
+/* `bytes` is at most the largest bucket's size. A closed front has only the small lists. */
 ALWAYS_INLINE bool pop_chunk(size_t bytes, void **chunk)
 {
     struct mtpool_front *front = my_front();

@@ -199,8 +199,8 @@ static void give_object(mtpool_objpool *pool, void *object)
 }
 
 /* The pop and the push that inline code cannot do: for a pool with lanes or callbacks, and while
- * profiling. A child may have to mend the lanes, so during a fork they are used only past the gate.
- */
+ * profiling. A child may have to mend the lanes, so during a fork they are reached only through the
+ * gate. */
 ALWAYS_INLINE bool pop_object(const mtpool_objpool *pool, void **object)
 {
     if (pool->lanes)

@@ -5,8 +5,8 @@
 #include "../cache/cache.h"
 #include "../observe/background.h"
 
-/* By default, every size above 128 goes to malloc, so the router's answer for those is kept here:
- * larger sizes need only malloc and a count. SIZE_MAX while any setting asks for more. Atomic. */
+/* A short cut past the router: larger sizes need only malloc and a count. It is MTPOOL_MAX_BYTES,
+ * or SIZE_MAX while any setting asks for more than that. Atomic. */
 EXTERN size_t mtp_only_malloc_above;
 /* Works that out afresh, after a setting has changed. */
 void mtp_process_note_settings(void);

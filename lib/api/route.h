@@ -1,5 +1,4 @@
-/* The one router: from a request to its place, and to the calls that the mode has for that place.
- */
+/* The one router: from a request to its place, and to the present mode's calls for that place. */
 #ifndef MTP_ROUTE_H
 #define MTP_ROUTE_H
 
@@ -89,8 +88,9 @@ static inline size_t size_on_first_level(void *block)
     return is_debugging() ? mtp_debug_malloc_size(block) : first_level_size(block);
 }
 
-/* If not, a block of the first level is one that the program got from that allocator by itself,
- * and was never counted. Debug mode allows that only under the drop-in. */
+/* Whether any request goes to the first level. If none does, a block from there is one that the
+ * program got from that allocator by itself, and was never counted. Debug mode allows such blocks
+ * only under the drop-in. */
 static inline bool routes_to_first_level(void)
 {
     return setting(MTPOOL_OPT_MAX_BYTES) != ALL_SIZES || setting(MTPOOL_OPT_FORCE_MALLOC) ||

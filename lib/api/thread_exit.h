@@ -1,5 +1,4 @@
-/* Learning that a thread exits. Both of the first two may call calloc, which may be the drop-in's.
- */
+/* Learning that a thread exits. The two watch calls may call calloc, perhaps the drop-in's. */
 #ifndef MTP_THREAD_EXIT_H
 #define MTP_THREAD_EXIT_H
 

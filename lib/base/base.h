@@ -10,7 +10,7 @@
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
 #define COLD __attribute__((cold, noinline))
-/* Inlines all that it calls, however deep, but for functions with one of those two marks. */
+/* Inlines all that it calls, however deep, except NOINLINE and COLD functions. */
 #define FLATTEN __attribute__((flatten, noinline))
 /* For a variable of another file: reached directly, and not through the GOT. */
 #define EXTERN extern __attribute__((visibility("hidden")))
@@ -42,9 +42,9 @@
 #ifndef assert /* musl would declare its handler again, where mtpool.c has hidden every name */
 #include <assert.h>
 #endif
-#define ASSERT(claim) assert(claim)
+#define ASSERT(condition) assert(condition)
 #else
-#define ASSERT(claim) ((void)sizeof(!(claim)))
+#define ASSERT(condition) ((void)sizeof(!(condition)))
 #endif
 
 /* The struct of which `pointer` is the member `field`. */

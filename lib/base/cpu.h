@@ -5,7 +5,7 @@
 
 #include "settings.h"
 
-/* That of the CPU that this thread is on. */
+/* The shard of the CPU that this thread is on. */
 size_t mtp_shard_of_cpu(void);
 /* Before any thread has asked: how many shards there is room for. */
 void mtp_shard_set_limit(size_t count);

@@ -5,10 +5,11 @@
 
 /* Threads count themselves in one of these, so that they seldom share a cache line. */
 #define STRIPES 128
-/* Most forks are over sooner. It is waited in parts, so that a signal costs only one of them. */
+/* How long a thread waits for a fork, or a fork for a thread. Most forks are over sooner. The wait
+ * is in parts, so that a signal cuts short only one of them. */
 #define PATIENCE_MICROSECONDS 25000
 #define PATIENCE_PARTS 25
-/* At those who are still inside, with a spin or a nap between, before it starts on that. */
+/* How often a fork checks for threads inside, with a spin or a nap between, before that wait. */
 #define QUICK_LOOKS 220
 
 enum { OPEN, CLOSED, FORKING };
@@ -20,12 +21,12 @@ static _Alignas(CACHE_LINE) struct {
     int state;
     unsigned sleepers, stripes_dealt;
     unsigned forks;  /* under way */
-    long parent;     /* the id of the process that last began one; or one of the two below */
+    long parent;     /* the process that last began a fork; or BECOMING_CHILD or IS_CHILD */
     unsigned births; /* how often a process has found that it is a child */
     child_handler *in_child;
 } gate;
-/* Its count is the sum of the two. The seat is left by a plain store, which the usual thread gains
- * by. */
+/* `seated` + `standing` threads are inside. The first to come takes the seat, which it can
+ * leave by a plain store. Any others stand, and leave by an atomic subtraction. */
 static struct stripe {
     _Alignas(CACHE_LINE) bool seated;
     unsigned standing;
@@ -147,9 +148,9 @@ static void become_child(void)
     __atomic_store_n(&gate.forks, 0, __ATOMIC_SEQ_CST);
 }
 
-/* Whichever thread of the child comes first does that, and any others wait. Another
- * library's handler may since have begun a fork of the child's own, which is no reason to repeat
- * it. */
+/* The first thread of the child to come here calls become_child, and any others wait. Another
+ * library's handler may since have begun a fork of the child's own, which is no reason to call it
+ * again. */
 COLD static void become_child_once(void)
 {
     long parent = __atomic_load_n(&gate.parent, __ATOMIC_SEQ_CST);
@@ -162,7 +163,7 @@ COLD static void become_child_once(void)
         mtp_back_off(&tries);
 }
 
-/* A thread that has been here before, and is not forking, has another id only after vfork. */
+/* A thread that has entered before, and is not forking, can be in a new process only by vfork. */
 COLD static void look_whether_child(void)
 {
     if ((me.forks > 0 || !me.stripe) && mtp_os_process_id() != PEEK(gate.parent))
@@ -275,7 +276,7 @@ void mtp_gate_before_fork(child_handler *in_child)
         close_for_fork();
 }
 
-/* There is no count to lower in a child of a signal handler's that goes on with the outer fork. */
+/* If a signal handler forked during a fork, its child finishes the outer one with a count of 0. */
 void mtp_gate_after_fork_in_parent(void)
 {
     if (PEEK(gate.forks) > 0)

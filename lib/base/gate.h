@@ -1,4 +1,4 @@
-/* The gate: every thread passes it before it takes a lock, and any thread can close it.
+/* The gate: a thread passes it before it takes a ranked lock, and any thread can close it.
  *
  * Once the gate is closed and those inside have left, no lock is held and nothing is half done. A
  * request that is about to fail closes it, so that nobody takes what it has just reclaimed.
@@ -18,20 +18,21 @@ void mtp_gate_enter(void);
 void mtp_gate_leave(void);
 bool mtp_gate_is_entered(void);
 
-/* From outside: closes the gate, and enters once all others have left. And the reverse, unless that
- * is done. Nothing that takes another library's lock may be called in between. */
+/* The first, from outside, closes the gate and enters once all others have left. The second leaves
+ * and opens it, or does nothing if this thread has not closed it. Nothing that takes another
+ * library's lock may be called in between. */
 void mtp_gate_enter_alone(void);
 void mtp_gate_leave_alone(void);
 
-/* Other libraries' fork handlers may call this one, or start threads that do, before its own has
- * run in the child. So the gate calls `in_child` as soon as it finds itself there, from inside, and
- * tells it whether another thread was inside at the fork. */
+/* In a child, other libraries' fork handlers may call this library, or start threads that do,
+ * before its own handler has run. So the first call to reach the gate there runs `in_child`, from
+ * inside. `is_torn` says whether another thread was inside at the fork. */
 typedef void child_handler(bool is_torn);
 
 void mtp_gate_before_fork(child_handler *in_child);
 void mtp_gate_after_fork_in_parent(void);
 void mtp_gate_after_fork_in_child(void);
-/* Whether this thread is between those. */
+/* Whether this thread has begun a fork, and not yet finished it. */
 bool mtp_gate_is_forking(void);
 
 #endif

@@ -5,16 +5,18 @@
  *
  *   START     the first allocation, against a change of the settings that it fixes
  *   REGISTRY  the set of caches; held for the whole of a reclaim
- *   OBJPOOLS  a set of object pools
- *   OBJPOOL   one pool's lanes, but for a single pop or push; or its list of large objects
+ *   OBJPOOLS  a part of the roll of object pools, or the ring of those with lanes
+ *   OBJPOOL   one pool's lanes, but for a single pop or push; or its objects on malloc
  *   CACHE     one thread's lists, but for its inline pop and push
  *   BUDGET    the ring of caches that hold some of the budget
  *   SHARD     its bins, and their spans
  *   ZONE      one shard's part of the page heap
  *   META      one shard's part of the allocator's own records
  *
- * No user's code runs under any lock, nor does malloc. No system call runs under the last three.
- * -DMTP_CHECKED asserts the order, and that. */
+ * A lane's latch has no rank, and is also taken outside the gate: see objpool/lanes.h.
+ *
+ * No user's code runs under any lock, nor does malloc. No call that maps, unmaps or advises on
+ * memory runs under the last three. -DMTP_CHECKED asserts that, and the order. */
 #ifndef MTP_LOCK_H
 #define MTP_LOCK_H
 

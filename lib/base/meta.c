@@ -16,7 +16,7 @@ struct slab {
     struct slabs *owner;
     void *freed;        /* linked through their first words */
     uint32_t live, cut; /* records in use; records ever handed out */
-    size_t era;         /* if that is not its owner's, the slab has been given up */
+    size_t era;         /* if this differs from its owner's, the slab is abandoned */
     struct slab *older; /* in the last slab of a mapping: that of the mapping before */
 };
 

@@ -12,8 +12,7 @@
 void *mtp_meta_alloc(size_t shard, size_t bytes);
 void mtp_meta_free(void *record, size_t bytes);
 
-/* In a forked child: gives up the slabs that another thread was changing. Their records stay valid.
- */
+/* In a forked child: abandons slabs that another thread was changing. Their records stay valid. */
 void mtp_meta_mend(void);
 /* For when no record is in use. */
 void mtp_meta_unmap_all(void);

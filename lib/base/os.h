@@ -71,17 +71,17 @@ int mtp_os_cpu(void);
 size_t mtp_os_usable_cpus(void);
 
 long mtp_os_process_id(void);
-/* True only if the process has never had a second. */
+/* True only if the process has never had a second thread. */
 bool mtp_os_has_had_one_thread(void);
 /* Optional. How many threads the process has now, or 0. */
 size_t mtp_os_thread_count(void);
 
-/* False with the basic calls, unless libc has registered for them already. */
+/* Robust mutexes need a system call, which MTPOOL_SYSCALLS=basic forbids unless libc has made it
+ * already, as glibc has. */
 bool mtp_os_allows_robust_mutexes(void);
 
 #define FOREVER 0
-/* Sleeps while the word has this value, or until woken. False if the time ran out, or a signal
- * came. */
+/* Sleeps while the word has this value, or until woken. False after a timeout or a signal. */
 bool mtp_os_wait(int *word, int value, long microseconds);
 void mtp_os_wake_all(int *word);
 /* A sleep just long enough to let a thread of any priority run. */

@@ -29,7 +29,7 @@ static inline void ticker_note_work(void)
         mtp_ticker_raise(TICKER_BUSY);
 }
 
-/* For work that cannot. */
+/* For work that cannot wait: wakes the thread now. */
 static inline void ticker_call(void)
 {
     mtp_ticker_raise(TICKER_CALLED);

@@ -1,7 +1,6 @@
 #include "batch.h"
 
-/* A long batch of scattered blocks shrinks by this much at each miss, which one short flush covers.
- */
+/* A long batch of scattered blocks shrinks by this much at a miss, so that the flush is short. */
 #define STEP_DOWN 16
 
 /* A batch of at most so many blocks, and so many bytes. */
@@ -14,9 +13,9 @@ static const struct cap first_cap = {20, 8 * KIB}, first_objpool_cap = {64, 8 * 
 /* Enough to make a miss cost little, in an array of one page. More is no faster, holds more memory,
  * and lengthens the pause of one call. */
 static const struct cap usual_cap = {248, 32 * KIB};
-/* Scattered blocks take several times as long to flush. This halves the slowest calls. */
+/* Scattered blocks are slower to flush, so a long batch of them would stall one call. */
 static const struct cap scattered_cap = {32, 32 * KIB};
-/* For a list that swings between dry and over: if it can hold the swing, it stops missing. */
+/* For a list that swings between empty and full: if it can hold the swing, it stops missing. */
 static const struct cap swing_cap = {1984, 128 * KIB};
 /* Buffers may always grow to this, for the caps above would have them miss every other call. */
 static const struct cap buffer_cap = {8, 512 * KIB};
@@ -43,17 +42,16 @@ static size_t largest_batch(const struct demand *demand, size_t block_size)
 size_t mtp_batch_review(struct demand *demand, size_t batch, size_t block_size)
 {
     size_t most = largest_batch(demand, block_size);
-    bool has_waited = demand->misses >= MISSES_PER_REVIEW || demand->spread == PINNING;
-    if (demand->spread == PINNING)
-        batch =
-            max_size(batch / 2, 1); /* or cached blocks would keep the end of a spike resident */
-    else if (batch < most && has_waited)
+    bool has_seen_enough = demand->misses >= MISSES_PER_REVIEW || demand->spread == PINNING;
+    if (demand->spread == PINNING) /* or cached blocks would keep the end of a spike resident */
+        batch = max_size(batch / 2, 1);
+    else if (batch < most && has_seen_enough)
         batch = min_size(2 * batch, most);
     else if (batch > most && is_streaming(demand))
         batch = demand->spread == SCATTERED ? max_size(excess(batch, STEP_DOWN), most) : most;
     if (demand->spread == PINNING || demand->last == RAN_DRY) /* a refill comes in address order */
         demand->spread = TOGETHER;
-    if (has_waited)
+    if (has_seen_enough)
         demand->misses = demand->has_swung = 0;
     return batch;
 }

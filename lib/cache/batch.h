@@ -1,6 +1,6 @@
 /* How large a list's batch should be. Policy alone: it follows the list's misses, and touches
- * nothing else. A miss is only noted, and the batch is reviewed after every few, or
- * after each in a stream of scattered blocks. */
+ * nothing else. The batch is reviewed after every few misses, or after each one while the blocks
+ * pin spans or stream in scattered. */
 #ifndef MTP_BATCH_H
 #define MTP_BATCH_H
 

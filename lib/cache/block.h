@@ -25,7 +25,8 @@ ALWAYS_INLINE void *block_take(struct cache *cache, struct bucket *bucket, struc
     return likely(block) ? block_hand_out(bucket, block, request->zeroed) : NULL;
 }
 
-/* For a block with a mark, whose span is known to be this bucket's. */
+/* For a block with a mark, in a span of this bucket. Aborts if it is in any list, or is free in its
+ * span. */
 void mtp_block_check_live(const struct bucket *bucket, const void *block);
 
 /* Aborts unless a block of the span starts here, or if it is proved to be free. */

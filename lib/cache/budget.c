@@ -3,8 +3,8 @@
 #include "../base/cpu.h"
 #include "../base/lock.h"
 
-/* Before it has earned more, a cache has its part of one of these. The first two are for when all
- * threads can run at once. */
+/* Before it has earned more, a cache may use one of these, divided by the number of threads. The
+ * last is for a crowd: more than two threads for each CPU. */
 #define HEAD_START_BYTES (12 * MIB)
 #define HEAD_START_WITH_BUFFERS (48 * MIB)
 #define HEAD_START_IN_A_CROWD (6 * MIB)

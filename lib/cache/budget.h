@@ -11,12 +11,12 @@
 
 /* One cache's part, guarded by the cache's lock.
  *
- *   used <= granted, and the sum of all caches' `granted` <= the budget
+ *   used <= granted, and the sum of all caches' `granted` <= a chosen budget
  *   it is among the holders exactly while granted > 0 */
 struct grant {
     struct link link; /* among the holders, under the budget's lock */
     size_t used, granted;
-    size_t moved;    /* by its misses, for as long as that earns it more room */
+    size_t moved;    /* bytes that its misses have moved, which earn it room */
     bool was_active; /* atomic: its owner has missed since the last look for idle caches */
 };
 

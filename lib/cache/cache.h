@@ -28,12 +28,12 @@ struct cache {
     size_t running_leases; /* see lease.h */
 
     /* For the owner alone. */
-    size_t misses;      /* since its thread began */
-    size_t denials;     /* of any room to a closed list */
-    enum supply supply; /* the worst since it last reclaimed */
-    size_t refusals;
+    size_t misses;             /* since its thread began */
+    size_t denials;            /* of any room to a closed list */
+    enum supply supply;        /* the worst since it last reclaimed */
+    size_t refusals;           /* times that it has found the budget exhausted */
     size_t shelf_pause;        /* how many more runs go past the shelf */
-    size_t spare_lease_number; /* one more than it; or 0 */
+    size_t spare_lease_number; /* a free number, plus 1; or 0 */
     struct mtpool_front *closed_front;
     struct list *lists[BUCKETS]; /* made on first use */
 
@@ -99,8 +99,8 @@ static inline void cache_take_in_hand(struct cache *cache, struct list *list)
     IN_THIS_ORDER();
 }
 
-/* Atomic. Without the first, which is fixed before any cache is made, no list ever opens. With the
- * second, inline code sees only closed lists, from each thread's next miss on. */
+/* Atomic. Unless caches have lists, no list ever opens; that is fixed before any cache is made.
+ * While lists are hidden, inline code sees only closed ones, from each thread's next miss on. */
 EXTERN bool mtp_caches_have_lists, mtp_lists_are_hidden;
 
 struct cache *mtp_cache_create(size_t shard);
@@ -134,7 +134,7 @@ void mtp_cache_mend(struct cache *cache);
 /* Closes the ends of every list, and leaves it in this state. */
 void mtp_cache_close(struct cache *cache, enum cache_state state);
 void mtp_cache_close_shelf(struct cache *cache);
-/* The second step of a reclaim. */
+/* Step 3 of reclaim.c: takes the blocks of a cache that has been closed and fenced. */
 void mtp_cache_seize(struct cache *cache);
 
 enum leftovers { FLUSH_THEM, FORGET_THEM };

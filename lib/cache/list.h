@@ -81,7 +81,7 @@ void mtp_list_release_array(struct list *list);
 /* Gives the pool what an open list holds, whose ends are closed or not in use. After a first drain
  * that is at most one block: see reclaim.c. */
 void mtp_list_drain(struct list *list, bool is_first);
-/* Whether that would give it this block. */
+/* Whether such a drain would give the pool this block. */
 bool mtp_list_holds(const struct list *list, bool is_first, const void *block);
 
 #endif

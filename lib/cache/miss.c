@@ -129,7 +129,7 @@ static size_t flush_oldest(struct cache *cache, struct list *list, size_t count)
         (uint8_t)mtp_pool_give(&cache->client, list->bucket, list->slots, count - kept);
     memmove(list->slots, list->slots + count - kept, kept * sizeof *list->slots);
     /* A long stream is likely to go on the same way, through memory that is not in cache. Otherwise
-     * the prefetch is aimed at the block in hand, and idles. */
+     * the prefetch is aimed at the block in hand, and does nothing. */
     bool is_orderly = is_streaming(&list->demand) && list->demand.spread == TOGETHER;
     cache->front.ahead = is_orderly ? direction * PREFETCH_BYTES : 0;
     return kept;

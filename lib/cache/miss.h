@@ -7,7 +7,7 @@
 #include "../base/ticker.h"
 #include "lease.h"
 
-/* Refills the list, and returns a block that it has not touched; or NULL. */
+/* Refills the list, and returns a block that may still have its mark; or NULL. */
 void *mtp_miss_take(struct cache *cache, struct bucket *bucket, struct leases *leases,
                     enum charge charge);
 /* Marks the block as free, and flushes the list to make room for it. */
@@ -23,6 +23,7 @@ static inline void begin_miss(struct cache *cache, struct list *list)
 {
     cache_lock(cache);
     if (unlikely(cache->state != CACHE_IN_USE)) {
+        /* Resuming closes the lists that lack this flag, and clears it in the others. */
         if (list)
             list->was_used = true;
         mtp_cache_resume(cache);

@@ -145,7 +145,7 @@ void mtp_reclaim_holders(struct cache *mine)
     mtp_cache_empty(mine);
     mtp_registry_lock();
     if (mtp_budget_holder_count() > 0)
-        mtp_registry_empty_spares();
+        mtp_registry_empty_unowned();
     reclaim_from(mine, ALL_CACHES, mtp_budget_holder_count(), SIZE_MAX);
     mtp_registry_unlock();
 }
@@ -168,7 +168,7 @@ bool mtp_reclaim_finds(const struct bucket *bucket, const void *block)
 {
     bool found = false;
     mtp_registry_lock();
-    mtp_registry_empty_spares();
+    mtp_registry_empty_unowned();
     RING_EACH (struct cache, cache, mtp_registry_caches()) {
         cache_lock(cache);
         found |= mtp_cache_holds(cache, bucket, block);

@@ -16,7 +16,7 @@ void mtp_reclaim_idle(size_t looks);
 /* From every cache that has budget, this thread's included. Parked threads cost nothing once they
  * have lost theirs. */
 void mtp_reclaim_holders(struct cache *mine);
-/* That, and then the last strays: from dead threads, and from calls that were in flight. */
+/* The same, and also from dead threads, and what calls in flight have left in seized caches. */
 void mtp_reclaim_all(struct cache *mine);
 
 /* Whether any cache holds this block. The caller must have closed the gate. */

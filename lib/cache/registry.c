@@ -4,10 +4,10 @@
 #include "alive.h"
 #include "lease.h"
 
-/* Caches keep their arrays and batch sizes for the next threads, up to this many. */
-#define MOST_SPARES 16
-/* A thread with so few misses is likely one of a series, so one spare for each shard keeps its
- * blocks as well. That makes a series of short threads a fifth faster. */
+/* Up to this many caches of exited threads keep their arrays and batch sizes for new threads. */
+#define MOST_UNOWNED 16
+/* A thread with so few misses is likely one of a series, so it leaves its blocks for the next, in
+ * at most one cache for each shard. */
 #define BRIEF_THREAD_MISSES 256
 /* More than one, so that the dead are found faster than they can come. */
 #define PROBES_PER_JOIN 4
@@ -15,9 +15,9 @@
 /* Guarded by the lock, though others peek at the counts. */
 static struct {
     struct lock lock;
-    struct ring caches, spares;
-    struct ring known_to_pools; /* further spares, without lists, that a lease still points to */
-    size_t cache_count, spare_count;
+    struct ring caches, unowned;
+    struct ring known_to_pools; /* also unowned, but without lists: a lease points to each */
+    size_t cache_count, unowned_count;
     bool has_orphans;
 } registry;
 
@@ -71,7 +71,7 @@ static void fold_ledger(struct cache *cache)
 
 static bool may_leave_blocks(void)
 {
-    return PEEK(registry.spare_count) < min_size(mtp_shard_count(), MOST_SPARES);
+    return PEEK(registry.unowned_count) < min_size(mtp_shard_count(), MOST_UNOWNED);
 }
 
 /* The caller holds the cache's `alive`. */
@@ -84,9 +84,9 @@ static void retire(struct cache *cache)
     fold_ledger(cache);
     ring_remove(&registry.caches, &cache->link);
     count_caches(-(size_t)1);
-    if (registry.spare_count < MOST_SPARES) {
-        ring_prepend(&registry.spares, &cache->link);
-        POKE(registry.spare_count, registry.spare_count + 1);
+    if (registry.unowned_count < MOST_UNOWNED) {
+        ring_prepend(&registry.unowned, &cache->link);
+        POKE(registry.unowned_count, registry.unowned_count + 1);
     } else if (mtp_lease_free_all(cache)) {
         pthread_mutex_destroy(&cache->alive);
         mtp_cache_destroy(cache);
@@ -104,15 +104,15 @@ static void retire_if_dead(struct cache *cache)
     }
 }
 
-void mtp_registry_empty_spares(void)
+void mtp_registry_empty_unowned(void)
 {
-    RING_EACH (struct cache, cache, &registry.spares)
+    RING_EACH (struct cache, cache, &registry.unowned)
         mtp_cache_empty(cache);
 }
 
 void mtp_registry_reap(void)
 {
-    mtp_registry_empty_spares();
+    mtp_registry_empty_unowned();
     RING_EACH (struct cache, cache, &registry.caches)
         retire_if_dead(cache);
     if (!mtp_alive_is_any_fork_under_way())
@@ -137,24 +137,24 @@ void mtp_registry_leave(struct cache *cache)
 /* ---- Joining ---- */
 
 /* One that this CPU used last is best. NULL if there is none at all. */
-static struct cache *take_spare(size_t shard)
+static struct cache *take_unowned(size_t shard)
 {
-    struct cache *spare = ring_first(&registry.spares);
-    if (!spare)
+    struct cache *cache = ring_first(&registry.unowned);
+    if (!cache)
         return ring_take_first(&registry.known_to_pools);
-    while (spare->client.shard != shard && spare != ring_last(&registry.spares))
-        spare = ring_after(&registry.spares, spare);
-    ring_remove(&registry.spares, &spare->link);
-    POKE(registry.spare_count, registry.spare_count - 1);
-    return spare;
+    while (cache->client.shard != shard && cache != ring_last(&registry.unowned))
+        cache = ring_after(&registry.unowned, cache);
+    ring_remove(&registry.unowned, &cache->link);
+    POKE(registry.unowned_count, registry.unowned_count - 1);
+    return cache;
 }
 
 static struct cache *find_cache(size_t shard)
 {
     for (size_t i = min_size(PROBES_PER_JOIN, registry.cache_count);
-         i > 0 && registry.spare_count == 0; i--)
+         i > 0 && registry.unowned_count == 0; i--)
         retire_if_dead(ring_rotate(&registry.caches));
-    struct cache *cache = take_spare(shard);
+    struct cache *cache = take_unowned(shard);
     if (cache)
         return cache;
     mtp_registry_unlock(); /* a new one takes page faults */
@@ -237,6 +237,6 @@ void mtp_registry_mend(void)
     mtp_budget_reset();
     registry.cache_count = 0;
     count_caches(keep_only_forking(&registry.caches));
-    registry.spare_count = keep_only_forking(&registry.spares);
+    registry.unowned_count = keep_only_forking(&registry.unowned);
     keep_only_forking(&registry.known_to_pools);
 }

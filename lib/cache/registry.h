@@ -23,7 +23,7 @@ void mtp_registry_unlock(void);
 /* The caches that threads own. */
 const struct ring *mtp_registry_caches(void);
 /* Flushes what short-lived threads left for their successors. */
-void mtp_registry_empty_spares(void);
+void mtp_registry_empty_unowned(void);
 /* Does that, and retires every cache whose thread died without giving it up. */
 void mtp_registry_reap(void);
 /* The sum of all threads' ledgers, past and present. */
@@ -31,7 +31,7 @@ struct ledger mtp_registry_sum_ledgers(void);
 
 /* ---- In a forked child ---- */
 
-/* Empties and gives up every other cache. */
+/* Empties and gives up the caches of the threads that are lost. */
 void mtp_registry_mend(void);
 void mtp_registry_orphan_others(void);
 

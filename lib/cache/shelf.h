@@ -28,7 +28,8 @@ static inline bool exchange_place(uintptr_t *place, uintptr_t from, uintptr_t to
     return __atomic_compare_exchange_n(place, &from, to, false, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
 }
 
-/* For the owner. NULL if there is none of that length; and false if there is no place for it. */
+/* Both are for the owner. A take returns NULL if there is no run of that length, and a put false if
+ * there is no empty place for one. */
 
 static inline struct run *shelf_take(struct shelf *shelf, size_t bytes)
 {
@@ -51,8 +52,7 @@ static inline bool shelf_put(struct shelf *shelf, struct run *run)
     return false;
 }
 
-/* Under the cache's lock. Gives the place's run to the page heap, and returns what the place cost.
- */
+/* Under the cache's lock. Gives the place's run to the page heap, and returns the place's cost. */
 static inline size_t shelf_close_place(struct shelf *shelf, size_t i)
 {
     size_t price = shelf->lengths[i];

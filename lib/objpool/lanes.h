@@ -96,7 +96,7 @@ ALWAYS_INLINE bool lanes_push(const struct lanes *lanes, void *object)
 /* ---- The lanes of all pools, from inside the gate ---- */
 
 void mtp_lanes_empty_all(void);
-size_t mtp_lanes_idle_bytes(void);
+size_t mtp_lanes_held_bytes(void);
 /* In a forked child whose pool has been mended, and has taken their objects back. */
 void mtp_lanes_mend(void);
 /* In a forked child: drops the latches of threads that are gone. */

@@ -8,8 +8,8 @@
 void mtp_roll_add(mtpool_objpool *pool, size_t shard);
 void mtp_roll_remove(mtpool_objpool *pool);
 
-/* With no other thread in the library. The second leaves every bin empty, for the pool's own
- * mending to fill, and only this thread's leases. */
+/* With no other thread in the library. The second empties every bin, for mtp_pool_mend to fill, and
+ * forgets the leases of lost threads. */
 bool mtp_roll_is_empty(void);
 void mtp_roll_mend(void);
 

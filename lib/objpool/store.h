@@ -30,7 +30,7 @@ struct mtpool_objpool {
     /* For the store on malloc, under that lock. */
     struct ring objects, standby;
     size_t object_count, standby_count;
-    /* These three are steady. */
+    /* These three never change. */
     size_t standby_wanted;
     void *(*allocate)(struct client *client, const struct request *request);
     void (*deallocate)(struct client *client, void *block);
@@ -79,7 +79,7 @@ EXTERN const struct store mtp_lane_store;
 /* The first level: for large objects, and for forced malloc. */
 EXTERN const struct store mtp_malloc_store;
 
-/* For a store that is built on the first. */
+/* For the stores that keep their objects in spans. */
 bool mtp_spans_reserve(mtpool_objpool *pool);
 size_t mtp_spans_count(mtpool_objpool *pool);
 bool mtp_spans_condemn(struct cache *cache, mtpool_objpool *pool);

@@ -148,7 +148,7 @@ static void empty_lanes(mtpool_objpool *pool)
     objpool_unlock(pool);
 }
 
-/* If a marked object is in a lane, this puts it where the search for a proof will find it. */
+/* The search for a double free does not look in lanes, so they are emptied first. */
 static void lanes_check(mtpool_objpool *pool, void *object)
 {
     const struct span *span = mtp_pool_check_block(&pool->bucket, object);
@@ -157,12 +157,12 @@ static void lanes_check(mtpool_objpool *pool, void *object)
     block_check(span, object);
 }
 
-static size_t idle_objects(const struct lanes *lanes)
+static size_t held_objects(const struct lanes *lanes)
 {
-    size_t idle = 0;
+    size_t held = 0;
     for (size_t i = 0; i < lanes->lane_count; i++)
-        idle += __atomic_load_n(&lane_at(lanes, i)->count, __ATOMIC_ACQUIRE);
-    return idle;
+        held += __atomic_load_n(&lane_at(lanes, i)->count, __ATOMIC_ACQUIRE);
+    return held;
 }
 
 /* Without the lock, for which busy threads could keep it waiting. A trim may be emptying lanes,
@@ -175,7 +175,7 @@ static size_t lanes_count(mtpool_objpool *pool)
     for (int tries = 0;; mtp_back_off(&tries)) {
         size_t trims = __atomic_load_n(&lanes->trim_steps, __ATOMIC_ACQUIRE);
         size_t live =
-            excess(__atomic_load_n(&pool->bound.taken, __ATOMIC_ACQUIRE), idle_objects(lanes));
+            excess(__atomic_load_n(&pool->bound.taken, __ATOMIC_ACQUIRE), held_objects(lanes));
         if (trims % 2 == 0 && trims == __atomic_load_n(&lanes->trim_steps, __ATOMIC_ACQUIRE))
             return live;
     }
@@ -226,12 +226,12 @@ void mtp_lanes_empty_all(void)
     mtp_unlock(&all_lanes.lock, RANK_OBJPOOLS);
 }
 
-size_t mtp_lanes_idle_bytes(void)
+size_t mtp_lanes_held_bytes(void)
 {
     size_t bytes = 0;
     mtp_lock(&all_lanes.lock, RANK_OBJPOOLS);
     RING_EACH (struct lanes, lanes, &all_lanes.ring)
-        bytes += idle_objects(lanes) * lanes->pool->bucket.size;
+        bytes += held_objects(lanes) * lanes->pool->bucket.size;
     mtp_unlock(&all_lanes.lock, RANK_OBJPOOLS);
     return bytes;
 }

@@ -75,7 +75,7 @@ void mtp_census_take(struct census *census)
     census->total.retained_bytes = mtp_surplus_count();
     for (size_t shard = 0; shard < mtp_shard_count(); shard++)
         count_shard(census, shard);
-    census->buckets[0].live_bytes = excess(census->buckets[0].live_bytes, mtp_lanes_idle_bytes());
+    census->buckets[0].live_bytes = excess(census->buckets[0].live_bytes, mtp_lanes_held_bytes());
     mtp_gate_leave();
 
     mtpool_stats *total = &census->total;

@@ -7,9 +7,9 @@
 #include "../pages/huge.h"
 #include "../pool/surplus.h"
 
-/* Threads cannot start or exit meanwhile. */
+/* Steps are short, since no thread can start or exit while caches are being taken. */
 #define CACHES_PER_STEP 16
-/* Nor can they map memory. */
+/* And no thread can map memory while the system releases pages. */
 #define BYTES_PER_STEP (4 * MIB)
 
 void mtp_housekeeping_page_in(void)
@@ -65,7 +65,7 @@ bool mtp_housekeeping_tick(bool (*should_stop)(void))
     static size_t lap_start;
     bool was_busy = mtp_ticker_begin_tick();
     mtp_retain_survey_system();
-    mtp_housekeeping_page_in(); /* a forked child inherits requests, and not the call */
+    mtp_housekeeping_page_in(); /* a child inherits requests, but not the wake-up */
     release_old_pages(lap_start, should_stop);
     take_idle_caches();
     lap_start = mtp_surplus_start_lap();

@@ -13,7 +13,7 @@
 
 #define STACK_BYTES (256 * KIB)
 
-/* Steady once it is prepared. */
+/* Constant once it is prepared. */
 static struct {
     bool is_prepared; /* atomic */
     cpu_set_t cpus;   /* empty if unknown */
@@ -45,10 +45,11 @@ void mtp_quiet_thread_prepare(void)
     __atomic_store_n(&at_load.is_prepared, true, __ATOMIC_RELEASE);
 }
 
-/* The loader allocates while its tables of thread-local storage are half changed, and a new thread
- * is set up from those. That takes a lock whose holder, in dlopen, may be waiting for
- * dl_iterate_phdr to end. The rest of libc allocates under one lock that pthread_create can want,
- * that of the default attributes, and an explicit stack size avoids it. */
+/* Not from the loader, which allocates while the tables that a new thread's TLS is set up from are
+ * half changed. Not from a callback of dl_iterate_phdr, since that set-up takes a lock whose
+ * holder, in dlopen, may be waiting for the iteration to end. The rest of libc allocates under one
+ * lock that pthread_create can want, that of the default attributes, and an explicit stack size
+ * avoids it. */
 bool mtp_quiet_thread_may_start(const void *caller)
 {
     return __atomic_load_n(&at_load.is_prepared, __ATOMIC_ACQUIRE) &&

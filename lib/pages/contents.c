@@ -43,8 +43,8 @@ void mtp_contents_clear(char *start, size_t bytes)
     mtp_contents_clear_warm(start + head + whole, bytes - head - whole);
 }
 
-/* The system cannot say: to it, a page that was only read is resident, and so is all of a huge one.
- */
+/* By sampling, since to the system a page that was only read is resident, and so is every part of a
+ * huge page. */
 static bool looks_full(const char *frame)
 {
     for (size_t i = 1; i <= SAMPLES_PER_FRAME; i++) {

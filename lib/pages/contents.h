@@ -1,5 +1,5 @@
-/* Reading and clearing pages, without making those resident that the program has never touched. To
- * read such a page only maps the system's shared page of zeroes. With no lock. */
+/* Reading and clearing pages without making untouched ones resident: to read such a page only maps
+ * the system's shared page of zeroes. Every call is made with no lock. */
 #ifndef MTP_PAGE_CONTENTS_H
 #define MTP_PAGE_CONTENTS_H
 

@@ -125,7 +125,7 @@ static bool is_growing_now(const struct zone *zone)
     return mtp_os_milliseconds() < PEEK(zone->grew_at) + GROWING_MS;
 }
 
-/* The work would then only hold up the thread that shares a CPU with it. */
+/* Paging in ahead would then only hold up whichever thread shares a CPU with it. */
 static bool is_every_cpu_growing(void)
 {
     size_t growing = 0;

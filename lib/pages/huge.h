@@ -9,17 +9,17 @@
 
 #include "zone.h"
 
-/* Adds a huge page of READY units, if that is wise now. Returns the zone that it joined, or NULL.
- */
+/* Adds a huge page of READY units, if policy allows. Returns the zone that it joined, or NULL. */
 struct zone *mtp_huge_grow(struct zone *home);
 /* For a zone whose dense spans are taking new pages: may ask the background thread for more. */
 void mtp_huge_note_use(struct zone *zone);
 /* For the background thread: pages in one frame for a zone that has asked. False if none has. */
 bool mtp_huge_page_in_ahead(void);
 
-/* For the pages of large blocks as they are released: so many bytes were full. */
+/* For large blocks as they are released: so many of their bytes had been written all over. That
+ * earns credit, which soon expires. */
 void mtp_huge_note_full(size_t bytes);
-/* Whether so many new bytes may take the place of those. If so, they have. */
+/* Spends that credit on so many new bytes, which may then be huge pages. False if it is short. */
 bool mtp_huge_replaces_full(size_t bytes);
 void mtp_huge_forget_full(void);
 

@@ -24,8 +24,7 @@ struct run {
     char *start;
     size_t bytes;
     uint16_t colour; /* where its first block starts */
-    bool is_mapping; /* of its own, and no part of a zone; it starts at a page, and not at a unit
-                      */
+    bool is_mapping; /* of its own, outside any zone; aligned only to a page */
     bool is_kept;    /* a large block that has been freed, and is not yet taken apart */
     bool is_span;    /* cut into blocks by the pool; otherwise it is one large block */
 };
@@ -67,7 +66,7 @@ struct region {
     struct link link; /* in its zone's `keeping` ring, while kept_units > 0 */
     char *start;
     struct zone *first_zone;    /* atomic, and set once */
-    struct zone *zone;          /* the same, under its lock; NULL while it has only mappings */
+    struct zone *zone;          /* the same, under its lock; NULL if it has only mappings */
     struct region *older;       /* of the same zone */
     enum unit_kind vacant_kind; /* what its unmapped units become */
     size_t kept_units;          /* DIRTY or READY */
@@ -133,8 +132,7 @@ void mtp_pagemap_check_foreign(const void *block);
 
 void mtp_pagemap_start(void);
 
-/* Pages for the records of a range whose address is not known yet. The caller unmaps what is left.
- */
+/* Pages for the records of a range whose address is not known yet. The caller unmaps the rest. */
 struct spare_records {
     char *start; /* NULL if the system has no more */
     size_t bytes;
@@ -151,8 +149,8 @@ void mtp_pagemap_assign(const char *start, size_t bytes, struct run *run);
 /* Before the range is unmapped, for someone else may get it at once. */
 void mtp_pagemap_note_unmapping(const char *start, size_t bytes);
 
-/* For when no other thread is in the library. The second needs nothing to be mapped in any region.
- */
+/* Both need no other thread to be in the library. The second also needs every region to be
+ * empty. */
 void mtp_pagemap_each_region(void (*visit)(struct region *region, char *start));
 void mtp_pagemap_unmap_all(void);
 

@@ -8,7 +8,7 @@
 
 /* Unmaps frames that have no run in them, up to about `bytes`. */
 size_t mtp_release_frames(size_t shard, size_t hand, size_t bytes);
-/* Makes a hole in a frame that has. */
+/* Makes a hole in a frame that still has a run. */
 size_t mtp_release_units(size_t shard, size_t hand, size_t bytes);
 
 #endif

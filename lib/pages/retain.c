@@ -39,8 +39,7 @@ bool mtp_retain_is_by_age(void)
 
 /* ---- Gauges ---- */
 
-/* Small enough for the allowance to make up for all of them. With one shard, a write costs little.
- */
+/* So small that the allowance can cover every gauge's drift. With one shard, a write is cheap. */
 static size_t tolerance_for_allowance(void)
 {
     size_t shards = mtp_shard_count();
@@ -80,8 +79,7 @@ static size_t resident_bytes(void)
     return PEEK(mtp_totals.committed) + total_of(&mtp_totals.first_level);
 }
 
-/* A fork fails if a mapping is larger than the machine's memory, however little of it is resident.
- */
+/* A fork fails if a mapping exceeds the machine's memory, however little of it is resident. */
 void mtp_retain_survey_system(void)
 {
     POKE(history.room_by_age, min_size(mtp_os_physical_bytes() / SHARE_OF_MACHINE,

@@ -4,8 +4,7 @@
  *
  *   the allowance   unless the background thread releases pages by age, a call returns only when
  *                   kept <= allowance <= 32 MiB + half of what is in use
- *   the peak        a heap that grows past its peak releases as many kept pages as it takes new
- * ones
+ *   the peak        a heap that grows past its peak releases a kept page for each new one
  *
  * Both give way by the *regret*: bytes that were released, and then soon wanted again in the same
  * place. A chosen MTPOOL_RETAIN replaces both. */
@@ -47,7 +46,7 @@ static inline void gauge_add(struct gauge *gauge, size_t *total, size_t bytes)
         mtp_retain_publish(gauge, total);
 }
 
-/* The kept pages of one zone, or of one shard's spans. Guarded by the lock of that. */
+/* The kept pages of one zone, or of one shard's spans. Guarded by that zone's or shard's lock. */
 struct stock {
     struct gauge kept;
     size_t lately_released; /* with no long pause since, and not yet wanted again */
@@ -108,8 +107,8 @@ static inline void retain_add_committed(size_t bytes)
     ATOMIC_ADD(mtp_totals.committed, bytes);
 }
 
-/* These two steer the regret. The first is for bytes that have been committed, and the second
- * counts its bytes as no longer so. */
+/* These two steer the regret. The first is for bytes that are already counted as committed. The
+ * second takes its bytes out of that count. */
 void mtp_retain_note_new_pages(struct stock *stock, size_t bytes);
 void mtp_retain_note_release(struct stock *stock, size_t bytes);
 /* Raises the peak to this, and returns it. */

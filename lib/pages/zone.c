@@ -1,6 +1,6 @@
 #include "zone.h"
 
-/* Of those whose longest stretch is of one order. */
+/* How many regions a search tries in each ring of `sets`. */
 #define REGIONS_TO_TRY 4
 
 struct zone mtp_zones[MAX_SHARDS];

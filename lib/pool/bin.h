@@ -10,7 +10,7 @@ enum page_source { KEPT_PAGES, NEW_PAGES };
  * `span_count` is how many spans that bin has. */
 struct span *mtp_bin_make_span(struct bucket *bucket, size_t shard, size_t span_count,
                                enum page_source source);
-/* The same, but with some blocks out: a span of another shard that has blocks to spare. */
+/* A span, also away, from another shard's bin that has plenty of free blocks; or NULL. */
 struct span *mtp_bin_borrow_span(struct bucket *bucket, size_t shard);
 /* Gives a span that has left its bin back to the page heap. */
 void mtp_bin_drop_span(struct span *span, enum age age);

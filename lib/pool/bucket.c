@@ -5,8 +5,8 @@
 #include "vector.h"
 
 #define LEAST_BLOCKS 4
-/* A span is as short as leaves one part in this many over, or else has the best length up to this.
- */
+/* A span has the shortest length that wastes at most one part in WASTE_PARTS. Failing that, it has
+ * the least wasteful length up to LONGEST_SPAN_BYTES. */
 #define WASTE_PARTS 64
 #define LONGEST_SPAN_BYTES (17 * UNIT_BYTES)
 /* More are mapped only where they are needed, since mlockall counts every mapped page. */

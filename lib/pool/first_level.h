@@ -1,5 +1,6 @@
 /* The first level: malloc, with its bytes counted. Called from outside the gate, or by the thread
- * that has closed it, which then opens it: malloc may wait for a fork, and that for anyone. */
+ * that has closed it. That thread opens it first, since malloc may wait for a fork, and the fork
+ * for a thread at the gate. */
 #ifndef MTP_FIRST_LEVEL_H
 #define MTP_FIRST_LEVEL_H
 
@@ -24,8 +25,9 @@ ALWAYS_INLINE bool find_first_level(void)
            mtp_first_level_search();
 }
 
-/* ---- The memory alone, once that has been called. A get keeps errno unless it fails, and a put
- * always. ---- */
+/* ---- The memory alone ----
+ *
+ * Only after find_first_level. A get keeps errno unless it fails, and a put always does. */
 
 void *mtp_first_level_get(const struct request *request);
 void mtp_first_level_put(void *block);
@@ -37,7 +39,8 @@ ALWAYS_INLINE size_t first_level_size(void *block)
 
 /* ---- The count alone ---- */
 
-/* Under a resident limit, for bytes that the other limit has allowed. A refusal refunds those. */
+/* Counts bytes against the resident limit, once MTPOOL_LIMIT has allowed them. If it refuses, they
+ * are refunded to MTPOOL_LIMIT. */
 bool mtp_first_level_admit(struct client *client, size_t bytes, enum charge charge);
 
 ALWAYS_INLINE bool first_level_count(struct client *client, size_t bytes, enum charge charge)
@@ -62,8 +65,9 @@ void *mtp_first_level_alloc(struct client *client, const struct request *request
 void mtp_first_level_free(struct client *client, void *block);
 void *mtp_first_level_realloc(struct client *client, void *block, size_t size);
 
-/* ---- The same for a thread with a cache, outside the gate, while neither limit is set. By
- * default, every request above 128 bytes comes this way. ---- */
+/* ---- The same, while neither limit is set ----
+ *
+ * For a thread with a cache, outside the gate. By default, sizes above 128 come this way. */
 
 ALWAYS_INLINE void count_unlimited(struct client *client, size_t bytes)
 {

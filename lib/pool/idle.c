@@ -1,7 +1,6 @@
 #include "idle.h"
 
-/* A span stays in the ring when its idle pieces are used, since it is likely to get more at once.
- */
+/* A span stays in the ring when its idle pieces are used, since it will likely get more soon. */
 static void add_idle(struct span *span, uint64_t pieces)
 {
     struct shard *shard = mtp_shards[span->shard];

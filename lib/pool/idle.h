@@ -29,8 +29,8 @@ void mtp_idle_unlist(struct span *span);
 void mtp_idle_mark_all(struct span *span);
 /* For blocks that have become free. */
 void mtp_idle_find(struct span *span, struct block_range range);
-/* For a span with released pieces: how many of so many blocks the resident limit lets a refill take
- * in one step. */
+/* For a span with released pieces: how many blocks a refill may take in one step. That is `count`
+ * with no resident limit. With one, it is 1, or 0 if the next block's pages would not fit. */
 size_t mtp_idle_allow(const struct span *span, size_t count);
 /* For a refill, which has taken every free block up to and including this one. */
 void mtp_idle_use_up_to(struct span *span, const char *block);

@@ -11,7 +11,7 @@
 struct large {
     struct run run;
     size_t usable;
-    size_t asked; /* for a caller that keeps a guard after that */
+    size_t asked; /* in debug mode: the size asked for, where the guard starts */
 };
 
 static inline struct large *large_in_run(const struct run *run)

@@ -19,7 +19,7 @@ void mtp_limit_rebase(size_t unmetered);
 /* SIZE_MAX with no limit. */
 size_t mtp_limit_room(void);
 
-/* Whether either limit is. */
+/* Whether MTPOOL_LIMIT or MTPOOL_RESIDENT_LIMIT is set, and is less than this. */
 static inline bool limit_is_below(size_t bytes)
 {
     size_t limit = setting(MTPOOL_OPT_LIMIT), resident = setting(MTPOOL_OPT_RESIDENT_LIMIT);

@@ -179,7 +179,7 @@ struct span *mtp_pool_check_block(const struct bucket *bucket, const void *block
     return span;
 }
 
-/* Returns the shard that it has locked. The span may be borrowed until then. */
+/* Returns the shard that it has locked. Until then, another shard may borrow the span. */
 static size_t lock_shard_of(const struct span *span)
 {
     for (;;) {

@@ -37,7 +37,7 @@ struct bucket {
     uint32_t number; /* 0 for an object pool */
     uint32_t span_bytes;
     uint16_t piece_shift;     /* see idle.h */
-    uint16_t fewest_in_piece; /* blocks */
+    uint16_t fewest_in_piece; /* with fewer free blocks, a span has no idle piece */
     void (*fill)(const struct span *span, bool is_new);
 
     /* For an object pool. */

@@ -29,7 +29,7 @@ struct span {
     uint16_t capacity; /* blocks; fewer than its cut has, in a short span */
     uint16_t free;
     uint16_t shard;
-    bool is_away;  /* in no ring, while a thread sweeps or borrows it; it still takes frees */
+    bool is_away;  /* being swept or borrowed, or spare: no refill sees it, but frees do */
     uint64_t idle; /* see idle.h */
 
     struct link link;      /* in its bin */
@@ -152,8 +152,7 @@ ALWAYS_INLINE size_t span_give_one(struct span *span, const struct cut *cut, con
 
 /* The lowest block that is not free, or NULL. */
 void *mtp_span_first_out(const struct span *span, const struct cut *cut);
-/* A bit for each piece of 2^shift bytes that these blocks touch, and in which every block is free.
- */
+/* A bit for each piece, of 2^shift bytes, that these blocks touch and that is wholly free. */
 uint64_t mtp_span_free_pieces(const struct span *span, const struct cut *cut, size_t shift,
                               struct block_range range);
 

@@ -24,8 +24,8 @@ struct span *mtp_spares_revive(struct bin *bin);
 
 /* Gives the oldest to the page heap. False if there is none. */
 bool mtp_spares_drop_one(size_t shard);
-/* As those of pages/release.h. It gives all that are old to the page heap, where they stay old for
- * the stages that follow, and so releases nothing itself. */
+/* A stage of pool/surplus.c. It gives every old spare to the page heap, where the pages stay old
+ * for the later stages to release. So it returns 0. */
 size_t mtp_spares_release(size_t shard, size_t hand, size_t bytes);
 
 #endif

@@ -1,10 +1,10 @@
 /* Blocks that are freed nearly in order, as a tree's are, lie within two words of the bitmap. Each
- * lane of a vector divides one block's offset by the stride, and shifts a bit into those words. */
+ * element of a vector divides one offset by the stride, and shifts a bit into those words. */
 #include "vector.h"
 
 #if VECTOR_BYTES > 0
 
-#define LANES (VECTOR_BYTES / sizeof(uint64_t))
+#define ELEMENTS (VECTOR_BYTES / sizeof(uint64_t))
 typedef uint64_t vector __attribute__((vector_size(VECTOR_BYTES)));
 
 #ifdef __x86_64__
@@ -46,12 +46,12 @@ ALWAYS_INLINE vector shift_or_drop(vector bits, vector counts)
 }
 #endif
 
-WITH_VECTORS ALWAYS_INLINE uint64_t join_lanes(vector lanes)
+WITH_VECTORS ALWAYS_INLINE uint64_t join_elements(vector elements)
 {
     uint64_t bits = 0;
 #pragma GCC unroll 4
-    for (size_t lane = 0; lane < LANES; lane++)
-        bits |= lanes[lane];
+    for (size_t element = 0; element < ELEMENTS; element++)
+        bits |= elements[element];
     return bits;
 }
 
@@ -69,7 +69,7 @@ WITH_VECTORS ALWAYS_INLINE struct group_bits bits_of_group(void *const *group, u
     vector low = none, high = none, strays = none, places, addresses;
     memcpy(&places, first_places, sizeof places);
 #pragma GCC unroll 8
-    for (size_t i = 0; i < VECTOR_BLOCKS; i += LANES, places <<= LANES) {
+    for (size_t i = 0; i < VECTOR_BLOCKS; i += ELEMENTS, places <<= ELEMENTS) {
         memcpy(&addresses, group + i, sizeof addresses);
         vector offsets = addresses - base,
                numbers = multiply_low_halves(offsets, reciprocals) >> 32;
@@ -80,7 +80,7 @@ WITH_VECTORS ALWAYS_INLINE struct group_bits bits_of_group(void *const *group, u
         high |= in_high;
         strays |= (vector)((in_low | in_high) == 0) & places;
     }
-    return (struct group_bits){join_lanes(low), join_lanes(high), join_lanes(strays)};
+    return (struct group_bits){join_elements(low), join_elements(high), join_elements(strays)};
 }
 
 ALWAYS_INLINE bool are_all_in_span(const struct span *span, void *const *group, uint64_t places)
