@@ -18,3 +18,8 @@ Test(old_source, cxx_of_version_0_1)
 {
     assert_runs(BUILT("tests/package/manual_0_1_cxx"));
 }
+
+Test(old_source, c_of_version_0_2)
+{
+    assert_runs(BUILT("tests/package/manual_0_2"));
+}
