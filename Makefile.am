@@ -7,7 +7,7 @@ AM_CXXFLAGS = -pthread -Wall -Wextra
 AM_LDFLAGS = -pthread
 
 # Libtool's current:revision:age, which follows the ABI and not the release number.
-ABI_VERSION = 1:0:0
+ABI_VERSION = 2:0:1
 
 # Unwind tables let a C++ out-of-memory handler throw through the library. -fno-plt here, and
 # -Bsymbolic-functions below, save a jump in its calls to libc and to itself.

@@ -44,10 +44,15 @@ install-data-local: $(man3_MANS)
 uninstall-local: $(man3_MANS)
 	$(list_man_aliases) | while read -r page alias; do rm -f '$(DESTDIR)$(man3dir)'/$$alias; done
 
-dist_doc_DATA = $(MAN_SOURCES) docs/arenas.md \
+dist_doc_DATA = $(MAN_SOURCES) docs/arenas.md docs/jemalloc.md \
 	docs/cxx.md docs/debugging.md docs/dropin.md docs/recipes.md \
 	docs/architecture.md docs/benchmarks.md docs/building.md docs/memory.md docs/profiling.md \
 	docs/server.md docs/tuning.md CHANGELOG.md
+
+examplesdir = $(docdir)/examples
+dist_examples_DATA = docs/examples/arena.c docs/examples/bugs.c docs/examples/evicting_cache.c \
+	docs/examples/hello.c docs/examples/leaky_server.c docs/examples/lua_hook.c \
+	docs/examples/object_pool.c docs/examples/sqlite_hook.c docs/examples/statistics.c
 
 plotsdir = $(docdir)/plots
 dist_plots_DATA = docs/plots/bursts.svg docs/plots/heap.png docs/plots/sizes.svg \

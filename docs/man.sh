@@ -9,7 +9,7 @@ set -eu
 page=$1 version=$2
 shift 2
 title=${page%.*}
-date=2027-01-02
+date=2027-01-04
 
 summary=$(sed -n "s/^<!-- man $page: \(.*\) -->$/\1/p" "$@")
 if [ -z "$summary" ]; then

@@ -12,9 +12,9 @@
 #include <stdint.h>
 
 #define MTPOOL_VERSION_MAJOR 0
-#define MTPOOL_VERSION_MINOR 2
+#define MTPOOL_VERSION_MINOR 3
 #define MTPOOL_VERSION_PATCH 0
-#define MTPOOL_VERSION "0.2.0"
+#define MTPOOL_VERSION "0.3.0"
 
 #define MTPOOL_API __attribute__((__visibility__("default")))
 #define MTPOOL_ALLOCATES MTPOOL_API __attribute__((__malloc__, __warn_unused_result__))
@@ -153,7 +153,6 @@ typedef enum mtpool_format {
     MTPOOL_FORMAT_PROMETHEUS
 } mtpool_format;
 
-MTPOOL_API void mtpool_get_stats(mtpool_stats *stats);
 /* Fills `size` bytes, so that a program keeps working when fields are added. */
 MTPOOL_API void mtpool_get_stats_sized(mtpool_stats *stats, size_t size);
 #define mtpool_get_stats(stats) mtpool_get_stats_sized((stats), sizeof(mtpool_stats))

@@ -37,8 +37,9 @@ EXTRA_libmtpool_la_SOURCES = \
 	lib/observe/census.h lib/observe/housekeeping.c lib/observe/housekeeping.h \
 	lib/observe/output.c lib/observe/output.h lib/observe/profile.c lib/observe/profile.h \
 	lib/observe/quiet_thread.c lib/observe/quiet_thread.h lib/observe/report.c \
-	lib/observe/report.h lib/observe/samples.c lib/observe/samples.h lib/observe/stack.c \
-	lib/observe/stack.h lib/observe/stats.c lib/observe/stats.h lib/observe/validate.c \
+	lib/observe/report.h lib/observe/report_dir.c lib/observe/report_dir.h \
+	lib/observe/samples.c lib/observe/samples.h lib/observe/stack.c lib/observe/stack.h \
+	lib/observe/stats.c lib/observe/stats.h lib/observe/validate.c \
 	lib/api/alloc.c lib/api/alloc.h lib/api/arena.c lib/api/contents.h lib/api/control.c \
 	lib/api/entries.c lib/api/fork.c lib/api/fork.h lib/api/free.c lib/api/objpool.c \
 	lib/api/oom.c lib/api/oom.h lib/api/process.c lib/api/process.h lib/api/resize.c \

@@ -7,6 +7,7 @@
 #include "mtpool.c"
 
 #include "dropin/info.c"
+#include "dropin/jemalloc.c"
 #include "dropin/malloc.c"
 #include "dropin/next.c"
 /* NOLINTEND(bugprone-suspicious-include) */

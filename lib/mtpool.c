@@ -103,6 +103,7 @@
 #include "observe/profile.c"
 #include "observe/quiet_thread.c"
 #include "observe/report.c"
+#include "observe/report_dir.c"
 #include "observe/samples.c"
 #include "observe/stack.c"
 #include "observe/stats.c"

@@ -204,6 +204,11 @@ void *mtpool_hook_calloc(size_t count, size_t size)
     return allocate_zeroed(count, size, MALLOC_ALIGNMENT);
 }
 
+void *mtpool_aligned_calloc_v3(size_t alignment, size_t size, const void *caller)
+{
+    return allocate_slowly(size, alignment, true, WITH_HANDLER, caller);
+}
+
 size_t mtpool_alloc_batch(size_t size, size_t count, void **blocks)
 {
     size_t got = 0;

@@ -123,12 +123,6 @@ void mtpool_get_stats_sized(mtpool_stats *stats, size_t size)
     mark_as_written(stats, size);
 }
 
-/* For callers without the header, who cannot pass a size: the fields of version 0.1 and no more. */
-void(mtpool_get_stats)(mtpool_stats *stats)
-{
-    mtpool_get_stats_sized(stats, offsetof(mtpool_stats, failures) + sizeof stats->failures);
-}
-
 size_t mtpool_format_stats(char *buffer, size_t size, mtpool_format format)
 {
     struct output out = {.buffer = buffer, .size = size};

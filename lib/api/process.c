@@ -6,6 +6,7 @@
 #include "../observe/profile.h"
 #include "../observe/quiet_thread.h"
 #include "../observe/report.h"
+#include "../observe/report_dir.h"
 #include "../observe/stats.h"
 #include "fork.h"
 #include "route.h"
@@ -110,6 +111,7 @@ __attribute__((constructor(PRIORITY))) static void on_load(void)
     mtp_process_note_settings();
     mtp_os_prepare_fence();
     mtp_fork_watch();
+    mtp_report_dir_hold();
     if (is_profiling())
         mtp_stack_prepare();
     mtp_thread_exit_watch_founder();
@@ -128,6 +130,7 @@ __attribute__((destructor(PRIORITY))) static void on_unload(void)
         mtp_stats_say_leaks();
     }
     mtp_report_all();
+    mtp_report_dir_let_go();
     if (mtp_process_has_started())
         mtp_unload_give_back();
 }

@@ -25,14 +25,20 @@ size_t mtpool_usable_size(const void *block)
     return likely(number) ? mtp_buckets[number].size : usable_size_slowly((void *)(uintptr_t)block);
 }
 
-size_t mtpool_good_size(size_t size)
+size_t mtpool_rounded_size_v3(size_t size, size_t alignment)
 {
+    if (is_impossible(size | alignment))
+        return 0;
     mtp_process_read_settings();
-    size_t place =
-        is_impossible(size) ? FIRST_LEVEL : route(&(struct request){.size = size, .alignment = 1});
+    size_t place = route(&(struct request){.size = size, .alignment = alignment});
     if (place == FIRST_LEVEL || (place == OWN_RUN && is_debugging()))
         return size;
     return place == OWN_RUN ? large_usable_bytes(size) : bucket_bytes(place);
+}
+
+size_t mtpool_good_size(size_t size)
+{
+    return max_size(mtpool_rounded_size_v3(size, 1), size);
 }
 
 bool mtpool_owns(const void *address)

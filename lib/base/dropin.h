@@ -32,6 +32,14 @@ static inline bool is_under_dropin(void)
 /* mtpool_hook_malloc for a request whose pop has failed. A heap profile starts at `caller`. */
 MTPOOL_API void *mtpool_malloc_slow_v2(size_t size, const void *caller);
 
+/* For jemalloc's calls. `alignment` is a power of two. The second is the least that a block of such
+ * a request can hold, or 0 if there can be none. */
+MTPOOL_API void *mtpool_aligned_calloc_v3(size_t alignment, size_t size, const void *caller);
+MTPOOL_API size_t mtpool_rounded_size_v3(size_t size, size_t alignment);
+
+/* MTPOOL_OPT_RETAIN for a program that has turned trimming off. */
+#define RETAIN_EVERYTHING (SIZE_MAX - 1)
+
 /* A pop for any type: one less than a multiple of 16 has that multiple's list. Fails for size 0. */
 ALWAYS_INLINE bool pop_for_malloc(struct mtpool_front *front, size_t size, void **block)
 {

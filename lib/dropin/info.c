@@ -1,6 +1,6 @@
 /* glibc's calls for statistics and tuning, over the whole heap. The first level counts as fully
  * used. */
-#include "../base/base.h"
+#include "../base/dropin.h"
 #include "next.h"
 
 #include <errno.h>
@@ -82,7 +82,7 @@ MTPOOL_API int malloc_info(int options, FILE *file)
 MTPOOL_API int mallopt(int parameter, int value)
 {
     if (parameter == M_TRIM_THRESHOLD && (value < 0 || value >= NO_TRIM_THRESHOLD))
-        mtpool_set_option(MTPOOL_OPT_RETAIN, SIZE_MAX - 1);
+        mtpool_set_option(MTPOOL_OPT_RETAIN, RETAIN_EVERYTHING);
     if (mtpool_get_option(MTPOOL_OPT_MAX_BYTES) != SIZE_MAX)
         mtp_next_mallopt(parameter, value);
     return 1;

@@ -3,7 +3,8 @@ lib_LTLIBRARIES += libmtpool-malloc.la
 endif
 
 libmtpool_malloc_la_SOURCES = lib/dropin/allocate.h lib/dropin/malloc.c lib/dropin/new.c \
-	lib/dropin/info.c lib/dropin/loader.c lib/dropin/next.c lib/dropin/next.h \
+	lib/dropin/info.c lib/dropin/jemalloc.c \
+	lib/dropin/loader.c lib/dropin/next.c lib/dropin/next.h \
 	lib/dropin/cxx_runtime.c lib/dropin/cxx_runtime.h
 # no-plt saves a jump on each call that leaves for the library.
 libmtpool_malloc_la_CFLAGS = $(LIBMTPOOL_COMPILE_FLAGS) -shared -fno-plt

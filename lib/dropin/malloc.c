@@ -17,11 +17,6 @@ void free_sized(void *block, size_t size);
 void free_aligned_sized(void *block, size_t alignment, size_t size);
 void cfree(void *block);
 
-/* jemalloc's, which libraries look for by weak reference and would otherwise find in another
- * allocator. */
-void sdallocx(void *block, size_t size, int flags);
-size_t nallocx(size_t size, int flags);
-
 #pragma GCC visibility pop
 
 static void *refuse_alignment(void)
@@ -120,26 +115,6 @@ void free_aligned_sized(void *block, size_t alignment, size_t size)
     (void)alignment;
     (void)size;
     mtpool_free(block);
-}
-
-void sdallocx(void *block, size_t size, int flags)
-{
-    (void)size;
-    (void)flags;
-    mtpool_free(block);
-}
-
-/* The low six bits of the flags are the logarithm of an alignment. */
-size_t nallocx(size_t size, int flags)
-{
-    size_t alignment = max_size((size_t)((uint64_t)1 << (flags & 63)), MALLOC_ALIGNMENT);
-    size_t bytes = mtpool_inline_aligned_bytes(alignment, size);
-    if (bytes == SIZE_MAX)
-        return 0;
-    /* A stricter alignment may give a block that is any size from the one asked for. */
-    return alignment == MALLOC_ALIGNMENT
-               ? mtpool_good_size(size > MTPOOL_SMALL_BYTES ? size : bytes)
-               : size;
 }
 
 MTPOOL_API size_t malloc_usable_size(void *block)

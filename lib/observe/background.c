@@ -8,6 +8,9 @@
 #include "quiet_thread.h"
 #include "report.h"
 
+#include <stdio.h>
+#include <sys/prctl.h>
+
 #define TICKS_TO_FINISH 2
 #define COUNT_AGAIN SIZE_MAX
 
@@ -101,6 +104,15 @@ static bool tick_and_rest(size_t *ticks_alone)
     return true;
 }
 
+/* The last place where an operator can look, if the program has closed every file. */
+static void show_in_name(int error)
+{
+    char name[32] = "mtpool";
+    if (error != 0)
+        (void)snprintf(name, sizeof name, "mtpool errno %d", error);
+    prctl(PR_SET_NAME, name);
+}
+
 static void serve(void)
 {
     uint64_t ticked_at = mtp_os_milliseconds(), reported_at = ticked_at;
@@ -115,7 +127,7 @@ static void serve(void)
         }
         uint64_t now = mtp_os_milliseconds();
         if (now >= report)
-            mtp_report_all();
+            show_in_name(mtp_report_all());
         if (now >= report || period == 0)
             reported_at = now;
         if (now < tick)

@@ -1,6 +1,7 @@
 #include "report.h"
 
 #include "profile.h"
+#include "report_dir.h"
 #include "stats.h"
 
 #include <errno.h>
@@ -63,16 +64,15 @@ static int replace_file(int directory, size_t kind)
     return error;
 }
 
-/* The directory is opened afresh each time, since a daemon closes what it did not open. */
-static void write_file(const char *path, size_t kind)
+static int write_file(size_t kind)
 {
-    static bool has_complained;
-    int directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int directory = mtp_report_dir_open();
     int error = directory < 0 ? errno : replace_file(directory, kind);
     if (directory >= 0)
         close(directory);
-    if (error != 0 && !__atomic_exchange_n(&has_complained, true, __ATOMIC_RELAXED))
-        mtp_say("cannot write a report in %.200s: %s", path, strerror(error));
+    if (error != 0)
+        mtp_report_dir_complain(error);
+    return error;
 }
 
 int mtp_report_profile(int fd)
@@ -85,7 +85,7 @@ int mtp_report_profile(int fd)
     return error;
 }
 
-void mtp_report_all(void)
+int mtp_report_all(void)
 {
     const char *path = mtp_settings_report_dir();
     size_t format = setting(MTPOOL_OPT_STATS);
@@ -93,12 +93,13 @@ void mtp_report_all(void)
     if (format == 0 && (path ? !is_profiling() : setting(MTPOOL_OPT_REPORT_SECONDS) > 0))
         format = MTPOOL_FORMAT_TEXT;
 
-    int saved_errno = errno;
+    int saved_errno = errno, error = 0;
     if (path && is_profiling())
-        write_file(path, HEAP_PROFILE);
+        error = write_file(HEAP_PROFILE);
     if (path && format != 0)
-        write_file(path, format);
+        error = write_file(format);
     else if (format != 0)
         write_report(STDERR_FILENO, format, 0);
     errno = saved_errno;
+    return error;
 }

@@ -4,7 +4,8 @@
 
 /* Returns 0 or an errno value. */
 int mtp_report_profile(int fd);
-/* Writes whatever the settings ask for, at exit or on the background thread. */
-void mtp_report_all(void);
+/* Writes whatever the settings ask for, at exit or on the background thread. Returns 0, or the
+ * errno value of a file that could not be written. */
+int mtp_report_all(void);
 
 #endif

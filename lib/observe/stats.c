@@ -4,6 +4,7 @@
 #include "census.h"
 
 #include <stdio.h>
+#include <time.h>
 
 enum kind { GAUGE, COUNTER };
 
@@ -103,6 +104,11 @@ static void put_prometheus(struct output *out, const struct census *census, long
     if (pid != 0) {
         (void)snprintf(only_label, sizeof only_label, "{pid=\"%ld\"}", pid);
         (void)snprintf(first_label, sizeof first_label, "pid=\"%ld\",", pid);
+        /* A file outlives its process, and a collector goes on reading it. */
+        put_metric(
+            out, name, "mtpool_",
+            &(struct field){"report_timestamp_seconds", 0, GAUGE, "When this file was written"});
+        mtp_put(out, "%s%s %lld\n", name, only_label, (long long)time(NULL));
     }
     for (const struct field *field = totals; field < totals + COUNT_OF(totals); field++) {
         put_metric(out, name, "mtpool_", field);

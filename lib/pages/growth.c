@@ -66,6 +66,19 @@ static struct zone *lock_owner(const char *start, struct zone *home, enum unit_k
     return owner;
 }
 
+static void add_frames(struct zone *zone, struct extent extent, enum unit_kind kind)
+{
+    struct region *region = extent.region;
+    mtp_zone_remove(extent, region->vacant_kind);
+    ATOMIC_OR(region->mapped, extent_frames(extent));
+    if (kind == DIRTY)
+        mtp_zone_add(extent, FREE);
+    mtp_zone_add(extent, kind);
+    if (kind != FREE)
+        ATOMIC_OR(region->huge, extent_frames(extent));
+    POKE(zone->mapped_bytes, zone->mapped_bytes + extent_bytes(extent));
+}
+
 static struct zone *map_chunk(struct zone *home, struct site site, enum unit_kind kind,
                               pager *page_in)
 {
@@ -88,16 +101,9 @@ static struct zone *map_chunk(struct zone *home, struct site site, enum unit_kin
         lock_owner(start, home, kind == READY ? VACANT_FOR_DENSE : VACANT_FOR_SPARSE);
     if (!site.extent.region && (uintptr_t)start == site.address && PEEK(region->mapped) == 0)
         vacate((struct extent){region, 0, REGION_UNITS});
-    mtp_zone_remove(extent, region->vacant_kind);
-    ATOMIC_OR(region->mapped, extent_frames(extent));
-    if (kind == DIRTY)
-        mtp_zone_add(extent, FREE);
-    mtp_zone_add(extent, kind);
-    if (kind != FREE) {
-        ATOMIC_OR(region->huge, extent_frames(extent));
+    add_frames(zone, extent, kind);
+    if (kind != FREE)
         mtp_retain_note_new_pages(&zone->stock, site.bytes);
-    }
-    POKE(zone->mapped_bytes, zone->mapped_bytes + site.bytes);
     zone_unlock(zone);
     TRACE("chunk bytes=%zu mapped=%zu", site.bytes, PEEK(zone->mapped_bytes));
     return zone;
@@ -118,6 +124,14 @@ struct zone *mtp_growth_map(struct zone *home, size_t bytes, enum unit_kind kind
 struct zone *mtp_growth_map_ready(struct zone *home, pager *page_in)
 {
     return map_chunk(home, book_site(home, VACANT_FOR_DENSE, FRAME_BYTES), READY, page_in);
+}
+
+struct zone *mtp_growth_adopt(struct zone *home, const char *start, size_t bytes)
+{
+    struct zone *zone = lock_owner(start, home, VACANT_FOR_SPARSE);
+    add_frames(zone, extent_of(start, bytes), DIRTY);
+    zone_unlock(zone);
+    return zone;
 }
 
 void mtp_growth_map_end_of(struct extent extent)

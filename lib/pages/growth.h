@@ -13,6 +13,8 @@ typedef void pager(char *frame);
  * has it paged in, and adds it as READY. */
 struct zone *mtp_growth_map(struct zone *home, size_t bytes, enum unit_kind kind);
 struct zone *mtp_growth_map_ready(struct zone *home, pager *page_in);
+/* For frames of one region that are mapped and committed already. They become DIRTY. */
+struct zone *mtp_growth_adopt(struct zone *home, const char *start, size_t bytes);
 /* Maps the frames at the end of the extent, if they are vacant: for a run that grows in place. */
 void mtp_growth_map_end_of(struct extent extent);
 

@@ -1,6 +1,7 @@
 #include "heap.h"
 
 #include "../base/cpu.h"
+#include "../base/dropin.h"
 #include "../base/os.h"
 #include "contents.h"
 #include "growth.h"
@@ -66,8 +67,15 @@ static bool needs_mapping(const struct run_request *request)
 struct run *mtp_pages_reuse(struct run_request *request)
 {
     struct zone *home = &mtp_zones[request->shard];
-    return needs_mapping(request) ? mtp_mapping_reuse(home, request)
-                                  : take_from(home, DIRTY, request);
+    if (needs_mapping(request))
+        return mtp_mapping_reuse(home, request);
+    struct run *run = take_from(home, DIRTY, request);
+    /* A program that has turned trimming off frees a large block as a reserve for all its others.
+     */
+    for (struct zone *zone; !run && unlikely(setting(MTPOOL_OPT_RETAIN) == RETAIN_EVERYTHING) &&
+                            (zone = mtp_mapping_give_up_frame(home));)
+        run = take_from(zone, DIRTY, request);
+    return run;
 }
 
 static struct run *take_on_huge_page(struct zone *home, struct run_request *request)

@@ -7,6 +7,7 @@
 
 #include "../base/os.h"
 #include "contents.h"
+#include "growth.h"
 #include "huge.h"
 
 #define MARGIN_BYTES UNIT_BYTES
@@ -223,6 +224,33 @@ struct run *mtp_mapping_reuse(struct zone *zone, const struct run_request *reque
     if (request->bytes - used >= FRAME_BYTES && mtp_huge_replaces_full(request->bytes - used))
         advise_mapping(run, true);
     return run;
+}
+
+/* The mapping keeps at least a unit, and gets a new margin below the frame. */
+struct zone *mtp_mapping_give_up_frame(struct zone *zone)
+{
+    struct run *run = NULL;
+    zone_lock(zone);
+    RING_EACH (struct link, link, &zone->mappings)
+        if (!run && kept_at(link)->run.bytes >= 2 * (FRAME_BYTES + UNIT_BYTES))
+            run = stop_keeping(zone, kept_at(link));
+    zone_unlock(zone);
+    if (!run)
+        return NULL;
+
+    char *end = run->start + run->bytes + MARGIN_BYTES;
+    char *frame = (char *)((uintptr_t)end & -FRAME_BYTES) - FRAME_BYTES;
+    size_t left = (size_t)(frame - MARGIN_BYTES - run->start) / UNIT_BYTES * UNIT_BYTES;
+    char *margin_end = run->start + left + MARGIN_BYTES;
+    mtp_pagemap_assign(run->start + left, run->bytes - left, NULL);
+    mtp_pagemap_assign(run->start + left - 1, 1, run);
+    mtp_contents_clear_warm(run->start + left, MARGIN_BYTES);
+    unmap_or_release(margin_end, (size_t)(frame - margin_end));
+    unmap_or_release(frame + FRAME_BYTES, (size_t)(end - frame) - FRAME_BYTES);
+    retain_add_committed(left + FRAME_BYTES - run->bytes);
+    run->bytes = left;
+    mtp_mapping_give(zone, run);
+    return mtp_growth_adopt(zone, frame, FRAME_BYTES);
 }
 
 size_t mtp_mapping_release(size_t shard, size_t hand, size_t bytes)

@@ -13,6 +13,10 @@ void mtp_mapping_give(struct zone *zone, struct run *run);
 /* The run, perhaps at another address; or NULL, and the old one is whole. */
 struct run *mtp_mapping_resize(struct run *run, size_t bytes);
 
+/* Moves the last frame of a kept mapping into a zone, and returns that; or NULL if there is none.
+ */
+struct zone *mtp_mapping_give_up_frame(struct zone *zone);
+
 /* For a zone that is being rebuilt: counts the mappings that it keeps. */
 void mtp_mapping_mend(struct zone *zone);
 

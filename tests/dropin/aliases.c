@@ -14,8 +14,6 @@ void *__libc_pvalloc(size_t size);
 void __libc_free(void *block);
 
 /* As BoringSSL looks for them. */
-__attribute__((weak)) void sdallocx(void *block, size_t size, int flags);
-__attribute__((weak)) size_t nallocx(size_t size, int flags);
 
 CASE(aliases, of_glibc_share_the_heap_with_malloc)
 {
@@ -32,26 +30,6 @@ CASE(aliases, of_glibc_share_the_heap_with_malloc)
             free(blocks[i]);
         }
         __libc_free(malloc(size));
-    }
-    CHECK_EQ(stats_now().live_bytes, before);
-}
-
-/* The low six bits of the flags are the logarithm of an alignment. */
-CASE(aliases, of_jemalloc_measure_and_free_our_blocks)
-{
-    CHECK(sdallocx && nallocx);
-    size_t before = stats_now().live_bytes;
-    for (size_t size = 1; size < 64 * MIB; size += 1 + size / 2) {
-        void *block = malloc(size);
-        CHECK_LE(size, nallocx(size, 0));
-        CHECK_LE(nallocx(size, 0), malloc_usable_size(block));
-        sdallocx(block, size, 0);
-        sdallocx(malloc(size), nallocx(size, 0), 0);
-
-        block = aligned_alloc(256, size);
-        CHECK_LE(size, nallocx(size, 8));
-        CHECK_LE(nallocx(size, 8), malloc_usable_size(block));
-        sdallocx(block, size, 8);
     }
     CHECK_EQ(stats_now().live_bytes, before);
 }

@@ -1,5 +1,5 @@
 /* glibc's calls for statistics count the whole heap. */
-#include "../process/case.h"
+#include "../process/work.h"
 
 #include <dlfcn.h>
 #include <malloc.h>
@@ -99,4 +99,40 @@ CASE(info, a_trim_leaves_a_pending_dlerror_alone)
     malloc_trim(0);
     mallopt(M_ARENA_MAX, 2);
     CHECK(dlerror());
+}
+
+static void use_a_reserve_of(size_t bytes)
+{
+    static void *blocks[5000];
+    uint64_t seed = 1;
+    needs_true_memory_figures();
+    skip_if(mtpool_get_option(MTPOOL_OPT_MAX_BYTES) != SIZE_MAX, "the reserve is malloc's");
+    set_option(MTPOOL_OPT_BACKGROUND, 0);
+    CHECK(mallopt(M_TRIM_THRESHOLD, -1) == 1 && mallopt(M_MMAP_MAX, 0) == 1);
+    free(memset(malloc(bytes), 1, bytes));
+    size_t faults = page_faults(), used = 0, count = 0;
+    for (; used < bytes / 3; count++) {
+        size_t size = count % 500 == 0 ? 3 * MIB : 1 + random_below(&seed, 16 * KIB);
+        fill(blocks[count] = malloc(size), size, count);
+        used += size;
+    }
+    /* Only the library's own records are new. */
+    CHECK_LE(page_faults() - faults, 100);
+    check_heap();
+    while (count-- > 0)
+        free(blocks[count]);
+    CHECK(is_zero(blocks[0] = calloc(1, bytes), bytes));
+    free(blocks[0]);
+    malloc_trim(0);
+    CHECK_LE(stats_now().committed_bytes, MIB);
+}
+
+CASE(info, with_trimming_off_a_small_reserve_serves_every_size)
+{
+    use_a_reserve_of(30 * MIB);
+}
+
+CASE(info, with_trimming_off_a_large_reserve_serves_every_size)
+{
+    use_a_reserve_of(150 * MIB);
 }

@@ -16,7 +16,7 @@ tests_dropin_cases_LDFLAGS = $(AM_LDFLAGS) -no-install
 tests_dropin_cases_LDADD = libmtpool-malloc.la libmtpool.la
 
 tests_dropin_contracts_SOURCES = $(CASE_RUNNER) tests/dropin/contracts.c tests/dropin/loading.c \
-	tests/dropin/aliases.c tests/dropin/info.c
+	tests/dropin/aliases.c tests/dropin/info.c tests/dropin/jemalloc.c
 tests_dropin_contracts_CPPFLAGS = $(AM_CPPFLAGS) -fno-builtin \
 	-DPLUGIN='"$(abs_top_builddir)/tests/dropin/.libs/plugin.so"'
 tests_dropin_contracts_LDFLAGS = $(AM_LDFLAGS) -no-install

@@ -77,3 +77,28 @@ CASE(report, killed)
     wait_for("heap");
     raise(SIGKILL);
 }
+
+CASE(report, jailed)
+{
+    announce_and_leak();
+    CHECK(mkdir("jail", 0700) == 0);
+    skip_if(chroot("jail") != 0, "only root can change its root");
+    CHECK(chdir("/") == 0);
+}
+
+/* Another directory takes every number that the library may have held. */
+CASE(report, closing)
+{
+    announce_and_leak();
+    CHECK(mkdir("elsewhere", 0700) == 0);
+    int other = open("elsewhere", O_RDONLY);
+    for (int file = other + 1; file < 300; file++)
+        CHECK(dup2(other, file) == file);
+}
+
+CASE(report, without_rights)
+{
+    announce_and_leak();
+    CHECK(chmod(".", 0755) == 0 && close(STDERR_FILENO) == 0);
+    skip_if(setuid(65534) != 0, "only root can become another user");
+}

@@ -219,7 +219,7 @@ TEST_EVERY_MODE(blocks, exported_functions_and_inline_calls_mix)
     assert_nothing_live();
     mtpool_stats stats;
     cr_assert(alloc(8));
-    (mtpool_get_stats)(&stats);
+    mtpool_get_stats_sized(&stats, sizeof stats);
     cr_assert(stats.live_bytes >= 8);
 }
 

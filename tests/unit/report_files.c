@@ -68,6 +68,34 @@ TEST(report_files, a_relative_folder_is_fixed_at_start)
                   "elsewhere\nmtpool.PID.json\n");
 }
 
+TEST(report_files, come_from_inside_a_chroot)
+{
+    assert_leaves(RUN_SUBJECT("report/jailed", HERE, JSON, "GCOV_ERROR_FILE=gcov",
+                              "ASAN_OPTIONS=detect_leaks=0"),
+                  POOLED_BYTES "mtpool.$1.json", "200\n");
+}
+
+TEST(report_files, do_not_follow_a_descriptor_that_the_program_has_reused)
+{
+    assert_leaves(RUN_SUBJECT("report/closing", HERE, JSON), "ls -A elsewhere; " NAMES,
+                  "elsewhere\nmtpool.PID.json\n");
+}
+
+TEST(report_files, a_daemon_that_has_dropped_root_leaves_the_reason)
+{
+    assert_leaves(RUN_SUBJECT("report/without_rights", HERE, JSON, "MTPOOL_REPORT_SECONDS=1h",
+                              "ASAN_OPTIONS=detect_leaks=0"),
+                  "sed \"s/$1/PID/\" mtpool.errors",
+                  "process PID, as user 65534, cannot write a report here: Permission denied\n");
+}
+
+TEST(report_files, a_prometheus_file_says_when_it_was_written)
+{
+    assert_leaves(
+        RUN_SUBJECT("report/leak", HERE, "MTPOOL_STATS=prometheus"),
+        "grep -Ec '^mtpool_report_timestamp_seconds\\{pid=\"[0-9]+\"\\} [0-9]{10}$' *.prom", "1\n");
+}
+
 TEST(report_files, follow_the_umask)
 {
     assert_leaves(RUN_SUBJECT("report/daemon", HERE, JSON), "stat -c %a mtpool.$1.json", "640\n");
