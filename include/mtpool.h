@@ -193,6 +193,9 @@ MTPOOL_API void mtpool_objpool_destroy(mtpool_objpool *pool);
  * An arena hands out blocks of any size, and frees them all at once. One thread uses it at a time.
  * Blocks are aligned, and calls fail, as above; a failure leaves the arena usable. */
 
+/* Not marked as malloc is, or a compiler would assume that a reset leaves their blocks alone. */
+#define MTPOOL_CUTS MTPOOL_API __attribute__((__warn_unused_result__))
+
 typedef struct mtpool_arena mtpool_arena;
 
 /* A point to rewind to. Its fields are the library's. */
@@ -211,15 +214,14 @@ MTPOOL_API void mtpool_arena_destroy(mtpool_arena *arena);
 /* What it holds, as its limit counts. */
 MTPOOL_API size_t mtpool_arena_bytes(const mtpool_arena *arena);
 
-MTPOOL_ALLOCATES void *mtpool_arena_alloc(mtpool_arena *arena, size_t size);
-MTPOOL_ALLOCATES void *mtpool_arena_aligned_alloc(mtpool_arena *arena, size_t alignment,
-                                                  size_t size);
-MTPOOL_ALLOCATES void *mtpool_arena_calloc(mtpool_arena *arena, size_t count, size_t size);
+MTPOOL_CUTS void *mtpool_arena_alloc(mtpool_arena *arena, size_t size);
+MTPOOL_CUTS void *mtpool_arena_aligned_alloc(mtpool_arena *arena, size_t alignment, size_t size);
+MTPOOL_CUTS void *mtpool_arena_calloc(mtpool_arena *arena, size_t count, size_t size);
 /* The last block grows in place. Leaves the old block whole when it fails. */
 MTPOOL_API void *mtpool_arena_realloc(mtpool_arena *arena, void *block, size_t old_size,
                                       size_t size);
-MTPOOL_ALLOCATES char *mtpool_arena_strdup(mtpool_arena *arena, const char *text);
-MTPOOL_ALLOCATES __attribute__((__format__(__printf__, 2, 3))) char *
+MTPOOL_CUTS char *mtpool_arena_strdup(mtpool_arena *arena, const char *text);
+MTPOOL_CUTS __attribute__((__format__(__printf__, 2, 3))) char *
 mtpool_arena_printf(mtpool_arena *arena, const char *format, ...);
 
 #define MTPOOL_ARENA_NEW(arena, T) MTPOOL_ARENA_NEW_ARRAY(arena, T, 1)

@@ -281,8 +281,9 @@ public:
         if (!std::is_trivially_destructible<T>::value) {
             // The handler may throw.
             std::unique_ptr<void, void (*)(void *)> unless_deferred(block, destroy<T>);
-            if (mtpool_arena_defer(arena_, destroy<T>, block) != 0)
-                detail::fail<std::bad_alloc>();
+            mtpool_arena *in = arena_;
+            insist(
+                [=] { return mtpool_arena_defer(in, destroy<T>, block) == 0 ? block : nullptr; });
             static_cast<void>(unless_deferred.release());
         }
         return object;
@@ -302,13 +303,18 @@ private:
     }
 
     // std::new_handler can make no room under the arena's own limit.
+    template <class Attempt>
+    void *insist(Attempt attempt) const
+    {
+        void *block = attempt();
+        return detail::or_throw(block || limit_ != 0 ? block : detail::retry(attempt));
+    }
+
     [[gnu::noinline, gnu::returns_nonnull]] void *allocate_slowly(std::size_t size,
                                                                   std::size_t alignment)
     {
         mtpool_arena *from = arena_;
-        auto attempt = [=] { return (mtpool_arena_aligned_alloc)(from, alignment, size); };
-        void *block = attempt();
-        return detail::or_throw(block || limit_ != 0 ? block : detail::retry(attempt));
+        return insist([=] { return (mtpool_arena_aligned_alloc)(from, alignment, size); });
     }
 
 #if MTPOOL_HAS_MEMORY_RESOURCE

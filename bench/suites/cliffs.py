@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from statistics import median
 
 from runner import MTPOOL, Bench, Contender, Table, figure, merged, ratio, with_spread
 
@@ -13,6 +14,7 @@ CALLS_BESIDE_PARKED = {"limit": "allocate at the limit, evicting one block",
                        "count": "count a pool",
                        "destroy": "create, use and destroy a pool"}
 RUSHING = 500
+PATIENCE_MS = 1000  # as in bench/workloads/features.c
 RUSHED_POOLS = {"full pool": "at its max of 100", "open pool": "with no max"}
 
 
@@ -69,6 +71,11 @@ def beside_parked(bench: Bench, ours: list[Contender]) -> Iterator[Table]:
                  for metric, call in CALLS_BESIDE_PARKED.items() for each in ours])
 
 
+def unless_given_up(times: list[float]) -> str:
+    """The other threads pause for a call that has waited a second, which ends the wait."""
+    return "over a second" if median(times) > 0.95 * PATIENCE_MS else with_spread(times)
+
+
 def fork_and_trim(bench: Bench, ours: list[Contender]) -> Iterator[Table]:
     pools = bench.wanted(RUSHED_POOLS)
     if not pools:
@@ -76,10 +83,10 @@ def fork_and_trim(bench: Bench, ours: list[Contender]) -> Iterator[Table]:
     calls = ["fork", "trim"]
     results = bench.measure("fork and trim", merged(bench.jobs(pool, ours, threads=RUSHING)
                                                     for pool in pools))
-    yield Table("cliff-fork", f"Milliseconds for one call, while {RUSHING} threads use one pool. "
-                "They pause for a call that has waited a second.", ["pool", *calls],
+    yield Table("cliff-fork", f"Milliseconds for one call, while {RUSHING} threads use one pool.",
+                ["pool", *calls],
                 [[label(RUSHED_POOLS[pool], each),
-                  *(with_spread(results.values(pool, each.name, call)) for call in calls)]
+                  *(unless_given_up(results.values(pool, each.name, call)) for call in calls)]
                  for pool in pools for each in ours])
 
 

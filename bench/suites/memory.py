@@ -6,31 +6,31 @@ from pathlib import Path
 
 from runner import Bench, Contender, Plot, Table, figure, merged, with_spread
 
-# What each probe reports, and mtpool's goal for it.
+# What each probe reports.
 PROBES = {
-    "survivors": ("MiB, 15 s after a spike with 200 survivors", 30),
-    "spike": ("MiB, 3 s after a 460 MiB spike", 15),
-    "density": ("bytes per byte asked for", 1.02),
-    "phases": ("peak over live, from size to size", 1.05),
-    "parked": ("KiB per parked thread", 50),
+    "survivors": "MiB, 15 s after a spike with 200 survivors",
+    "spike": "MiB, 3 s after a 460 MiB spike",
+    "density": "bytes per byte asked for",
+    "phases": "peak over live, from size to size",
+    "parked": "KiB per parked thread",
 }
 DROP_IN_PROBES = {
-    "thinned buffers": ("MiB beyond live, 15 s after keeping 1 in 50", 50),
-    "thinned mixed": ("the same for 1 in 1,000, with light traffic", 50),
-    "thinned small": ("the same for 1 in 2,000", 50),
-    "idle after": ("MiB, 15 s after four bursts of 200 MiB", 40),
-    "busy after": ("the same, with steady small requests", 40),
-    "shifts": ("peak over live, between small blocks and buffers", 1.05),
+    "thinned buffers": "MiB beyond live, 15 s after keeping 1 in 50",
+    "thinned mixed": "the same for 1 in 1,000, with light traffic",
+    "thinned small": "the same for 1 in 2,000",
+    "idle after": "MiB, 15 s after four bursts of 200 MiB",
+    "busy after": "the same, with steady small requests",
+    "shifts": "peak over live, between small blocks and buffers",
 }
 # The probes that differ beside an idle thread: they wait as wait_seconds() in the harness says.
 THREADED_PROBES = {
-    "survivors": ("MiB, 3 s after a spike with 200 survivors", 25),
-    "parked": ("KiB per parked thread, 3 s later", 50),
-    "thinned buffers": ("MiB beyond live, 3 s after keeping 1 in 50", 25),
-    "thinned mixed": ("the same for 1 in 1,000, with light traffic", 25),
-    "thinned small": ("the same for 1 in 2,000", 25),
-    "idle after": ("MiB, 3 s after four bursts of 200 MiB", 25),
-    "busy after": ("the same, with steady small requests", 25),
+    "survivors": "MiB, 3 s after a spike with 200 survivors",
+    "parked": "KiB per parked thread, 3 s later",
+    "thinned buffers": "MiB beyond live, 3 s after keeping 1 in 50",
+    "thinned mixed": "the same for 1 in 1,000, with light traffic",
+    "thinned small": "the same for 1 in 2,000",
+    "idle after": "MiB, 3 s after four bursts of 200 MiB",
+    "busy after": "the same, with steady small requests",
 }
 CAP_SYS_ADMIN = 21
 # As in bench/workloads/bursts.c: a burst starts one second into each period.
@@ -75,8 +75,8 @@ def probe(bench: Bench, ours: list[Contender], peers: list[Contender], *,
     results = bench.measure_together(f"memory probes with {threads}", jobs)
     yield Table("memory-threaded" if idle_thread else "memory",
                 f"{what_is_counted()}, in a process that starts with {threads}. Lower is better.",
-                ["probe", "goal", *(each.name for each in everyone)],
-                [[f"{name}: {described[name][0]}", str(described[name][1]),
+                ["probe", *(each.name for each in everyone)],
+                [[f"{name}: {described[name]}",
                   *(figure(results.median(name, each.name, "value")) for each in everyone)]
                  for name in probes])
 

@@ -118,10 +118,12 @@ ALWAYS_INLINE void *allocate_after_miss(size_t size, size_t alignment, const voi
     void *block;
     if (size > PEEK(mtp_only_malloc_above) && likely(mtp_my_cache && !is_impossible(size)))
         return allocate_from_malloc(size, alignment, caller);
-    if (size - 1 < LARGEST_BUCKET_BYTES && round_up(size, alignment) < my_front()->alloc_below)
+    /* A thread's lists are hidden only from its next miss on. */
+    size_t listed_below = is_profiling() ? 0 : my_front()->alloc_below;
+    if (size - 1 < LARGEST_BUCKET_BYTES && round_up(size, alignment) < listed_below)
         return refill_and_allocate(size, alignment, caller);
-    if (size > LARGEST_BUCKET_BYTES && size <= LONGEST_ON_SHELF && my_front()->alloc_below > 0 &&
-        !is_profiling() && size <= setting(MTPOOL_OPT_MAX_BYTES))
+    if (size > LARGEST_BUCKET_BYTES && size <= LONGEST_ON_SHELF && listed_below > 0 &&
+        size <= setting(MTPOOL_OPT_MAX_BYTES))
         return allocate_run(size, alignment, caller);
     return pop_unsampled(size, alignment, &block)
                ? block

@@ -18,15 +18,18 @@
 #define LEAST_CHUNK_BYTES (8 * KIB)
 #define USUAL_CHUNK_BYTES (32 * KIB)
 #define LEAST_BLOCKS_IN_CHUNK 16
-/* How far down the stack a realloc looks for a block's own chunk. */
-#define CHUNKS_TO_SEARCH 32
 
+/* A mark names a serial. It is good while some chunk covers that. */
 struct chunk {
     _Alignas(MALLOC_ALIGNMENT) struct chunk *older;
-    uint64_t serial;  /* rises up the stack, and is never used again */
-    size_t counted;   /* towards the limit */
-    void *only_block; /* NULL if blocks are cut from it */
+    _Alignas(8) struct chunk *newer;
+    _Alignas(8) uint64_t serial; /* rises up the stack, and is never used again */
+    uint64_t covers_to; /* past its own, for chunks above it that a realloc has moved away */
+    uint64_t counted;   /* towards the limit */
+    mtpool_word tag;    /* own_tag() of the block that follows, if that is its only one */
 };
+
+_Static_assert(offsetof(struct chunk, tag) + 8 == sizeof(struct chunk), "it lies before the block");
 
 struct cleanup {
     struct cleanup *older;
@@ -36,15 +39,21 @@ struct cleanup {
 
 struct mtpool_arena {
     _Alignas(MALLOC_ALIGNMENT) struct mtpool_arena_front front;
-    struct chunk *newest; /* NULL if there is only the first */
+    struct chunk *newest;
     struct cleanup *cleanups;
     size_t cleanup_count;
-    uint64_t first_serial, last_serial;
+    uint64_t last_serial;
     size_t held, limit; /* SIZE_MAX is no limit */
-    size_t first_bytes; /* 0 if the first chunk has no room */
+    struct chunk first; /* it counts for nothing if it has no room */
 };
 
 /* ---- Chunks ---- */
+
+/* With a secret in it, so that no other block of the arena ends in one. */
+static uint64_t own_tag(const void *block)
+{
+    return ~free_mark(block);
+}
 
 static struct request chunk_request(size_t bytes)
 {
@@ -76,16 +85,13 @@ ALWAYS_INLINE void free_chunk(void *chunk)
         mtpool_free_slow(chunk);
 }
 
-static void push_chunk(mtpool_arena *arena, struct chunk *chunk, size_t counted, void *only_block)
+static void push_chunk(mtpool_arena *arena, struct chunk *chunk, size_t counted, uint64_t tag)
 {
-    *chunk = (struct chunk){arena->newest, ++arena->last_serial, counted, only_block};
+    uint64_t serial = ++arena->last_serial;
+    *chunk = (struct chunk){arena->newest, NULL, serial, serial, counted, tag};
+    arena->newest->newer = chunk;
     arena->newest = chunk;
     arena->held += counted;
-}
-
-static uint64_t newest_serial(const mtpool_arena *arena)
-{
-    return arena->newest ? arena->newest->serial : arena->first_serial;
 }
 
 static void *refuse_at_limit(void)
@@ -109,17 +115,11 @@ static size_t next_chunk_bytes(const mtpool_arena *arena, size_t size)
     return number >= SMALL_BUCKETS ? mtp_buckets[number].size : 0;
 }
 
-/* What a chunk of its own counts for. The rest of its bucket is never touched; and a program should
- * meet the limit no sooner because a tool is watching. */
-static size_t counted_alone(size_t lead, size_t size)
-{
-    return size + (lists_may_open() ? lead : 0);
-}
-
+/* It counts without the header, and without the rest of its bucket, which is never touched. */
 static void *allocate_alone(mtpool_arena *arena, const struct request *asked, const void *caller)
 {
     size_t lead = round_up(sizeof(struct chunk), asked->alignment);
-    size_t counted = counted_alone(lead, max_size(asked->size, 1));
+    size_t counted = lead - sizeof(struct chunk) + max_size(asked->size, 1);
     if (counted > arena->limit - arena->held)
         return refuse_at_limit();
     struct request request = chunk_request(lead + asked->size);
@@ -128,7 +128,9 @@ static void *allocate_alone(mtpool_arena *arena, const struct request *asked, co
     char *chunk = allocate_chunk(request, caller);
     if (!chunk)
         return NULL;
-    push_chunk(arena, (void *)chunk, counted, chunk + lead);
+    memset(chunk + lead - sizeof(mtpool_word), 0, sizeof(mtpool_word)); /* a realloc reads that */
+    push_chunk(arena, (void *)chunk, counted,
+               lead == sizeof(struct chunk) ? own_tag(chunk + lead) : 0);
     return chunk + lead;
 }
 
@@ -156,7 +158,7 @@ NOINLINE static void *allocate_past_room(mtpool_arena *arena, size_t size, size_
     struct chunk *chunk = allocate_chunk(chunk_request(bytes), caller);
     if (!chunk)
         return NULL;
-    push_chunk(arena, chunk, bytes, NULL);
+    push_chunk(arena, chunk, bytes, 0);
     arena->front = (struct mtpool_arena_front){(uintptr_t)(chunk + 1), (uintptr_t)chunk + bytes};
     bump(arena, max_size(size, 1), alignment, &block);
     return zeroed ? memset(block, 0, size) : block;
@@ -235,31 +237,25 @@ static bool resize_where_cut(mtpool_arena *arena, uintptr_t block, size_t old_si
     return true;
 }
 
-/* The link to the block's own chunk; or NULL. */
-static struct chunk **find_own_chunk(mtpool_arena *arena, const void *block)
-{
-    struct chunk **link = &arena->newest;
-    for (size_t left = CHUNKS_TO_SEARCH; *link && left > 0; left--, link = &(*link)->older)
-        if ((*link)->only_block == block && block == *link + 1)
-            return link;
-    return NULL;
-}
-
-/* It keeps its place in the stack, and so marks stay good. */
-static void *resize_own_chunk(mtpool_arena *arena, struct chunk **link, size_t size,
+/* It goes to the top of the stack, as any block does that has been resized. */
+static void *resize_own_chunk(mtpool_arena *arena, struct chunk *chunk, size_t size,
                               const void *caller)
 {
-    size_t others = arena->held - (*link)->counted;
-    size_t counted = counted_alone(sizeof **link, max_size(size, 1));
-    if (counted > arena->limit - others)
+    size_t counted = max_size(size, 1);
+    if (counted > arena->limit - arena->held + (size_t)chunk->counted)
         return refuse_at_limit();
-    struct chunk *chunk = mtp_reallocate(*link, chunk_request(sizeof *chunk + size), caller);
-    if (!chunk)
+    chunk->tag = 0; /* or a copy of it would stay in free memory */
+    struct chunk *moved = mtp_reallocate(chunk, chunk_request(sizeof *chunk + size), caller);
+    if (!moved) {
+        chunk->tag = own_tag(chunk + 1);
         return NULL;
-    *link = chunk;
-    chunk->counted = counted;
-    arena->held = others + counted;
-    return chunk->only_block = chunk + 1;
+    }
+    moved->older->covers_to = moved->covers_to;
+    moved->older->newer = moved->newer;
+    *(moved->newer ? &moved->newer->older : &arena->newest) = moved->older;
+    arena->held -= (size_t)moved->counted;
+    push_chunk(arena, moved, counted, own_tag(moved + 1));
+    return moved + 1;
 }
 
 void *mtpool_arena_realloc(mtpool_arena *arena, void *block, size_t old_size, size_t size)
@@ -268,12 +264,15 @@ void *mtpool_arena_realloc(mtpool_arena *arena, void *block, size_t old_size, si
         return allocate_in(arena, size, 1);
     if (unlikely(is_impossible(size)))
         return mtp_oom_fail();
+    if (((const mtpool_word *)block)[-1] == own_tag(block))
+        return resize_own_chunk(arena, (struct chunk *)block - 1, size, CALLER);
     if (resize_where_cut(arena, (uintptr_t)block, old_size, size))
         return block;
-    struct chunk **link = find_own_chunk(arena, block);
-    if (link)
-        return resize_own_chunk(arena, link, size, CALLER);
-    void *moved = allocate_in(arena, size, 1);
+    /* It may well grow again, and then leaves no further copies behind. */
+    void *moved =
+        size > LEAST_CHUNK_BYTES / LEAST_BLOCKS_IN_CHUNK
+            ? allocate_alone(arena, &(struct request){.size = size, .alignment = 1}, CALLER)
+            : allocate_in(arena, size, 1);
     return moved ? memcpy(moved, block, min_size(old_size, size)) : NULL;
 }
 
@@ -282,14 +281,22 @@ void *mtpool_arena_realloc(mtpool_arena *arena, void *block, size_t old_size, si
 static void open_first_chunk(mtpool_arena *arena)
 {
     uintptr_t start = (uintptr_t)(arena + 1);
-    arena->front =
-        (struct mtpool_arena_front){start, start + excess(arena->first_bytes, sizeof *arena)};
+    arena->front = (struct mtpool_arena_front){
+        start, start + excess((size_t)arena->first.counted, sizeof *arena)};
 }
 
 ALWAYS_INLINE mtpool_arena *set_up_arena(mtpool_arena *arena, size_t limit, size_t first_bytes)
 {
-    *arena = (mtpool_arena){
-        .held = first_bytes, .limit = limit ? limit : SIZE_MAX, .first_bytes = first_bytes};
+    /* Its serials differ from those of the last arenas at this address, whose marks are stale. */
+    static THREAD_LOCAL uint32_t arenas_made;
+    uint64_t serial = (uint64_t)++arenas_made << 30;
+    arena->newest = &arena->first;
+    arena->cleanups = NULL;
+    arena->cleanup_count = 0;
+    arena->last_serial = serial;
+    arena->held = first_bytes;
+    arena->limit = limit ? limit : SIZE_MAX;
+    arena->first = (struct chunk){.serial = serial, .covers_to = serial, .counted = first_bytes};
     open_first_chunk(arena);
     return arena;
 }
@@ -344,30 +351,33 @@ NOINLINE static void unwind_to(mtpool_arena *arena, size_t cleanup_count, uint64
         arena->cleanup_count--;
         cleanup.call(cleanup.context);
     }
-    for (struct chunk *chunk; (chunk = arena->newest) && chunk->serial > serial;) {
+    for (struct chunk *chunk; (chunk = arena->newest)->serial > serial;) {
         arena->newest = chunk->older;
-        arena->held -= chunk->counted;
+        arena->held -= (size_t)chunk->counted;
+        chunk->tag = 0;
         free_chunk(chunk);
     }
+    arena->newest->newer = NULL;
+    arena->newest->covers_to = serial;
 }
 
 mtpool_arena_mark mtpool_arena_save(const mtpool_arena *arena)
 {
-    return (mtpool_arena_mark){arena, arena->front.next, arena->front.end, newest_serial(arena),
+    return (mtpool_arena_mark){arena, arena->front.next, arena->front.end, arena->newest->covers_to,
                                arena->cleanup_count};
 }
 
-static bool has_chunk(const mtpool_arena *arena, uint64_t serial)
+static bool covers(const mtpool_arena *arena, uint64_t serial)
 {
     const struct chunk *chunk = arena->newest;
     while (chunk && chunk->serial > serial)
         chunk = chunk->older;
-    return (chunk ? chunk->serial : arena->first_serial) == serial;
+    return chunk && serial <= chunk->covers_to;
 }
 
 void mtpool_arena_rewind(mtpool_arena *arena, mtpool_arena_mark mark)
 {
-    if (unlikely(mark.arena != arena || !has_chunk(arena, mark.chunk) ||
+    if (unlikely(mark.arena != arena || !covers(arena, mark.chunk) ||
                  mark.cleanups > arena->cleanup_count))
         mtp_abort_misuse(STALE_MARK, arena);
     unwind_to(arena, mark.cleanups, mark.chunk);
@@ -376,8 +386,8 @@ void mtpool_arena_rewind(mtpool_arena *arena, mtpool_arena_mark mark)
 
 void mtpool_arena_reset(mtpool_arena *arena)
 {
-    unwind_to(arena, 0, 0);
-    arena->first_serial = ++arena->last_serial;
+    unwind_to(arena, 0, arena->first.serial);
+    arena->first.serial = arena->first.covers_to = ++arena->last_serial;
     open_first_chunk(arena);
 }
 
@@ -385,7 +395,7 @@ void mtpool_arena_destroy(mtpool_arena *arena)
 {
     if (unlikely(!arena))
         return;
-    if (arena->newest || arena->cleanups)
-        unwind_to(arena, 0, 0);
+    if (arena->newest != &arena->first || arena->cleanups)
+        unwind_to(arena, 0, arena->first.serial);
     free_chunk(arena);
 }

@@ -80,6 +80,8 @@ static void after_fork_in_child(void)
     mtp_gate_after_fork_in_child();
     if (--forks == 0)
         take_cache_back();
+    if (!mtp_gate_is_entered())
+        mtp_registry_retire_lost_forkers();
     mtp_thread_exit_watch_founder();
 }
 

@@ -53,7 +53,8 @@ bool mtpool_owns(const void *address)
 static void *try_with_headroom(const struct request *request, size_t usable)
 {
     struct request roomy = *request;
-    roomy.size = min_size(request->size + request->size / 2, setting(MTPOOL_OPT_MAX_BYTES));
+    size_t most = request->is_for_pool ? SIZE_MAX : setting(MTPOOL_OPT_MAX_BYTES);
+    roomy.size = min_size(request->size + request->size / 2, most);
     bool grows_by_steps =
         request->size > max_size(usable, LARGEST_EXACT_BYTES) && request->size <= usable / 4 * 7;
     if (!grows_by_steps || roomy.size <= request->size || setting(MTPOOL_OPT_LIMIT) ||

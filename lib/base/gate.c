@@ -144,8 +144,10 @@ static void become_child(void)
         step_in();
     PEEK(gate.in_child)(is_torn);
     mtp_gate_leave();
-    __atomic_store_n(&gate.parent, IS_CHILD, __ATOMIC_SEQ_CST);
     __atomic_store_n(&gate.forks, 0, __ATOMIC_SEQ_CST);
+    long becoming = BECOMING_CHILD; /* unless a new thread has already begun the next fork */
+    __atomic_compare_exchange_n(&gate.parent, &becoming, IS_CHILD, false, __ATOMIC_SEQ_CST,
+                                __ATOMIC_SEQ_CST);
 }
 
 /* The first thread of the child to come here calls become_child, and any others wait. Another

@@ -215,6 +215,24 @@ void mtp_registry_orphan_others(void)
     }
 }
 
+/* Where deaths are watched, they are reaped like any other. */
+void mtp_registry_retire_lost_forkers(void)
+{
+    if (mtp_alive_is_watched())
+        return;
+    mtp_gate_enter();
+    mtp_registry_lock();
+    RING_EACH (struct cache, cache, &registry.caches) {
+        if (__atomic_load_n(&cache->is_forking, __ATOMIC_SEQ_CST) &&
+            !mtp_alive_is_any_fork_under_way()) {
+            mtp_cache_empty(cache);
+            retire(cache);
+        }
+    }
+    mtp_registry_unlock();
+    mtp_gate_leave();
+}
+
 /* A lost thread may have been changing any part of its cache, so those are never used again.
  * Returns how many are left. */
 static size_t keep_only_forking(struct ring *caches)

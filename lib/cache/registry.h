@@ -34,5 +34,7 @@ struct ledger mtp_registry_sum_ledgers(void);
 /* Empties and gives up the caches of the threads that are lost. */
 void mtp_registry_mend(void);
 void mtp_registry_orphan_others(void);
+/* Last, from outside the gate, by the thread that forked: for others that were forking too. */
+void mtp_registry_retire_lost_forkers(void);
 
 #endif

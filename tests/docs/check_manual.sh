@@ -5,7 +5,7 @@ cd "$2"
 build=$3
 
 calls() {
-    sed -nE '/_slow\(/d; s/^MTPOOL_(API|ALLOCATES) [^(]*(mtpool_\w+)\(.*/\2/p
+    sed -nE '/_slow\(/d; s/^MTPOOL_(API|ALLOCATES|CUTS) [^(]*(mtpool_\w+)\(.*/\2/p
         s/^#define (MTPOOL_(NEW|DELETE)\w*)\(.*/\1/p' include/mtpool.h | grep .
 }
 

@@ -153,10 +153,9 @@ static void the_heap_profile(void)
 {
     EXPECT(!profile_has_samples());
     set(MTPOOL_OPT_PROFILE, 1024);
-    void *first = mtpool_alloc(100 * KIB), *second = mtpool_alloc(100 * KIB);
-    EXPECT(first && second && profile_has_samples() && mtpool_compact(second) == second);
-    mtpool_free(first);
-    mtpool_free(second);
+    void *block = mtpool_alloc(100 * KIB);
+    EXPECT(block && profile_has_samples() && mtpool_compact(block) == block);
+    mtpool_free(block);
     EXPECT(!profile_has_samples());
     set(MTPOOL_OPT_PROFILE, 0);
 

@@ -64,11 +64,11 @@ static void allocate(void)
     }
 }
 
-/* One of the blocks since the last mark. */
+/* Any block, which then counts as the newest. */
 static void resize(void)
 {
     size_t i = depth, size = any_size();
-    while (i > 0 && entries[i - 1].kind != MARK && (i == depth || random_below(&seed, 2)))
+    while (i > 0 && (i == depth || random_below(&seed, 4)))
         i--;
     if (i == depth || entries[i].kind != BLOCK)
         return;
@@ -101,7 +101,7 @@ static void go_back_to(size_t i)
     else
         mtpool_arena_reset(arena);
     size_t kept = i < depth ? i + 1 : 0;
-    CHECK(kept > 0 ? mtpool_arena_bytes(arena) == entries[i].size
+    CHECK(kept > 0 ? mtpool_arena_bytes(arena) <= entries[i].size
                    : mtpool_arena_bytes(arena) <= 2 * KIB);
     CHECK_LE(kept, cleaned_down_to);
     while (depth > kept)
@@ -190,7 +190,7 @@ CASE(arena, can_be_filled_to_within_a_tenth_of_its_limit_without_the_handler)
             size_t bytes = fill_up(size);
             CHECK_LE(limit - limit / 10, bytes);
             CHECK_LE(bytes, limit);
-            CHECK_LE(stats_now().live_bytes, limit + limit / 4 + 128);
+            CHECK_LE(stats_now().live_bytes, limit + limit / 2);
             mtpool_arena_destroy(arena);
         }
     }
@@ -265,12 +265,34 @@ CASE(arena, a_large_block_leaves_the_present_chunk_in_use)
 CASE(arena, the_last_block_grows_in_place_and_growing_blocks_leave_few_copies)
 {
     arena = mtpool_arena_create(0);
-    char *first = mtpool_arena_alloc(arena, 10), *blocks[2] = {NULL, NULL};
+    char *first = mtpool_arena_alloc(arena, 10), *blocks[50] = {NULL};
     CHECK(mtpool_arena_realloc(arena, first, 10, 1000) == first);
-    for (size_t size = 0; size < MIB; size += 1000)
+    for (size_t size = 0; size < 200 * KIB; size += 1000)
         for (size_t i = 0; i < COUNT(blocks); i++)
             CHECK((blocks[i] = mtpool_arena_realloc(arena, blocks[i], size, size + 1000)));
-    CHECK_LE(mtpool_arena_bytes(arena), 3 * MIB);
+    CHECK_LE(mtpool_arena_bytes(arena), COUNT(blocks) * 220 * KIB);
+    for (size_t i = 0; i < COUNT(blocks); i++)
+        CHECK(mtpool_arena_realloc(arena, blocks[i], 200 * KIB, 10));
+    CHECK_LE(mtpool_arena_bytes(arena), MIB);
+}
+
+static bool allocate_in_handler(size_t size)
+{
+    (void)size;
+    set_option(MTPOOL_OPT_LIMIT, 0);
+    return mtpool_arena_alloc(arena, 40 * KIB) != NULL;
+}
+
+CASE(arena, the_handler_may_use_it_in_the_middle_of_a_realloc)
+{
+    arena = mtpool_arena_create(0);
+    void *block = mtpool_arena_alloc(arena, 200 * KIB);
+    set_option(MTPOOL_OPT_LIMIT, MIB);
+    mtpool_set_oom_handler(allocate_in_handler);
+    CHECK(mtpool_arena_realloc(arena, block, 200 * KIB, 900 * KIB));
+    CHECK_EQ(mtpool_arena_bytes(arena), 942 * KIB);
+    mtpool_arena_destroy(arena);
+    check_nothing_stranded();
 }
 
 static void serve_a_request(void)

@@ -8,6 +8,13 @@
 #include <stdio.h>
 #include <unistd.h>
 
+/* Older ones, and musl, hold a lock while handlers run. */
+#if defined(__GLIBC__) && __GLIBC_MINOR__ >= 36
+#define CAN_FORK_AT_ONCE true
+#else
+#define CAN_FORK_AT_ONCE false
+#endif
+
 static void (*in_mid_fork)(void);
 
 static void prepare(void)
@@ -263,6 +270,41 @@ static void fork_in_handler(int number)
 {
     (void)number;
     in_child(do_nothing);
+}
+
+static void check_there_is_one_thread(void)
+{
+    CHECK_EQ(stats_now().threads, 1);
+}
+
+static void stay_in_fork(void)
+{
+    sem_post(&ready);
+    sem_wait(&may_exit);
+}
+
+static void fork_slowly(size_t number)
+{
+    (void)number;
+    churn();
+    in_mid_fork = stay_in_fork;
+    in_child(churn);
+}
+
+/* In debug mode nothing else would tell that the other thread is gone. */
+CASE(mid_fork, a_child_forgets_another_thread_that_was_forking)
+{
+    skip_if(SANITIZED || DOOR_SLACK || !CAN_FORK_AT_ONCE, "two threads cannot be in fork here");
+    end_if_stuck();
+    set_option(MTPOOL_OPT_DEBUG, 1);
+    churn();
+    sem_init(&ready, 0, 0);
+    sem_init(&may_exit, 0, 0);
+    struct crowd other = crowd_start(1, fork_slowly);
+    sem_wait(&ready);
+    in_child(check_there_is_one_thread);
+    sem_post(&may_exit);
+    crowd_join(other);
 }
 
 static void take_a_signal(void)

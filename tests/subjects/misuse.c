@@ -460,3 +460,11 @@ MISUSE(mark_that_was_rewound_past)
     CHECK(mtpool_arena_alloc(arena, 8));
     mtpool_arena_rewind(arena, inner);
 }
+
+MISUSE(mark_of_the_last_arena_at_that_address)
+{
+    mtpool_arena *arena = mtpool_arena_create(0);
+    mtpool_arena_mark mark = mtpool_arena_save(arena);
+    mtpool_arena_destroy(arena);
+    mtpool_arena_rewind((void *)announce(mtpool_arena_create(0)), mark);
+}

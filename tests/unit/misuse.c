@@ -128,6 +128,7 @@ TEST(misuse_in_debug_mode, not_a_block_at_all_when_the_pool_serves_every_size)
         "invalid pointer", AT_THE_CALL);
 }
 
+CAUGHT(mark_of_the_last_arena_at_that_address, "stale mark", AT_THE_CALL)
 CAUGHT(mark_from_before_a_reset, "stale mark", AT_THE_CALL)
 CAUGHT_IN_DEBUG_MODE(mark_that_was_rewound_past, "stale mark", AT_THE_CALL)
 CAUGHT_IN_DEBUG_MODE(write_after_a_rewind, "write after free", AT_THE_CALL)
