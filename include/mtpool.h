@@ -102,7 +102,7 @@ MTPOOL_API __attribute__((__warn_unused_result__)) void *mtpool_compact(void *bl
 
 typedef enum mtpool_option {
     MTPOOL_OPT_BATCH,          /* blocks per refill and flush, up to 4096; 0 follows demand */
-    MTPOOL_OPT_CACHE_BYTES,    /* how far all threads' caches together may grow */
+    MTPOOL_OPT_CACHE_BYTES,    /* once set, a cap on all threads' caches together */
     MTPOOL_OPT_LIMIT,          /* cap on live_bytes + cached_bytes; 0 is none */
     MTPOOL_OPT_MAX_BYTES,      /* largest size that the pool serves, or SIZE_MAX; fixed at start */
     MTPOOL_OPT_SHARDS,         /* locks that the pool is split into; fixed at start */
@@ -111,8 +111,8 @@ typedef enum mtpool_option {
     MTPOOL_OPT_DEBUG,          /* check every call; fixed at start */
     MTPOOL_OPT_TRACE,          /* a line on stderr for each slow-path event */
     MTPOOL_OPT_STATS,          /* the mtpool_format of a report at exit; 0 is none */
-    MTPOOL_OPT_RETAIN,         /* most bytes kept in free pages; SIZE_MAX follows the program */
-    MTPOOL_OPT_BACKGROUND,     /* a thread gives idle memory back; SIZE_MAX if it pays */
+    MTPOOL_OPT_RETAIN,         /* most bytes kept in free pages; SIZE_MAX is auto */
+    MTPOOL_OPT_BACKGROUND,     /* a thread gives idle memory back; SIZE_MAX is auto */
     MTPOOL_OPT_SYSCALLS,       /* 1 makes only the basic system calls; fixed at start */
     MTPOOL_OPT_PROFILE,        /* mean bytes between samples of the heap profile; 0 is off */
     MTPOOL_OPT_REPORT_SECONDS, /* write the reports this often; 0 is only at exit */

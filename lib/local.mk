@@ -40,7 +40,7 @@ EXTRA_libmtpool_la_SOURCES = \
 	lib/observe/report.h lib/observe/report_dir.c lib/observe/report_dir.h \
 	lib/observe/samples.c lib/observe/samples.h lib/observe/stack.c lib/observe/stack.h \
 	lib/observe/stats.c lib/observe/stats.h lib/observe/validate.c \
-	lib/api/alloc.c lib/api/alloc.h lib/api/arena.c lib/api/contents.h lib/api/control.c \
+	lib/api/alloc.c lib/api/alloc.h lib/api/arena.c lib/api/control.c lib/api/copy.h \
 	lib/api/entries.c lib/api/fork.c lib/api/fork.h lib/api/free.c lib/api/objpool.c \
 	lib/api/oom.c lib/api/oom.h lib/api/process.c lib/api/process.h lib/api/resize.c \
 	lib/api/route.h lib/api/thread_exit.c lib/api/thread_exit.h lib/api/unload.c \

@@ -1,7 +1,7 @@
 /* The library and the drop-in: cc -O2 -pthread -Iinclude -c lib/mtpool-malloc.c
  *
- * It leaves operator new to the C++ runtime, whose own calls malloc. Defining it here would keep
- * those out of a static program, and only they can throw and catch. */
+ * It leaves operator new to the C++ runtime, whose version calls malloc. Defining it here would
+ * keep the runtime's out of a static program, and only that one can throw. */
 
 /* NOLINTBEGIN(bugprone-suspicious-include) */
 #include "mtpool.c"

@@ -3,7 +3,7 @@
 
 #include "../base/dropin.h"
 #include "../observe/profile.h"
-#include "contents.h"
+#include "copy.h"
 
 #include <errno.h>
 
@@ -84,7 +84,7 @@ NOINLINE static void *allocate_slowly(size_t size, size_t alignment, bool zeroed
     return mtp_allocate(&(struct request){size, alignment, .zeroed = zeroed}, mode, caller);
 }
 
-/* malloc aligns a block of such a size for any type. */
+/* The size is above 128, so malloc aligns the block for any type. */
 NOINLINE static void *allocate_from_malloc(size_t size, size_t alignment, const void *caller)
 {
     void *block = first_level_alloc_unlimited(&mtp_my_cache->client, size);
@@ -111,7 +111,7 @@ FLATTEN static void *allocate_run(size_t size, size_t alignment, const void *cal
     return block;
 }
 
-/* The mode is decided here, once. Only a plain one shows inline code its lists, so a size that has
+/* Only a plain mode shows inline code its lists, so a size that has
  * a list there goes straight to a refill. */
 ALWAYS_INLINE void *allocate_after_miss(size_t size, size_t alignment, const void *caller)
 {

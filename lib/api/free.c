@@ -79,7 +79,7 @@ NOINLINE static void give_to_malloc(void *block)
     first_level_free_unlimited(&mtp_my_cache->client, block);
 }
 
-/* The mode is decided here, once. Only a plain one opens the lists that inline code sees, so a
+/* Only a plain mode opens the lists that inline code sees, so a
  * block whose list is open there, and that has no mark, needs only a flush. */
 ALWAYS_INLINE bool needs_only_flush(const struct mtpool_list *list, const void *block)
 {

@@ -2,7 +2,7 @@
 #include "../base/gate.h"
 #include "../observe/profile.h"
 #include "alloc.h"
-#include "contents.h"
+#include "copy.h"
 
 NOINLINE static size_t usable_size_slowly(void *block)
 {

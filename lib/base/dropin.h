@@ -40,7 +40,8 @@ MTPOOL_API size_t mtpool_rounded_size_v3(size_t size, size_t alignment);
 /* MTPOOL_OPT_RETAIN for a program that has turned trimming off. */
 #define RETAIN_EVERYTHING (SIZE_MAX - 1)
 
-/* A pop for any type: one less than a multiple of 16 has that multiple's list. Fails for size 0. */
+/* A pop for any type. It looks up the size rounded up to 16, less one, which has the same list and
+ * cannot overflow. Fails for size 0. */
 ALWAYS_INLINE bool pop_for_malloc(struct mtpool_front *front, size_t size, void **block)
 {
     size_t last = (size - 1) | (MALLOC_ALIGNMENT - 1);

@@ -9,8 +9,7 @@ struct runtime_function {
     mtp_function *preloaded; /* atomic */
 };
 
-/* At load: a later search is slow, and takes a lock of the loader's that a forked child may lack.
- */
+/* At load: a later search is slow, and needs a lock that a forked child may find held. */
 void mtp_cxx_runtime_preload(struct runtime_function *function);
 /* The runtime's definition. Aborts if no runtime has one. Does not allocate. */
 mtp_function *mtp_cxx_runtime_find(const struct runtime_function *function);

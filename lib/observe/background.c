@@ -12,6 +12,8 @@
 #include <sys/prctl.h>
 
 #define TICKS_TO_FINISH 2
+/* For `last_in_use`: it differs from any real amount, so the threads are counted at the next miss.
+ */
 #define COUNT_AGAIN SIZE_MAX
 
 /* Whoever changes the state to STARTING or STOPPING has `thread` to itself. */
@@ -91,8 +93,8 @@ static bool is_stopping(void)
 /* ---- The thread ---- */
 
 /* False if the thread should end. Under `auto` it does once only one other is left, and it has had
- * time for what those that are gone have freed. Without a founder it never sleeps for good, since a
- * thread can die and tell nobody. */
+ * time to give back what the exited threads freed. Without a founder it never sleeps for good,
+ * since a thread can die and tell nobody. */
 static bool tick_and_rest(size_t *ticks_alone)
 {
     bool has_work = mtp_housekeeping_tick(is_stopping);

@@ -1,7 +1,7 @@
 /* The background thread: when it starts, and when it ends. All calls are from outside the gate.
  *
  * It must never keep a process alive. The *founder* is the thread that loaded the library, or that
- * forked, and its exit is always seen. While it lives, the process is meant to. After that, the
+ * forked, and its exit is always seen. While it lives, so does the process. After that, the
  * background thread ends as soon as no thread has a cache. */
 #ifndef MTP_BACKGROUND_H
 #define MTP_BACKGROUND_H
@@ -26,8 +26,7 @@ static inline bool may_want_background(void)
 }
 
 /* Starts it if it is wanted, unless it is running or has failed to start. Not from a free, which
- * libc makes under a lock that starting a thread takes. `caller` is where an allocation returns to.
- */
+ * libc makes under a lock that starting a thread takes. `caller` is the allocation's. */
 void mtp_background_start(const void *caller);
 /* After a change of its settings. */
 void mtp_background_reconsider(void);

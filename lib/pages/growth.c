@@ -2,6 +2,7 @@
 
 #include "../base/os.h"
 
+/* A chunk whose place the system chooses is this share of its zone, up to this length. */
 #define UNPLACED_SHARE 4
 #define LONGEST_UNPLACED (16 * MIB)
 

@@ -112,7 +112,7 @@ struct run *mtp_pages_take_new(struct run_request *request)
     return run;
 }
 
-/* They are all of the run, or its end. */
+/* The units are all of the run, or its end. */
 static void give_units(char *start, size_t bytes, const struct run *run, enum age age)
 {
     struct extent extent = extent_of(start, bytes);

@@ -25,8 +25,7 @@ struct run *mtp_pages_take_new(struct run_request *request);
 void mtp_pages_give(struct run *run, size_t shard, enum age age);
 /* The run at its new length, or NULL if it would have to be copied. Only a mapping moves. */
 struct run *mtp_pages_resize(struct run *run, size_t bytes);
-/* Brings the total of kept pages up to date with a zone's stock, and returns that stock's bytes.
- */
+/* Adds a zone's stock to the total of kept pages, and returns the stock's bytes. */
 size_t mtp_pages_publish(size_t shard);
 
 #endif

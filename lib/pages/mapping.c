@@ -94,20 +94,20 @@ static void shrink_mapping(struct run *run, size_t bytes)
  * may need are mapped first. */
 static struct run *grow_mapping(struct run *run, size_t bytes)
 {
-    struct spare_records spares = mtp_pagemap_map_spares(bytes);
-    if (!spares.start)
+    struct record_pages ahead = mtp_pagemap_map_ahead(bytes);
+    if (!ahead.start)
         return NULL;
     struct run before = *run;
     forget_range(before.start, before.bytes);
     char *base =
         mtp_os_remap(before.start - MARGIN_BYTES, with_margins(before.bytes), with_margins(bytes));
     if (base) {
-        mtp_pagemap_cover(base + MARGIN_BYTES, bytes, &spares);
+        mtp_pagemap_cover(base + MARGIN_BYTES, bytes, &ahead);
         run = add_mapping(base + MARGIN_BYTES, bytes);
     } else {
         mtp_pagemap_assign(before.start, before.bytes, run);
     }
-    mtp_os_unmap(spares.start, spares.bytes);
+    mtp_os_unmap(ahead.start, ahead.bytes);
     return base ? run : NULL;
 }
 

@@ -20,35 +20,35 @@ void mtp_pagemap_start(void)
 #define LEAF_BYTES round_up(LEAF_REGIONS * sizeof(void *), mtp_os_page_bytes())
 #define RECORD_BYTES round_up(sizeof(struct region), mtp_os_page_bytes())
 
-struct spare_records mtp_pagemap_map_spares(size_t bytes)
+struct record_pages mtp_pagemap_map_ahead(size_t bytes)
 {
     size_t regions = bytes / REGION_BYTES + 2, leaves = regions / LEAF_REGIONS + 2;
     size_t length = regions * RECORD_BYTES + leaves * LEAF_BYTES;
     char *start = mtp_os_map_small(length, 1);
-    return (struct spare_records){start, start ? length : 0};
+    return (struct record_pages){start, start ? length : 0};
 }
 
-static void *make_once(void **slot, size_t bytes, struct spare_records *spares)
+static void *make_once(void **slot, size_t bytes, struct record_pages *ahead)
 {
     void *made = NULL;
-    if (!spares)
+    if (!ahead)
         return mtp_os_map_once(slot, bytes);
-    if (!__atomic_compare_exchange_n(slot, &made, spares->start, false, __ATOMIC_ACQ_REL,
+    if (!__atomic_compare_exchange_n(slot, &made, ahead->start, false, __ATOMIC_ACQ_REL,
                                      __ATOMIC_ACQUIRE))
         return made;
-    made = spares->start;
-    *spares = (struct spare_records){spares->start + bytes, spares->bytes - bytes};
+    made = ahead->start;
+    *ahead = (struct record_pages){ahead->start + bytes, ahead->bytes - bytes};
     return made;
 }
 
-bool mtp_pagemap_cover(const char *start, size_t bytes, struct spare_records *spares)
+bool mtp_pagemap_cover(const char *start, size_t bytes, struct record_pages *ahead)
 {
     size_t last = ((uintptr_t)start + bytes - 1) / REGION_BYTES;
     if (last / LEAF_REGIONS >= ROOT_LEAVES)
         return false;
     for (size_t number = (uintptr_t)start / REGION_BYTES; number <= last; number++) {
-        void **leaf = make_once(&mtp_pagemap_root[number / LEAF_REGIONS], LEAF_BYTES, spares);
-        if (!leaf || !make_once(&leaf[number % LEAF_REGIONS], RECORD_BYTES, spares))
+        void **leaf = make_once(&mtp_pagemap_root[number / LEAF_REGIONS], LEAF_BYTES, ahead);
+        if (!leaf || !make_once(&leaf[number % LEAF_REGIONS], RECORD_BYTES, ahead))
             return false;
     }
     return true;

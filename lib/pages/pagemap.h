@@ -133,15 +133,15 @@ void mtp_pagemap_check_foreign(const void *block);
 void mtp_pagemap_start(void);
 
 /* Pages for the records of a range whose address is not known yet. The caller unmaps the rest. */
-struct spare_records {
+struct record_pages {
     char *start; /* NULL if the system has no more */
     size_t bytes;
 };
 
-struct spare_records mtp_pagemap_map_spares(size_t bytes);
-/* Makes the records of the regions that the range touches, from the spares unless that is NULL.
+struct record_pages mtp_pagemap_map_ahead(size_t bytes);
+/* Makes the records of the regions that the range touches, from `ahead` unless that is NULL.
  * False if there is no memory for them. */
-bool mtp_pagemap_cover(const char *start, size_t bytes, struct spare_records *spares);
+bool mtp_pagemap_cover(const char *start, size_t bytes, struct record_pages *ahead);
 /* Makes a run of a covered range, with a record that is otherwise zero. */
 struct run *mtp_pagemap_add_run(char *start, size_t bytes);
 /* Says which run, or NULL, the units of a range belong to. */

@@ -2,8 +2,8 @@
  *
  * libc's routines branch on the size, and mispredict when it varies. These cover a small block with
  * eight stores, four from each end, that overlap as much as they must. */
-#ifndef MTP_CONTENTS_H
-#define MTP_CONTENTS_H
+#ifndef MTP_COPY_H
+#define MTP_COPY_H
 
 #include "../base/base.h"
 
