@@ -54,7 +54,8 @@ def run(bench: Bench) -> Iterator[Table]:
             rows.append([case, with_spread(results.values(case, ours)),
                          with_spread(results.values(case, best)), best.removesuffix(PMR),
                          ratio(leads[-1]),
-                         *(figure(results.median(case, name, "peak_mib")) for name in (ours, best))])
+                         *(figure(results.median(case, name, "peak_mib"))
+                           for name in (ours, best))])
         return [*rows, ["geometric mean", "", "", "", ratio(geometric_mean(leads)), "", ""]]
 
     columns = ["request", "mtpool", "fastest rival", "which", "lead", "mtpool MiB", "its MiB"]

@@ -4,6 +4,13 @@
 
 #include <stdlib.h> /* for __GLIBC__ */
 
+/* musl, and glibc before 2.36, hold a lock while handlers run. */
+#if defined(__GLIBC__) && __GLIBC_MINOR__ >= 36
+#define CAN_FORK_AT_ONCE true
+#else
+#define CAN_FORK_AT_ONCE false
+#endif
+
 /* glibc runs this array before every constructor. musl does not run it, and there the library is
  * linked in, after this priority. */
 #ifdef __GLIBC__

@@ -8,13 +8,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* Older ones, and musl, hold a lock while handlers run. */
-#if defined(__GLIBC__) && __GLIBC_MINOR__ >= 36
-#define CAN_FORK_AT_ONCE true
-#else
-#define CAN_FORK_AT_ONCE false
-#endif
-
 static void (*in_mid_fork)(void);
 
 static void prepare(void)

@@ -26,6 +26,8 @@ static void start_with_a_second_thread(void)
 CASE(housekeeping, pages_stay_while_they_are_being_reused)
 {
     start_with_a_second_thread();
+    set_option(MTPOOL_OPT_HUGEPAGES,
+               0); /* or a race decides how much is paged in ahead, and goes */
     chain_free(chain_new(SWING, 128));
     await_background();
     size_t faults = page_faults();
@@ -33,7 +35,7 @@ CASE(housekeeping, pages_stay_while_they_are_being_reused)
         pass_ticks(1);
         chain_free(chain_new(SWING, 128));
     }
-    CHECK_LE(stats_now().released_bytes, 4 * MIB); /* what was paged in ahead */
+    CHECK_EQ(stats_now().released_bytes, 0);
     CHECK_LE(page_faults() - faults, 1000);
     CHECK_LE(stats_now().peak_committed_bytes, SWING + 6 * MIB);
 }

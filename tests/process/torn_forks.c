@@ -183,6 +183,7 @@ static void start_a_worker_and_fork(void)
 
 CASE(torn_fork, a_child_whose_earlier_handler_forks_keeps_its_own_threads)
 {
+    skip_if(!CAN_FORK_AT_ONCE, "no handler can fork here");
     struct crowd holder = start_with_the_shard_held();
     early_event = start_a_worker_and_fork;
     in_child(check_the_worker_has_its_cache);
