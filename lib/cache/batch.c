@@ -18,7 +18,7 @@ static const struct cap scattered_cap = {32, 32 * KIB};
 /* For a list that swings between empty and full: if it can hold the swing, it stops missing. */
 static const struct cap swing_cap = {1984, 128 * KIB};
 /* Buffers may always grow to this, for the caps above would have them miss every other call. */
-static const struct cap buffer_cap = {8, 512 * KIB};
+static const struct cap buffer_cap = {16, 512 * KIB};
 
 /* A block's stagger does not count, or a cap that fits eight pages would fit seven such blocks. */
 static size_t blocks_within(struct cap cap, size_t block_size)

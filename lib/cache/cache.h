@@ -45,6 +45,7 @@ struct cache {
 
     /* A processor confuses loads with stores at the same offset in another page. So this lies past
      * the first blocks of a span, and short of where a thread's stack begins. */
+    char clearance[CACHE_LINE];
     _Alignas(CACHE_LINE) struct mtpool_front front;
 };
 _Static_assert(sizeof(struct cache) == META_PAGE, "a thread costs one page");
