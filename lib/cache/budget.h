@@ -32,9 +32,12 @@ enum supply {
 /* So a thread that works briefly and then parks earns nothing. */
 #define BYTES_MOVED_FIRST (512 * KIB)
 
-static inline void grant_earn(struct grant *grant, size_t bytes_moved)
+/* It is misses that cost time, so one that moves large buffers earns no more than this does. */
+#define MOST_BYTES_PER_MISS (4 * KIB)
+
+static inline void grant_earn(struct grant *grant, size_t misses, size_t bytes_each)
 {
-    grant->moved = min_size(grant->moved + bytes_moved,
+    grant->moved = min_size(grant->moved + misses * min_size(bytes_each, MOST_BYTES_PER_MISS),
                             BYTES_MOVED_FIRST + MOST_EARNED_BYTES * BYTES_MOVED_TO_EARN_ONE);
 }
 

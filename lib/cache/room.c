@@ -28,8 +28,7 @@ static size_t wanted_batch(struct cache *cache, struct list *list)
     size_t batch = list->is_fixed || list->batch == 0 ? first_batch_of(list) : list->batch;
     list->is_fixed = fixed != AUTO_BATCH;
     if (list->demand.misses >= MISSES_PER_REVIEW)
-        grant_earn(&cache->grant,
-                   (list_is_open(list) ? list->batch : 1) * size * MISSES_PER_REVIEW);
+        grant_earn(&cache->grant, MISSES_PER_REVIEW, (list_is_open(list) ? list->batch : 1) * size);
     if (is_review_due(&list->demand))
         batch = mtp_batch_review(&list->demand, batch, size);
     return list->is_fixed ? fixed : batch;
@@ -67,7 +66,7 @@ NOINLINE bool mtp_room_fit_list(struct cache *cache, struct list *list, size_t c
 
 bool mtp_room_add(struct cache *cache, size_t bytes)
 {
-    grant_earn(&cache->grant, bytes);
+    grant_earn(&cache->grant, 1, bytes);
     if (!pay_for(cache, cache->grant.used + bytes, false))
         return false;
     cache->grant.used += bytes;

@@ -160,7 +160,7 @@ CASE(budget, by_default_never_refuses_a_cache_its_own_cap)
     mtp_gate_enter();
     mtp_budget_set_threads(CACHES);
     for (size_t i = 0; i < CACHES; i++) {
-        grant_earn(&grants[i], 1024 * MIB);
+        grant_earn(&grants[i], 100000, MIB);
         CHECK_EQ(mtp_budget_share(&grants[i]), 4 * MIB);
         CHECK(mtp_budget_cover(&grants[i], 4 * MIB) == PLENTY);
     }
@@ -171,9 +171,9 @@ CASE(budget, a_cache_among_many_starts_small_and_earns_more)
 {
     mtp_budget_set_threads(1000);
     CHECK_EQ(mtp_budget_share(grants), 16 * KIB);
-    grant_earn(grants, 512 * KIB);
+    grant_earn(grants, 512, KIB);
     CHECK_EQ(mtp_budget_share(grants), 16 * KIB);
-    grant_earn(grants, 4 * MIB);
+    grant_earn(grants, 1024, MIB);
     CHECK_EQ(mtp_budget_share(grants), MIB);
     start(MIB, 1000);
     CHECK_EQ(mtp_budget_bytes(), MIB);
