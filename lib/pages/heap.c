@@ -64,18 +64,30 @@ static bool needs_mapping(const struct run_request *request)
     return request->bytes > LONGEST_IN_ZONE || request->alignment > FRAME_BYTES;
 }
 
+static struct run *reuse_from(struct zone *zone, struct run_request *request)
+{
+    return needs_mapping(request) ? mtp_mapping_reuse(zone, request)
+                                  : take_from(zone, DIRTY, request);
+}
+
+/* A program that has turned trimming off frees a large block as a reserve for all its others,
+ * whichever thread makes them. */
+COLD static struct run *take_from_reserve(struct run_request *request)
+{
+    struct run *run = NULL;
+    for (size_t i = 0; !run && i < mtp_shard_count(); i++)
+        run = reuse_from(&mtp_zones[i], request);
+    for (size_t i = 0; !needs_mapping(request) && i < mtp_shard_count(); i++)
+        for (struct zone *zone; !run && (zone = mtp_mapping_give_up_frame(&mtp_zones[i]));)
+            run = take_from(zone, DIRTY, request);
+    return run;
+}
+
 struct run *mtp_pages_reuse(struct run_request *request)
 {
-    struct zone *home = &mtp_zones[request->shard];
-    if (needs_mapping(request))
-        return mtp_mapping_reuse(home, request);
-    struct run *run = take_from(home, DIRTY, request);
-    /* A program that has turned trimming off frees a large block as a reserve for all its others.
-     */
-    for (struct zone *zone; !run && unlikely(setting(MTPOOL_OPT_RETAIN) == RETAIN_EVERYTHING) &&
-                            (zone = mtp_mapping_give_up_frame(home));)
-        run = take_from(zone, DIRTY, request);
-    return run;
+    struct run *run = reuse_from(&mtp_zones[request->shard], request);
+    return !run && setting(MTPOOL_OPT_RETAIN) == RETAIN_EVERYTHING ? take_from_reserve(request)
+                                                                   : run;
 }
 
 static struct run *take_on_huge_page(struct zone *home, struct run_request *request)

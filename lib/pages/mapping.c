@@ -226,10 +226,13 @@ struct run *mtp_mapping_reuse(struct zone *zone, const struct run_request *reque
     return run;
 }
 
-/* The mapping keeps at least a unit, and gets a new margin below the frame. */
+/* The mapping keeps at least a unit. Its new margin ends right at the frame, so that the next frame
+ * to go joins this one. */
 struct zone *mtp_mapping_give_up_frame(struct zone *zone)
 {
     struct run *run = NULL;
+    if (PEEK(zone->stock.kept.bytes) == 0)
+        return NULL;
     zone_lock(zone);
     RING_EACH (struct link, link, &zone->mappings)
         if (!run && kept_at(link)->run.bytes >= 2 * (FRAME_BYTES + UNIT_BYTES))
@@ -240,12 +243,10 @@ struct zone *mtp_mapping_give_up_frame(struct zone *zone)
 
     char *end = run->start + run->bytes + MARGIN_BYTES;
     char *frame = (char *)((uintptr_t)end & -FRAME_BYTES) - FRAME_BYTES;
-    size_t left = (size_t)(frame - MARGIN_BYTES - run->start) / UNIT_BYTES * UNIT_BYTES;
-    char *margin_end = run->start + left + MARGIN_BYTES;
+    size_t left = (size_t)(frame - MARGIN_BYTES - run->start);
     mtp_pagemap_assign(run->start + left, run->bytes - left, NULL);
     mtp_pagemap_assign(run->start + left - 1, 1, run);
     mtp_contents_clear_warm(run->start + left, MARGIN_BYTES);
-    unmap_or_release(margin_end, (size_t)(frame - margin_end));
     unmap_or_release(frame + FRAME_BYTES, (size_t)(end - frame) - FRAME_BYTES);
     retain_add_committed(left + FRAME_BYTES - run->bytes);
     run->bytes = left;

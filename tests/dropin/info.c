@@ -3,8 +3,10 @@
 
 #include <dlfcn.h>
 #include <malloc.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
@@ -101,15 +103,29 @@ CASE(info, a_trim_leaves_a_pending_dlerror_alone)
     CHECK(dlerror());
 }
 
-static void use_a_reserve_of(size_t bytes)
+/* The system puts the next large mapping just below this one, and so off the bounds of a unit. */
+static void misalign_next_mapping(void)
 {
-    static void *blocks[5000];
-    uint64_t seed = 1;
+    free(malloc(1)); /* which maps the library's first records */
+    char *spacer = mmap(NULL, 256 * MIB + 4 * KIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(spacer != MAP_FAILED);
+    munmap(spacer, -(uintptr_t)spacer % MIB + 20 * KIB);
+}
+
+static void make_a_reserve_of(size_t bytes)
+{
     needs_true_memory_figures();
     skip_if(mtpool_get_option(MTPOOL_OPT_MAX_BYTES) != SIZE_MAX, "the reserve is malloc's");
     set_option(MTPOOL_OPT_BACKGROUND, 0);
     CHECK(mallopt(M_TRIM_THRESHOLD, -1) == 1 && mallopt(M_MMAP_MAX, 0) == 1);
+    misalign_next_mapping();
     free(memset(malloc(bytes), 1, bytes));
+}
+
+static void use_the_reserve_of(size_t bytes)
+{
+    static void *blocks[5000];
+    uint64_t seed = 1;
     size_t faults = page_faults(), used = 0, count = 0;
     for (; used < bytes / 3; count++) {
         size_t size = count % 500 == 0 ? 3 * MIB : 1 + random_below(&seed, 16 * KIB);
@@ -129,10 +145,43 @@ static void use_a_reserve_of(size_t bytes)
 
 CASE(info, with_trimming_off_a_small_reserve_serves_every_size)
 {
-    use_a_reserve_of(30 * MIB);
+    make_a_reserve_of(30 * MIB);
+    use_the_reserve_of(30 * MIB);
 }
 
 CASE(info, with_trimming_off_a_large_reserve_serves_every_size)
 {
-    use_a_reserve_of(150 * MIB);
+    make_a_reserve_of(150 * MIB);
+    use_the_reserve_of(150 * MIB);
+}
+
+static void move_to_cpu(size_t place)
+{
+    cpu_set_t allowed, one;
+    CHECK(sched_getaffinity(0, sizeof allowed, &allowed) == 0);
+    skip_if(CPU_COUNT(&allowed) < 2, "there is one CPU");
+    size_t cpu = 0;
+    while (!CPU_ISSET(cpu, &allowed) || place-- > 0)
+        cpu++;
+    CPU_ZERO(&one);
+    CPU_SET(cpu, &one);
+    CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
+}
+
+static void make_it_on_one_cpu(void)
+{
+    move_to_cpu(0);
+    make_a_reserve_of(150 * MIB);
+}
+
+static void use_it_on_another(void)
+{
+    move_to_cpu(1);
+    use_the_reserve_of(150 * MIB);
+}
+
+CASE(info, with_trimming_off_a_reserve_serves_a_thread_on_another_cpu)
+{
+    crowd_park(1, make_it_on_one_cpu, NULL);
+    crowd_park(1, use_it_on_another, NULL);
 }
