@@ -111,13 +111,14 @@ static struct zone *map_chunk(struct zone *home, struct site site, enum unit_kin
 }
 
 /* Chunks that the system places seldom join, so the end of each goes unused. Those grow with the
- * zone, for as long as the system grants them. */
+ * zone, for as long as the system grants them, and get small pages. */
 struct zone *mtp_growth_map(struct zone *home, size_t bytes, enum unit_kind kind)
 {
     struct site site = book_site(home, VACANT_FOR_SPARSE, round_up(bytes, FRAME_BYTES));
     size_t share = min_size(PEEK(home->mapped_bytes) / UNPLACED_SHARE, LONGEST_UNPLACED);
     struct zone *zone = NULL;
-    if (site.address == 0 && kind == FREE && share >= 2 * site.bytes)
+    kind = site.address == 0 ? FREE : kind;
+    if (site.address == 0 && share >= 2 * site.bytes)
         zone = map_chunk(home, (struct site){.bytes = (size_t)1 << highest_bit(share)}, kind, NULL);
     return zone ? zone : map_chunk(home, site, kind, NULL);
 }

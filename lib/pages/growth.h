@@ -11,7 +11,7 @@ typedef void pager(char *frame);
  * chose their address. */
 
 /* Maps frames for a run of this length. FREE ones are on small pages. DIRTY ones are on huge pages,
- * and count as kept until they are taken. */
+ * and count as kept until they are taken; they come as FREE where chunks cannot be placed. */
 struct zone *mtp_growth_map(struct zone *home, size_t bytes, enum unit_kind kind);
 /* Maps one frame, has it paged in, and adds it as READY. */
 struct zone *mtp_growth_map_ready(struct zone *home, pager *page_in);
