@@ -160,8 +160,8 @@ NOINLINE static void *allocate_past_room(mtpool_arena *arena, size_t size, size_
         return NULL;
     push_chunk(arena, chunk, bytes, 0);
     arena->front = (struct mtpool_arena_front){(uintptr_t)(chunk + 1), (uintptr_t)chunk + bytes};
-    bump(arena, max_size(size, 1), alignment, &block);
-    return zeroed ? memset(block, 0, size) : block;
+    return bump(arena, max_size(size, 1), alignment, &block) && zeroed ? memset(block, 0, size)
+                                                                       : block;
 }
 
 ALWAYS_INLINE void *allocate_in(mtpool_arena *arena, size_t size, size_t alignment)

@@ -63,7 +63,8 @@ CASE(jemalloc, a_zeroed_block_is_zero_in_all_that_it_gains)
 CASE(jemalloc, a_named_arena_is_jemallocs_if_that_is_there)
 {
     unsigned arena = 0;
-    CHECK((mallctl != NULL) == (getenv("BELOW") && strstr(getenv("BELOW"), "jemalloc")));
+    const char *below = getenv("BELOW");
+    CHECK((mallctl != NULL) == (below && strstr(below, "jemalloc")));
     CHECK(!mallctl || mallctl("arenas.create", &arena, &(size_t){sizeof arena}, NULL, 0) == 0);
     int flags = (int)(arena + 1) << ARENA_SHIFT | NO_THREAD_CACHE;
     size_t before = stats_now().live_bytes;

@@ -287,7 +287,7 @@ static void fork_slowly(size_t number)
 /* In debug mode nothing else would tell that the other thread is gone. */
 CASE(mid_fork, a_child_forgets_another_thread_that_was_forking)
 {
-    skip_if(SANITIZED || DOOR_SLACK || !CAN_FORK_AT_ONCE, "two threads cannot be in fork here");
+    skip_if(SANITIZED || DOOR_SLACK > 0 || !CAN_FORK_AT_ONCE, "two threads cannot be in fork here");
     end_if_stuck();
     set_option(MTPOOL_OPT_DEBUG, 1);
     churn();
