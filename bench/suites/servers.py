@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from runner import Bench, Contender, Sample, Table, with_spread
+from runner import MTPOOL, Bench, Contender, Results, Sample, Table, ratio, with_spread
 from runner.loads import REDIS, SETTLE_SECONDS, Loads, scratch_folder
 from runner.servers import check_serves, find_program, in_front
 
@@ -46,3 +46,18 @@ def run(bench: Bench) -> Iterator[Table]:
                   *(with_spread(results.values(case, each.name, metric)) for each in everyone)]
                  for case in wanted for metric, label in METRICS.items()
                  if metric in results.samples[case, bench.mtpool.name][0]])
+    for peer in everyone:
+        if peer.name.startswith(USUAL_PEER):
+            yield headline(results, wanted, peer.name)
+
+
+def headline(results: Results, servers: list[str], peer: str) -> Table:
+    def cell(server: str, metric: str) -> str:
+        if metric not in results.samples[server, MTPOOL][0]:
+            return ""
+        return ratio(results.median(server, MTPOOL, metric) / results.median(server, peer, metric))
+
+    return Table("servers-headline", "mtpool's figure over jemalloc's. For speed, higher is "
+                 "better; for the rest, lower.",
+                 ["server", "speed", "p99", "peak memory", "memory afterwards"],
+                 [[server, *(cell(server, metric) for metric in METRICS)] for server in servers])
