@@ -14,6 +14,7 @@
 #include "../pool/mend.h"
 #include "process.h"
 #include "thread_exit.h"
+#include "unload.h"
 
 static THREAD_LOCAL unsigned forks; /* more than one if a signal handler has forked */
 
@@ -57,22 +58,27 @@ static void forget_other_threads(bool is_torn)
     mtp_registry_orphan_others();
     mtp_lanes_forget_other_threads();
     mtp_stack_forget_other_threads();
+    mtp_unload_forget_other_threads();
 }
 
 static void before_fork(void)
 {
+    mtp_unload_hold_off();
     mtp_huge_note_fork();
     mtp_stack_before_fork(ticker_is_on());
     mtp_gate_before_fork(forget_other_threads);
     if (forks++ == 0)
         put_cache_aside();
+    mtp_unload_let_go_on();
 }
 
 static void after_fork_in_parent(void)
 {
+    mtp_unload_hold_off();
     if (--forks == 0)
         take_cache_back();
     mtp_gate_after_fork_in_parent();
+    mtp_unload_let_go_on();
 }
 
 static void after_fork_in_child(void)

@@ -106,6 +106,8 @@ struct cache *mtp_process_join(void)
 
 __attribute__((constructor(PRIORITY))) static void on_load(void)
 {
+    int cancellation;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     /* Before the program can change its environment, or has threads to race with. */
     mtp_process_read_settings();
     mtp_process_note_settings();
@@ -117,12 +119,16 @@ __attribute__((constructor(PRIORITY))) static void on_load(void)
     mtp_thread_exit_watch_founder();
     mtp_quiet_thread_prepare();
     mtp_background_start(NULL);
+    pthread_setcancelstate(cancellation, NULL);
 }
 
 __attribute__((destructor(PRIORITY))) static void on_unload(void)
 {
+    int cancellation;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     mtp_background_stop();
     mtp_thread_exit_stop();
+    mtp_unload_await_handlers();
     if (is_debugging()) {
         if (!mtp_gate_is_entered()) /* a signal handler may call exit */
             mtp_debug_check_free_memory();
@@ -133,4 +139,5 @@ __attribute__((destructor(PRIORITY))) static void on_unload(void)
     mtp_report_dir_let_go();
     if (mtp_process_has_started())
         mtp_unload_give_back();
+    pthread_setcancelstate(cancellation, NULL);
 }

@@ -4,8 +4,8 @@
 
 #include "../base/base.h"
 
-/* False if libc has no key left for that. */
-bool mtp_thread_exit_watch(void);
+/* Where that cannot be done, the thread is found dead later: see cache/alive.h. */
+void mtp_thread_exit_watch(void);
 /* The same, for the thread that loads the library or that has forked: see observe/background.h. */
 void mtp_thread_exit_watch_founder(void);
 /* A static library in a plugin may be unmapped, so after this no thread's exit calls it. */

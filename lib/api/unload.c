@@ -1,6 +1,7 @@
 #include "unload.h"
 
 #include "../base/dropin.h"
+#include "../base/os.h"
 #include "../cache/reclaim.h"
 #include "../cache/registry.h"
 #include "../objpool/roll.h"
@@ -15,6 +16,11 @@
 extern __attribute__((weak, visibility("hidden"))) const ElfW(Ehdr) __ehdr_start;
 extern __attribute__((weak)) ElfW(Dyn) _DYNAMIC[]; /* NOLINT(readability-redundant-declaration) */
 
+/* About a second. A signal handler may call exit from inside one of the handlers that it awaits. */
+#define MOST_NAPS 10000
+
+static int handlers_running; /* atomic */
+
 static bool may_be_unloaded(void)
 {
     if (!_DYNAMIC || !&__ehdr_start ||
@@ -24,6 +30,28 @@ static bool may_be_unloaded(void)
         if (entry->d_tag == DT_FLAGS_1 && entry->d_un.d_val & DF_1_NODELETE)
             return false;
     return true;
+}
+
+void mtp_unload_hold_off(void)
+{
+    __atomic_fetch_add(&handlers_running, 1, __ATOMIC_SEQ_CST);
+}
+
+void mtp_unload_let_go_on(void)
+{
+    __atomic_fetch_sub(&handlers_running, 1, __ATOMIC_SEQ_CST);
+}
+
+void mtp_unload_forget_other_threads(void)
+{
+    POKE(handlers_running, 0);
+}
+
+void mtp_unload_await_handlers(void)
+{
+    for (int naps = may_be_unloaded() ? MOST_NAPS : 0;
+         naps > 0 && __atomic_load_n(&handlers_running, __ATOMIC_SEQ_CST) > 0; naps--)
+        mtp_os_nap();
 }
 
 /* A living thread's cache has to stay, since libc keeps a pointer to the mutex in it. */

@@ -18,7 +18,6 @@ static struct {
     struct ring caches, unowned;
     struct ring known_to_pools; /* also unowned, but without lists: a lease points to each */
     size_t cache_count, unowned_count;
-    bool has_orphans;
 } registry;
 
 static THREAD_LOCAL bool has_exited;
@@ -46,11 +45,6 @@ const struct ring *mtp_registry_caches(void)
 size_t mtp_registry_thread_count(void)
 {
     return PEEK(registry.cache_count);
-}
-
-bool mtp_registry_has_orphans(void)
-{
-    return PEEK(registry.has_orphans);
 }
 
 static void count_caches(size_t change)
@@ -96,12 +90,13 @@ static void retire(struct cache *cache)
     }
 }
 
-static void retire_if_dead(struct cache *cache)
+static bool retire_if_dead(struct cache *cache)
 {
-    if (mtp_alive_take_from_dead(cache)) {
-        mtp_cache_empty(cache);
-        retire(cache);
-    }
+    if (!mtp_alive_take_from_dead(cache))
+        return false;
+    mtp_cache_empty(cache);
+    retire(cache);
+    return true;
 }
 
 void mtp_registry_empty_unowned(void)
@@ -115,8 +110,16 @@ void mtp_registry_reap(void)
     mtp_registry_empty_unowned();
     RING_EACH (struct cache, cache, &registry.caches)
         retire_if_dead(cache);
-    if (!mtp_alive_is_any_fork_under_way())
-        POKE(registry.has_orphans, false);
+}
+
+void mtp_registry_reap_until_one_lives(void)
+{
+    mtp_gate_enter();
+    mtp_registry_lock();
+    for (struct cache *cache; (cache = ring_first(&registry.caches)) && retire_if_dead(cache);)
+        continue;
+    mtp_registry_unlock();
+    mtp_gate_leave();
 }
 
 void mtp_registry_leave(struct cache *cache)
@@ -205,7 +208,6 @@ struct ledger mtp_registry_sum_ledgers(void)
 void mtp_registry_orphan_others(void)
 {
     mtp_alive_forget_other_forks();
-    POKE(registry.has_orphans, true);
     RING_EACH (struct cache, cache, &registry.caches) {
         mtp_alive_init(cache);
         if (!mtp_alive_is_watched() && !PEEK(cache->is_forking)) {

@@ -10,8 +10,8 @@ struct cache *mtp_registry_join(void);
 /* From outside the gate: gives up this thread's cache, if it has one, and it gets no other. */
 void mtp_registry_leave(struct cache *cache);
 size_t mtp_registry_thread_count(void);
-/* Whether that counts threads that a fork has left behind. */
-bool mtp_registry_has_orphans(void);
+/* That count may include dead threads. After this, it is 0 if it had no others. */
+void mtp_registry_reap_until_one_lives(void);
 
 /* While this lock is held, no cache is destroyed. */
 void mtp_registry_lock(void);

@@ -239,8 +239,8 @@ void mtp_background_note_exit(void)
 {
     if (is_founder)
         __atomic_store_n(&background.has_founder, false, __ATOMIC_SEQ_CST);
-    if (!PEEK(background.has_founder) && ticker_is_on() && mtp_registry_has_orphans())
-        count_threads_with_caches();
+    if (!PEEK(background.has_founder) && ticker_is_on())
+        mtp_registry_reap_until_one_lives();
     if (is_abandoned())
         join_background();
     ticker_note_work();

@@ -13,6 +13,9 @@
 
 #define STACK_BYTES (256 * KIB)
 
+/* It has the loader's address even if that was run as the program, when AT_BASE is 0. */
+#pragma weak _r_debug
+
 /* Constant once it is prepared. */
 static struct {
     bool is_prepared; /* atomic */
@@ -39,7 +42,7 @@ void mtp_quiet_thread_prepare(void)
     if (!setting(MTPOOL_OPT_SYSCALLS))
         sched_getaffinity(0, sizeof at_load.cpus, &at_load.cpus);
 #ifdef __GLIBC__ /* musl's loader is all of libc, and adds the TLS to a stack by itself */
-    at_load.loader = getauxval(AT_BASE);
+    at_load.loader = &_r_debug ? _r_debug.r_ldbase : 0;
 #endif
     dl_iterate_phdr(survey_object, NULL);
     __atomic_store_n(&at_load.is_prepared, true, __ATOMIC_RELEASE);

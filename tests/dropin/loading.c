@@ -2,9 +2,12 @@
 #include "../process/work.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <link.h>
 #include <malloc.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
+#include <unistd.h>
 
 #define FIND(pointer, handle, name)                                                                \
     ((pointer) = __extension__(__typeof__(pointer)) dlsym(handle, name), CHECK(pointer))
@@ -135,4 +138,27 @@ CASE(loading, no_thread_starts_under_the_loaders_lock)
     CHECK_EQ(number_in_file("/proc/self/status", "Threads:"), 2);
     CHECK(chain_new(4 * MIB, 128));
     CHECK_EQ(number_in_file("/proc/self/status", "Threads:"), 3);
+}
+
+static void free_a_block(void)
+{
+    free(early_small);
+}
+
+CASE(loading, no_thread_starts_from_the_loader)
+{
+    early_small = malloc(8);
+    CHECK(chain_new(32 * MIB, 128));
+    crowd_park(1, free_a_block, NULL);
+    CHECK(dlopen("libresolv.so.2", RTLD_NOW));
+    CHECK_EQ(number_in_file("/proc/self/status", "Threads:"), 2);
+}
+
+CASE(loading, nor_if_the_loader_is_run_as_the_program)
+{
+    Dl_info loader;
+    char program[PATH_MAX];
+    CHECK(dladdr((void *)getauxval(AT_BASE), &loader) && realpath("/proc/self/exe", program));
+    CHECK(execl(loader.dli_fname, loader.dli_fname, program,
+                "loading/no_thread_starts_from_the_loader", (char *)NULL) == 0);
 }

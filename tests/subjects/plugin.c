@@ -2,15 +2,12 @@
 #include <mtpool.h>
 
 bool plugin_work(void);
+void plugin_keep_a_block(void);
 
-bool plugin_work(void)
+static void use_and_free(size_t count)
 {
-    void *block = mtpool_alloc(64);
-    bool pooled = mtpool_owns(block);
-    mtpool_free(block);
-    /* A heap for which the background thread starts. */
     void **chain = NULL;
-    for (size_t i = 0; pooled && i < 200000; i++) {
+    for (size_t i = 0; i < count; i++) {
         void **link = mtpool_alloc(128);
         *link = chain;
         chain = link;
@@ -19,5 +16,19 @@ bool plugin_work(void)
         next = *chain;
         mtpool_free(chain);
     }
+}
+
+void plugin_keep_a_block(void)
+{
+    use_and_free(20000);
+    *(char *)mtpool_alloc(8) = 1;
+}
+
+bool plugin_work(void)
+{
+    void *block = mtpool_alloc(64);
+    bool pooled = mtpool_owns(block);
+    mtpool_free(block);
+    use_and_free(200000); /* a heap for which the background thread starts */
     return pooled;
 }

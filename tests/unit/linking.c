@@ -35,13 +35,48 @@ TEST(loading, a_plugin_with_a_copy_of_its_own_leaves_no_thread_and_no_mapping)
     run_free(&run);
 }
 
+static void assert_succeeds(const char *const *argv, const char *const *env)
+{
+    struct run run = RUN(.argv = argv, .env = env);
+    assert_exit(&run, 0);
+    run_free(&run);
+}
+
+TEST(loading, such_a_plugin_is_unloaded_while_threads_exit_or_fork)
+{
+    needs_a_plain(BUILT(".libs/libmtpool.a"));
+    build("plugin", "-shared -fPIC .libs/libmtpool.a");
+    build("unloading", "-ldl");
+    assert_succeeds(LIST("./unloading", "./plugin"), NULL);
+    assert_succeeds(LIST("./unloading", "./plugin", "forking"), NULL);
+}
+
+TEST(loading, the_drop_in_bears_threads_that_free_after_their_destructors)
+{
+    needs_a_plain(DROP_IN);
+    build("detached", "");
+    assert_succeeds(LIST("./detached"), LIST(PRELOAD));
+}
+
+TEST(loading, the_drop_in_bears_a_program_that_has_taken_the_first_keys)
+{
+    needs_a_plain(DROP_IN);
+    build("detached", "");
+    assert_succeeds(LIST("./detached", "keys"), LIST(PRELOAD));
+}
+
+TEST(loading, the_last_report_does_not_make_exit_a_cancellation_point)
+{
+    needs_a_plain(DROP_IN);
+    build("cancelled", "");
+    assert_succeeds(LIST("./cancelled"), LIST(PRELOAD, "MTPOOL_REPORT_DIR=."));
+}
+
 TEST(loading, a_tiny_program_on_the_drop_in_can_lock_all_its_pages)
 {
     needs_a_plain(DROP_IN);
     build("locking", "");
-    struct run run = RUN(.argv = LIST("./locking"), .env = LIST(PRELOAD));
-    assert_exit(&run, 0);
-    run_free(&run);
+    assert_succeeds(LIST("./locking"), LIST(PRELOAD));
 }
 
 TEST(loading, the_reporting_thread_lets_a_process_end_after_it_has_allocated)
@@ -83,9 +118,7 @@ TEST(loading, fork_is_safe_beside_a_librarys_handlers_in_either_link_order)
     const char *orders[] = {LINK_SHARED " \"$SCRATCH/hooked\"", "\"$SCRATCH/hooked\" " LINK_SHARED};
     for (size_t i = 0; i < COUNT(orders); i++) {
         build("hooked_host", orders[i]);
-        struct run run = RUN(.argv = LIST("./hooked_host"));
-        assert_exit(&run, 0);
-        run_free(&run);
+        assert_succeeds(LIST("./hooked_host"), NULL);
     }
 }
 
@@ -93,9 +126,7 @@ TEST(loading, a_pinned_first_thread_does_not_leave_one_shard)
 {
     needs_a_plain(BUILT(".libs/libmtpool.so"));
     build("pinned", LINK_SHARED);
-    struct run run = RUN(.argv = LIST("./pinned"));
-    assert_exit(&run, 0);
-    run_free(&run);
+    assert_succeeds(LIST("./pinned"), NULL);
 }
 
 /* Without a report to expect, the tool must be silent. */

@@ -1,0 +1,18 @@
+/* Calls exit, which is no cancellation point, with a cancellation pending. */
+#include <pthread.h>
+#include <stdlib.h>
+
+static void *cancel_and_exit(void *unused)
+{
+    pthread_cancel(pthread_self());
+    exit(0);
+    return unused;
+}
+
+int main(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, cancel_and_exit, NULL);
+    pthread_join(thread, NULL);
+    _Exit(1);
+}
