@@ -28,7 +28,7 @@ EXTRA_DIST += tests/unit/read_prometheus.py tests/subjects/buggy.c tests/subject
 	tests/subjects/threaded.c tests/subjects/wrapping.c tests/subjects/leaky.c \
 	tests/subjects/unwinding.c tests/subjects/reloading.c tests/subjects/locking.c \
 	tests/subjects/abandoning.c tests/subjects/detached.c tests/subjects/cancelled.c \
-	tests/subjects/unloading.c
+	tests/subjects/unloading.c tests/subjects/asking.c
 
 TEST_COMMON = tests/support/common.c tests/support/common.h
 

@@ -15,6 +15,8 @@
 
 /* The earliest that programs may use, and so the last to be undone. */
 #define PRIORITY 101
+/* More than glibc makes as it drops the stacks of dead threads. */
+#define FREES_WITHOUT_CACHE 256
 
 struct lock mtp_start_lock;
 static bool is_started;
@@ -100,6 +102,16 @@ struct cache *mtp_process_join(void)
     if (mtp_registry_thread_count() > 1)
         mtp_fork_watch();
     return cache;
+}
+
+/* glibc frees after a thread's last destructor. A cache that was made then would seem to have a
+ * living owner for a while, or for good where caches have no lists (cache/alive.c). */
+struct cache *mtp_process_join_to_free(void)
+{
+    static THREAD_LOCAL size_t frees;
+    if (mtp_process_has_started() && (!PEEK(mtp_caches_have_lists) || ++frees <= FREES_WITHOUT_CACHE))
+        return NULL;
+    return mtp_process_join();
 }
 
 /* ---- Load and exit ---- */

@@ -28,13 +28,13 @@ ALWAYS_INLINE struct cache *enter_library(void)
     return likely(cache) ? cache : mtp_process_join();
 }
 
-/* glibc frees after a thread's last destructor. Where caches have no lists, nobody would notice the
- * death of one that was made then (cache/alive.c), so a free makes none. */
+/* The same for a free, which at first makes do without one. */
+struct cache *mtp_process_join_to_free(void);
+
 ALWAYS_INLINE struct cache *enter_to_free(void)
 {
-    if (unlikely(!mtp_my_cache) && mtp_process_has_started() && !PEEK(mtp_caches_have_lists))
-        return NULL;
-    return enter_library();
+    struct cache *cache = mtp_my_cache;
+    return likely(cache) ? cache : mtp_process_join_to_free();
 }
 
 /* For the end of an allocation that has missed its list. */

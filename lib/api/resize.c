@@ -1,5 +1,6 @@
 /* The entry points that tell a block's size, change it, and move it. */
 #include "../base/gate.h"
+#include "../base/gate.h"
 #include "../observe/profile.h"
 #include "alloc.h"
 #include "copy.h"
@@ -41,9 +42,15 @@ size_t mtpool_good_size(size_t size)
     return max_size(mtpool_rounded_size_v3(size, 1), size);
 }
 
+/* At exit the page map may be unmapped (unload.c), but not while another thread has a cache. */
 bool mtpool_owns(const void *address)
 {
-    return mtp_pagemap_owns(address);
+    if (likely(mtp_my_cache))
+        return mtp_pagemap_owns(address);
+    mtp_gate_enter();
+    bool owns = mtp_pagemap_owns(address);
+    mtp_gate_leave();
+    return owns;
 }
 
 /* ---- Resizing ---- */

@@ -44,6 +44,9 @@ __attribute__((constructor(101))) static void look_up_next_malloc(void)
         AS(next_malloc.trim, dlsym(RTLD_NEXT, "malloc_trim"));
         AS(next_malloc.mallopt, dlsym(RTLD_NEXT, "mallopt"));
     }
+    /* glibc sets its heap up at the first call, and counts on there being one thread then. */
+    if (next_malloc.trim)
+        next_malloc.trim(0);
     dlerror();
     __atomic_store_n(&next_malloc.is_loaded, true, __ATOMIC_RELEASE);
 }

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <link.h>
 #include <malloc.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -111,6 +112,28 @@ CASE(trim, reaches_both_levels)
     CHECK_EQ(stats_now().cached_bytes, 0);
 }
 
+static atomic_int trimmers_ready;
+
+static void trim_together(size_t number)
+{
+    (void)number;
+    for (trimmers_ready++; trimmers_ready < 2;)
+        sched_yield();
+    malloc_trim(0);
+}
+
+static void race_to_trim(void)
+{
+    on_threads(2, trim_together);
+}
+
+/* glibc sets its heap up at the first call, and expects only one thread then. */
+CASE(trim, may_be_the_first_call_of_two_threads_at_once)
+{
+    for (int i = 0; i < 500; i++)
+        in_child(race_to_trim);
+}
+
 /* ---- A C++ runtime that comes late, and for one plugin only ---- */
 
 CASE(plugin, has_new_handler_and_bad_alloc)
@@ -140,16 +163,18 @@ CASE(loading, no_thread_starts_under_the_loaders_lock)
     CHECK_EQ(number_in_file("/proc/self/status", "Threads:"), 3);
 }
 
-static void free_a_block(void)
+static struct link *strays;
+
+static void free_the_strays(void)
 {
-    free(early_small);
+    chain_free(strays);
 }
 
 CASE(loading, no_thread_starts_from_the_loader)
 {
-    early_small = malloc(8);
+    strays = chain_new(MIB, 128);
     CHECK(chain_new(32 * MIB, 128));
-    crowd_park(1, free_a_block, NULL);
+    crowd_park(1, free_the_strays, NULL);
     CHECK(dlopen("libresolv.so.2", RTLD_NOW));
     CHECK_EQ(number_in_file("/proc/self/status", "Threads:"), 2);
 }

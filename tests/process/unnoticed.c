@@ -307,20 +307,28 @@ CASE(unnoticed, a_child_that_ran_no_fork_handlers_can_exit)
     CHECK(waitpid(child, &status, 0) == child && status == 0);
 }
 
-static void *stray;
+static struct link *strays;
 
 static void free_and_leave_no_cache(size_t number)
 {
     (void)number;
-    mtpool_free(stray);
+    chain_free(strays);
     CHECK_EQ(stats_now().threads, 1);
 }
 
-/* That may be glibc's last free, and then nothing would tell the thread that its owner has gone. */
-CASE(unnoticed, in_debug_mode_a_free_makes_no_cache_for_it_to_wait_on)
+/* Those may be glibc's, after the last destructor. The first thread would not wait for ours. */
+CASE(unnoticed, a_few_frees_make_no_cache_for_it_to_wait_on)
+{
+    start();
+    strays = chain_new(100 * 64, 64);
+    on_threads(1, free_and_leave_no_cache);
+}
+
+/* There nothing at all would tell the thread that the cache's owner has gone. */
+CASE(unnoticed, in_debug_mode_no_number_of_frees_does)
 {
     start();
     set_option(MTPOOL_OPT_DEBUG, 1);
-    stray = mtpool_alloc(64);
+    strays = chain_new(1000 * 64, 64);
     on_threads(1, free_and_leave_no_cache);
 }

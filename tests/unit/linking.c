@@ -51,6 +51,15 @@ TEST(loading, such_a_plugin_is_unloaded_while_threads_exit_or_fork)
     assert_succeeds(LIST("./unloading", "./plugin", "forking"), NULL);
 }
 
+TEST(loading, such_a_copy_answers_other_threads_while_the_process_exits)
+{
+    needs_a_plain(BUILT(".libs/libmtpool.a"));
+    build("plugin", "-shared -fPIC .libs/libmtpool.a");
+    build("asking", "\"$SCRATCH/plugin\"");
+    for (int i = 0; i < 10; i++)
+        assert_succeeds(LIST("./asking"), NULL);
+}
+
 TEST(loading, the_drop_in_bears_threads_that_free_after_their_destructors)
 {
     needs_a_plain(DROP_IN);
