@@ -1,12 +1,17 @@
-AC_PREREQ([2.69])
+AC_PREREQ([2.71])
 AC_INIT([mtpool], [0.3.0])
 AC_CONFIG_SRCDIR([include/mtpool.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
-AM_INIT_AUTOMAKE([1.14 foreign subdir-objects -Wall -Werror])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects -Wall -Werror])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
+AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[
+#if defined(__clang__) ? __clang_major__ < 22 : __GNUC__ < 16
+#error too old
+#endif
+]])], [], [AC_MSG_ERROR([mtpool needs gcc 16 or clang 22, and $CC is older: name another in CC])])
 AC_PROG_CXX
 AC_PROG_SED
 AM_PROG_AR

@@ -9,27 +9,27 @@
 static void *increment(void *counter)
 {
     ++*(volatile int *)counter;
-    return NULL;
+    return nullptr;
 }
 
-static void race(void)
+static void race()
 {
     pthread_t thread;
     int *counter = mtpool_calloc(1, sizeof *counter);
-    pthread_create(&thread, NULL, increment, counter);
+    pthread_create(&thread, nullptr, increment, counter);
     increment(counter);
-    pthread_join(thread, NULL);
+    pthread_join(thread, nullptr);
 }
 
 /* The bad write is the library's, so this is caught only if the library is instrumented. */
-static void overflow(void)
+static void overflow()
 {
     void **one_slot = malloc(sizeof *one_slot);
     mtpool_alloc_batch(8, 2, one_slot);
     free(one_slot);
 }
 
-static void undefined(void)
+static void undefined()
 {
     volatile int most = INT_MAX;
     most = most + 1;

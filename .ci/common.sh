@@ -80,7 +80,7 @@ configure_checked() {
 # build_canary FLAG...: .ci/canary.c on the sanitized library in $work, which must keep the pool.
 build_canary() {
     build libmtpool.la
-    clang -g -Iinclude -pthread "$@" .ci/canary.c "$work/.libs/libmtpool.a" -o "$work/canary"
+    clang-22 -std=gnu23 -g -Iinclude -pthread "$@" .ci/canary.c "$work/.libs/libmtpool.a" -o "$work/canary"
     export MTPOOL_FORCE_MALLOC=0
     "$work/canary" || fail "the sanitized build does not run the real pool"
 }

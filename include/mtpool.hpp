@@ -511,14 +511,8 @@ struct small_object {
         return detail::allocate(size, static_cast<std::size_t>(alignment));
     }
     // Unsized, because compilers look for no other when the constructor throws.
-    static void operator delete(void *block, std::align_val_t) noexcept
-    {
-        mtpool_free(block);
-    }
-    static void operator delete[](void *block, std::align_val_t) noexcept
-    {
-        mtpool_free(block);
-    }
+    static void operator delete(void *block, std::align_val_t) noexcept { mtpool_free(block); }
+    static void operator delete[](void *block, std::align_val_t) noexcept { mtpool_free(block); }
 
     static void *operator new(std::size_t size, std::align_val_t alignment,
                               const std::nothrow_t &) noexcept

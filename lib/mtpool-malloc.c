@@ -1,4 +1,4 @@
-/* The library and the drop-in: cc -O2 -pthread -Iinclude -c lib/mtpool-malloc.c
+/* The library and the drop-in: cc -std=gnu23 -O2 -pthread -Iinclude -c lib/mtpool-malloc.c
  *
  * It leaves operator new to the C++ runtime, whose version calls malloc. Defining it here would
  * keep the runtime's out of a static program, and only that one can throw. */

@@ -1,4 +1,5 @@
-/* The whole library, from the bottom layer up: cc -O2 -pthread -Iinclude -c lib/mtpool.c */
+/* The whole library, from the bottom layer up: cc -std=gnu23 -O2 -pthread -Iinclude -c lib/mtpool.c
+ */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif

@@ -7,7 +7,8 @@ bench_packages=(g++ python3 gnuplot-nox libjemalloc-dev libgoogle-perftools-dev 
 bench_packages+=(libboost-dev libapr1 time perl lua5.4 sqlite3 jq cmake git rocksdb-tools)
 server_packages=(libevent-dev redis-tools)
 test_packages+=("${server_packages[@]}" jq lowdown mandoc liblua5.4-dev libsqlite3-dev)
-test_packages+=(python3-prometheus-client valgrind)
+test_packages+=(python3-prometheus-client valgrind libtcmalloc-minimal4 golang-go google-perftools)
+test_packages+=(clang-22 libclang-rt-22-dev)
 bench_packages+=("${server_packages[@]}" mariadb-server-core mariadb-client-core sysbench wrk)
 bench_packages+=(libvarnishapi3 libedit2 libncursesw6) # for varnish, which is only unpacked
 
@@ -69,5 +70,3 @@ unpack() {
     rm "$folder/$package"_*.deb
     mv "$folder/$package.part" "$folder/$package"
 }
-test_packages+=(libtcmalloc-minimal4 clang libclang-rt-dev)
-test_packages+=(golang-go google-perftools)

@@ -8,7 +8,7 @@ endif
 
 tests_suite_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/tests \
 	-DTOP_BUILDDIR='"$(abs_top_builddir)"' -DTOP_SRCDIR='"$(abs_top_srcdir)"' \
-	-DTEST_COMPILER='"$(CC) $(ABI_CPPFLAGS) $(CFLAGS) $(LDFLAGS)"' \
+	-DTEST_COMPILER='"$(CC) -std=gnu23 $(ABI_CPPFLAGS) $(CFLAGS) $(LDFLAGS)"' \
 	-DTEST_ABI_FLAGS='"$(ABI_CPPFLAGS)"'
 tests_suite_LDFLAGS = $(AM_LDFLAGS) -no-install
 tests_suite_LDADD = libmtpool.la $(CRITERION_LIBS)
@@ -85,7 +85,7 @@ case-programs: $(CASE_TARGETS)
 check-cases: case-programs
 	$(top_srcdir)/tests/process/run-cases $(CASE_TARGETS)
 
-# `make fuzz` needs clang and its libFuzzer. An input that fails is saved in the build directory.
+# `make fuzz` needs clang 22 and its libFuzzer. An input that fails is saved in the build directory.
 FUZZ_SECONDS = 5
 FUZZED_PARSER = $(srcdir)/lib/base/parse.c
 FUZZED = $(srcdir)/tests/fuzz/settings.c $(srcdir)/lib/base/settings.c $(FUZZED_PARSER) \
@@ -95,7 +95,7 @@ CLEANFILES += fuzz-settings
 
 .PHONY: fuzz
 fuzz:
-	clang $(AM_CPPFLAGS) -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
+	clang-22 -std=gnu23 $(AM_CPPFLAGS) -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
 		$(FUZZED) -o fuzz-settings
 	./fuzz-settings -dict=$(srcdir)/tests/fuzz/settings.dict -max_total_time=$(FUZZ_SECONDS) \
 		-close_fd_mask=2 -verbosity=0 -print_funcs=0 -print_final_stats=1

@@ -4,7 +4,6 @@
 
 #include <string_view>
 
-#define _Noreturn [[noreturn]]
 extern "C" {
 #include "harness/harness.h"
 }

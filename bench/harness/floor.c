@@ -6,7 +6,7 @@
 
 enum { ARENA_BYTES = 1024 * MIB, SMALL_PAGE_BYTES = 2 * MIB };
 
-_Thread_local struct floor floor_state __attribute__((tls_model("local-exec")));
+thread_local struct floor floor_state __attribute__((tls_model("local-exec")));
 
 static pthread_key_t arena_key;
 static pthread_mutex_t spare_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -20,12 +20,12 @@ static void keep_arena(void *arena)
     pthread_mutex_unlock(&spare_lock);
 }
 
-__attribute__((constructor)) static void create_key(void)
+__attribute__((constructor)) static void create_key()
 {
     pthread_key_create(&arena_key, keep_arena);
 }
 
-void floor_grow(void)
+void floor_grow()
 {
     if (floor_state.end)
         fail("the floor's arena is full");

@@ -13,7 +13,7 @@ struct floor {
     void *lists[LARGEST_SIZE / 8 + 1];
 };
 
-extern _Thread_local struct floor floor_state __attribute__((tls_model("local-exec")));
+extern thread_local struct floor floor_state __attribute__((tls_model("local-exec")));
 
 #ifdef BLOCKS_DIE_SINGLY
 #define FLOOR_KEEPS_LISTS true
@@ -22,7 +22,7 @@ extern _Thread_local struct floor floor_state __attribute__((tls_model("local-ex
 #endif
 
 /* Gives this thread its arena. */
-void floor_grow(void);
+void floor_grow();
 
 INLINE void *floor_alloc(size_t size)
 {
@@ -46,14 +46,14 @@ INLINE void floor_free(void *block, size_t size)
     }
 }
 
-INLINE void floor_mark(void)
+INLINE void floor_mark()
 {
     if (!floor_state.end)
         floor_grow();
     floor_state.mark = floor_state.next;
 }
 
-INLINE void floor_rewind(void)
+INLINE void floor_rewind()
 {
     floor_state.next = floor_state.mark;
 }

@@ -87,10 +87,10 @@ static void *stay_idle(void *unused)
     return unused;
 }
 
-void start_idle_thread(void)
+void start_idle_thread()
 {
     pthread_t handle;
-    if (pthread_create(&handle, NULL, stay_idle, NULL) != 0)
+    if (pthread_create(&handle, nullptr, stay_idle, nullptr) != 0)
         fail("cannot start a thread");
 }
 
@@ -98,26 +98,26 @@ static void *run_body(void *argument)
 {
     struct thread *thread = argument;
     thread->body(&thread->worker);
-    return NULL;
+    return nullptr;
 }
 
 /* Returns the workers' sums, from the first start to the last stop. */
 static struct worker run_team(unsigned threads, void (*body)(struct worker *), void *shared)
 {
     struct thread *team = map_zeroed(threads * sizeof *team);
-    pthread_barrier_init(&barrier, NULL, threads);
+    pthread_barrier_init(&barrier, nullptr, threads);
     for (unsigned i = 0; i < threads; i++) {
         team[i].body = body;
         team[i].worker =
             (struct worker){.index = i, .threads = threads, .seed = seed_for(i), .shared = shared};
-        if (pthread_create(&team[i].handle, NULL, run_body, &team[i]) != 0)
+        if (pthread_create(&team[i].handle, nullptr, run_body, &team[i]) != 0)
             fail("cannot start a thread");
     }
 
     struct worker total = {.started_ns = UINT64_MAX};
     for (unsigned i = 0; i < threads; i++) {
         const struct worker *worker = &team[i].worker;
-        pthread_join(team[i].handle, NULL);
+        pthread_join(team[i].handle, nullptr);
         if (worker->started_ns < total.started_ns)
             total.started_ns = worker->started_ns;
         if (worker->stopped_ns > total.stopped_ns)
@@ -149,7 +149,7 @@ void time_workers(unsigned threads, void (*body)(struct worker *), void *shared)
     report("peak_mib", peak_resident_mib());
 }
 
-void meet(void)
+void meet()
 {
     pthread_barrier_wait(&barrier);
 }
@@ -174,7 +174,7 @@ void stop_clock(struct worker *worker, uint64_t operations, uint64_t checksum)
 
 /* ---- The system ---- */
 
-uint64_t now_ns(void)
+uint64_t now_ns()
 {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
@@ -184,12 +184,12 @@ uint64_t now_ns(void)
 void sleep_until(uint64_t ns)
 {
     struct timespec time = {(time_t)(ns / SECOND_NS), (long)(ns % SECOND_NS)};
-    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL);
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, nullptr);
 }
 
 void *map_zeroed(size_t bytes)
 {
-    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+    void *memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED)
         fail("cannot map a table");
@@ -212,19 +212,19 @@ static double status_mib(const char *field)
 {
     char status[4096] = "";
     int file = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
-    const char *line = read(file, status, sizeof status - 1) > 0 ? strstr(status, field) : NULL;
+    const char *line = read(file, status, sizeof status - 1) > 0 ? strstr(status, field) : nullptr;
     if (!line)
         fail("cannot read /proc/self/status");
     close(file);
-    return (double)strtoul(line + strlen(field), NULL, 10) / 1024;
+    return (double)strtoul(line + strlen(field), nullptr, 10) / 1024;
 }
 
-double resident_mib(void)
+double resident_mib()
 {
     return status_mib("VmRSS:");
 }
 
-double peak_resident_mib(void)
+double peak_resident_mib()
 {
     return status_mib("VmHWM:");
 }

@@ -2,7 +2,6 @@
 #ifndef BENCH_HARNESS_H
 #define BENCH_HARNESS_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -63,13 +62,13 @@ struct worker {
 };
 
 /* Starts a thread that sleeps until the process ends, and never allocates. */
-void start_idle_thread(void);
+void start_idle_thread();
 /* Runs `body` on that many threads. */
 void run_workers(unsigned threads, void (*body)(struct worker *), void *shared);
 /* The same, and reports the time per operation. Each calls start_clock, then stop_clock. */
 void time_workers(unsigned threads, void (*body)(struct worker *), void *shared);
 /* Waits for all the other workers. */
-void meet(void);
+void meet();
 void start_clock(struct worker *worker);
 /* An operation is one block, allocated and freed. The checksum sums what was read from blocks, and
  * must come out the same on every allocator. */
@@ -77,22 +76,22 @@ void stop_clock(struct worker *worker, uint64_t operations, uint64_t checksum);
 
 /* ---- The system ---- */
 
-uint64_t now_ns(void);
+uint64_t now_ns();
 void sleep_until(uint64_t ns);
 /* Memory for a workload's own tables, which no allocator should be charged for. */
 void *map_zeroed(size_t bytes);
 /* The numbers below `count` in random order, in memory from map_zeroed. */
 uint32_t *shuffled_indexes(size_t count, uint64_t seed);
 /* How long a cache line takes from one core to another just now; 0 if there is only one. */
-double hop_ns(void);
-double resident_mib(void);
-double peak_resident_mib(void);
+double hop_ns();
+double resident_mib();
+double peak_resident_mib();
 /* The resident size, and the released parts of huge pages that the kernel still holds. Only root
  * can see those; anyone else gets the resident size. */
-double held_mib(void);
+double held_mib();
 
 /* Prints one result for the runner. */
 void report(const char *name, double value);
-_Noreturn void fail(const char *reason);
+[[noreturn]] void fail(const char *reason);
 
 #endif

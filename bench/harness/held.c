@@ -72,7 +72,7 @@ static void survey_range(struct survey *survey, uintptr_t start, uintptr_t end)
     }
 }
 
-static char *read_smaps(void)
+static char *read_smaps()
 {
     char *text = map_zeroed(SMAPS_BYTES);
     int file = open("/proc/self/smaps", O_RDONLY | O_CLOEXEC);
@@ -109,7 +109,7 @@ static void survey_mappings(struct survey *survey)
     munmap(smaps, SMAPS_BYTES);
 }
 
-double held_mib(void)
+double held_mib()
 {
     double resident = resident_mib();
     struct survey survey = {.page_flags = open("/proc/kpageflags", O_RDONLY | O_CLOEXEC),

@@ -9,14 +9,14 @@
 
 static const struct workload {
     const char *name;
-    void (*run)(void);
+    void (*run)();
 } workloads[] = {
 #define ENTRY(name) {#name, run_##name},
     EACH_WORKLOAD(ENTRY)
 #undef ENTRY
 };
 
-static _Noreturn void usage(void)
+[[noreturn]] static void usage()
 {
 #define NAME(name) " " #name
     fail("usage: [-i] [-v VARIANT] [-t THREADS] [-l LIVE_SCALE] [-w WORK_SCALE] WORKLOAD\n"
@@ -35,7 +35,7 @@ static double number(const char *text, double most)
 }
 
 /* The runner compares this with the library that it meant to measure. */
-static void report_library(void)
+static void report_library()
 {
     Dl_info found;
     if (!dladdr((void *)(uintptr_t)DOOR_SYMBOL, &found))
@@ -44,7 +44,7 @@ static void report_library(void)
 }
 
 /* Comes last, so that a workload's first call is the allocator's first too. */
-static void check_ownership(void)
+static void check_ownership()
 {
     void *block = new_block(LARGEST_SIZE, 0);
     if (!door_owns(block))

@@ -24,7 +24,7 @@ static void *answer(void *unused)
     return unused;
 }
 
-double hop_ns(void)
+double hop_ns()
 {
     cpu_set_t others;
     sched_getaffinity(0, sizeof others, &others);
@@ -37,7 +37,7 @@ double hop_ns(void)
     pthread_attr_init(&elsewhere);
     pthread_attr_setaffinity_np(&elsewhere, sizeof others, &others);
     ball = 0;
-    if (pthread_create(&partner, &elsewhere, answer, NULL) != 0)
+    if (pthread_create(&partner, &elsewhere, answer, nullptr) != 0)
         fail("cannot start a thread");
     pthread_attr_destroy(&elsewhere);
 
@@ -48,6 +48,6 @@ double hop_ns(void)
         uint64_t lap_ns = now_ns() - started_ns;
         fastest_ns = lap_ns < fastest_ns ? lap_ns : fastest_ns;
     }
-    pthread_join(partner, NULL);
+    pthread_join(partner, nullptr);
     return (double)fastest_ns / HOPS_PER_LAP;
 }

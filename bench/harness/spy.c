@@ -22,7 +22,7 @@ void *malloc(size_t size)
     return __libc_malloc(size);
 }
 
-__attribute__((destructor)) static void report_count(void)
+__attribute__((destructor)) static void report_count()
 {
     printf("mallocs %llu\n", mallocs);
 }

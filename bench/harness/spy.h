@@ -2,8 +2,6 @@
 #ifndef BENCH_SPY_H
 #define BENCH_SPY_H
 
-#include <stdbool.h>
-
 /* Turns counting on for the timed part of a workload. */
 __attribute__((weak)) void spy_watch(bool on);
 

@@ -96,7 +96,7 @@ static void del(struct call *call)
     size_t deleted = 0;
     for (size_t i = 0; i < call->count; i++) {
         struct place place = store_lock(call->arguments[i]);
-        deleted += place.entry != NULL;
+        deleted += place.entry != nullptr;
         while (place.entry)
             store_pop(&place);
         store_unlock(&place);
@@ -125,7 +125,7 @@ static void compact(struct call *call)
 static int reply_file(struct call *call, int file)
 {
     size_t size = (size_t)lseek(file, 0, SEEK_END);
-    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
+    void *bytes = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
     if (bytes == MAP_FAILED)
         return errno;
     reply_bytes(call, bytes, size);
@@ -178,7 +178,7 @@ static const struct command {
     {"INFO", info, 0, 1, NO_KEY},
     {"PROFILE", profile, 0, 0, NO_KEY},
     {"COMPACT", compact, 0, 0, NO_KEY},
-    {0},
+    {},
 };
 
 static void run_on_key(const struct command *command, struct call *call)

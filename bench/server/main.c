@@ -20,11 +20,10 @@
 enum { DEFAULT_PORT = 6380, DEFAULT_THREADS = 4, MAX_THREADS = 256, MAX_UNSENT_BYTES = 1 << 20 };
 
 /* One for each thread, made at its start, so that a request needs no memory at the limit. */
-static _Thread_local scratch *temporaries;
+static thread_local scratch *temporaries;
 
-static void hang_up(struct bufferevent *client, void *unused)
+static void hang_up(struct bufferevent *client, void *)
 {
-    (void)unused;
     bufferevent_free(client);
 }
 
@@ -33,7 +32,7 @@ static void on_event(struct bufferevent *client, short what, void *unused);
 static void hang_up_once_sent(struct bufferevent *client)
 {
     bufferevent_disable(client, EV_READ);
-    bufferevent_setcb(client, NULL, hang_up, on_event, NULL);
+    bufferevent_setcb(client, nullptr, hang_up, on_event, nullptr);
     if (evbuffer_get_length(bufferevent_get_output(client)) == 0)
         bufferevent_free(client);
 }
@@ -48,9 +47,8 @@ static void on_event(struct bufferevent *client, short what, void *unused)
 
 /* Runs when input arrives and when output has drained: a client that does not read its replies is
  * not read from either. */
-static void serve(struct bufferevent *client, void *unused)
+static void serve(struct bufferevent *client, void *)
 {
-    (void)unused;
     struct evbuffer *in = bufferevent_get_input(client);
     struct evbuffer *out = bufferevent_get_output(client);
     while (evbuffer_get_length(out) < MAX_UNSENT_BYTES) {
@@ -74,15 +72,14 @@ static void serve(struct bufferevent *client, void *unused)
     bufferevent_disable(client, EV_READ);
 }
 
-static void adopt(evutil_socket_t connection, short what, void *loop)
+static void adopt(evutil_socket_t connection, short, void *loop)
 {
-    (void)what;
     struct bufferevent *client = bufferevent_socket_new(loop, connection, BEV_OPT_CLOSE_ON_FREE);
     if (!client) {
         close(connection);
         return;
     }
-    bufferevent_setcb(client, serve, serve, on_event, NULL);
+    bufferevent_setcb(client, serve, serve, on_event, nullptr);
     bufferevent_enable(client, EV_READ);
 }
 
@@ -91,14 +88,14 @@ static void *run_loop(void *loop)
     if (!(temporaries = scratch_create()))
         errx(EXIT_FAILURE, "out of memory");
     event_base_loop(loop, EVLOOP_NO_EXIT_ON_EMPTY);
-    return NULL;
+    return nullptr;
 }
 
-static struct event_base *start_loop(void)
+static struct event_base *start_loop()
 {
     pthread_t thread;
     struct event_base *loop = event_base_new();
-    if (!loop || pthread_create(&thread, NULL, run_loop, loop) != 0)
+    if (!loop || pthread_create(&thread, nullptr, run_loop, loop) != 0)
         errx(EXIT_FAILURE, "cannot start a thread");
     return loop;
 }
@@ -106,7 +103,7 @@ static struct event_base *start_loop(void)
 /* Port 0 takes any free one. */
 static int listen_on_loopback(uint16_t port)
 {
-    struct sockaddr_in address = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {0}};
+    struct sockaddr_in address = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
     socklen_t size = sizeof address;
     int listener = socket(AF_INET, SOCK_STREAM, 0);
     if (listener < 0 || evutil_make_listen_socket_reuseable(listener) != 0 ||
@@ -140,17 +137,18 @@ int main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     evthread_use_pthreads();
     store_init();
-    struct event_base *loops[MAX_THREADS] = {0};
+    struct event_base *loops[MAX_THREADS] = {};
     for (long i = 0; i < threads; i++)
         loops[i] = start_loop();
 
     int listener = listen_on_loopback((uint16_t)port);
     for (long turn = 0;; turn = (turn + 1) % threads) {
-        int connection = accept4(listener, NULL, NULL, SOCK_NONBLOCK);
+        int connection = accept4(listener, nullptr, nullptr, SOCK_NONBLOCK);
         if (connection < 0) {
             warn("accept");
             sleep(1);
-        } else if (event_base_once(loops[turn], connection, EV_WRITE, adopt, loops[turn], NULL)) {
+        } else if (event_base_once(loops[turn], connection, EV_WRITE, adopt, loops[turn],
+                                   nullptr)) {
             close(connection);
         }
     }

@@ -26,15 +26,14 @@ typedef struct {
     void *block;
 } scratch;
 
-static inline void *scratch_resize(scratch *from, void *block, size_t old_size, size_t size)
+static inline void *scratch_resize(scratch *from, void *block, size_t, size_t size)
 {
-    (void)old_size;
     block = realloc(block, size);
-    return block ? from->block = block : NULL;
+    return block ? from->block = block : nullptr;
 }
 
 #define scratch_create() ((scratch *)calloc(1, sizeof(scratch)))
-#define scratch_reset(from) (free((from)->block), (from)->block = NULL)
+#define scratch_reset(from) (free((from)->block), (from)->block = nullptr)
 
 #else
 

@@ -1,6 +1,5 @@
 #include "request.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 static bool malformed(struct request *request, const char *why)

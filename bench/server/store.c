@@ -8,15 +8,15 @@
 enum { STRIPES = 64, FIRST_CHAINS = 8 };
 
 static struct stripe {
-    _Alignas(64) pthread_mutex_t mutex;
+    alignas(64) pthread_mutex_t mutex;
     struct entry **chains;
     size_t chain_count, entry_count;
 } stripes[STRIPES];
 
-void store_init(void)
+void store_init()
 {
     for (size_t i = 0; i < STRIPES; i++)
-        pthread_mutex_init(&stripes[i].mutex, NULL);
+        pthread_mutex_init(&stripes[i].mutex, nullptr);
 }
 
 /* FNV-1a, folded. A server that faces strangers needs a keyed hash instead. */
@@ -81,7 +81,7 @@ void store_unlock(struct place *place)
 
 static bool add_entry(struct place *place)
 {
-    struct entry *entry = place->link ? memory_alloc(sizeof *entry + place->key.size) : NULL;
+    struct entry *entry = place->link ? memory_alloc(sizeof *entry + place->key.size) : nullptr;
     if (!entry)
         return false;
     *entry = (struct entry){.next = *place->link, .key_size = place->key.size & INT32_MAX};
@@ -115,12 +115,12 @@ void store_pop(struct place *place)
     if (--entry->length > 0)
         return;
     *place->link = entry->next;
-    place->entry = NULL;
+    place->entry = nullptr;
     place->stripe->entry_count--;
     memory_free(entry, sizeof *entry + entry->key_size);
 }
 
-size_t store_count(void)
+size_t store_count()
 {
     size_t count = 0;
     for (struct stripe *stripe = stripes; stripe < stripes + STRIPES; stripe++) {
@@ -131,7 +131,7 @@ size_t store_count(void)
     return count;
 }
 
-void store_clear(void)
+void store_clear()
 {
     for (struct stripe *stripe = stripes; stripe < stripes + STRIPES; stripe++) {
         pthread_mutex_lock(&stripe->mutex);
@@ -139,7 +139,7 @@ void store_clear(void)
             while (stripe->chains[i])
                 store_pop(&(struct place){stripe, .link = &stripe->chains[i], stripe->chains[i]});
         memory_free(stripe->chains, stripe->chain_count * sizeof(void *));
-        stripe->chains = NULL;
+        stripe->chains = nullptr;
         stripe->chain_count = 0;
         pthread_mutex_unlock(&stripe->mutex);
     }
@@ -155,7 +155,7 @@ static void compact_chain(struct entry **link)
     }
 }
 
-void store_compact(void)
+void store_compact()
 {
     /* Free blocks in threads' caches would make sparse spans look fuller than they are. */
     memory_trim();

@@ -4,7 +4,6 @@
 
 #include "request.h"
 
-#include <stdbool.h>
 #include <stdint.h>
 
 struct value {
@@ -29,7 +28,7 @@ struct place {
     struct entry *entry; /* NULL if the key is absent */
 };
 
-void store_init(void);
+void store_init();
 struct place store_lock(struct text key);
 void store_unlock(struct place *place);
 
@@ -38,9 +37,9 @@ bool store_push(struct place *place, struct text bytes);
 /* Drops the oldest value, and with the last one the entry. */
 void store_pop(struct place *place);
 
-size_t store_count(void);
-void store_clear(void);
+size_t store_count();
+void store_clear();
 /* One defragmenting pass over all the data. Other threads wait for one stripe at most. */
-void store_compact(void);
+void store_compact();
 
 #endif

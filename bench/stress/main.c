@@ -52,7 +52,7 @@ static const struct result *run_rounds(const struct options *options, struct res
         }
         random_shuffle(&random, order, count);
     }
-    return NULL;
+    return nullptr;
 }
 
 static int by_speed(const void *one, const void *other)
@@ -71,7 +71,7 @@ static void take_median(struct result *result, struct outcome *outcomes, size_t 
 }
 
 /* MTPOOL_STATS is meant for the runs; this process has allocated nothing to report. */
-static void skip_own_statistics(void)
+static void skip_own_statistics()
 {
     mtpool_set_option(MTPOOL_OPT_STATS, 0);
 }
@@ -83,7 +83,7 @@ int main(int argc, char **argv)
 
     struct result results[MOST_CONTENDERS];
     uint32_t count = plan(&options, results);
-    rounds *outcomes = mmap(NULL, MOST_CONTENDERS * sizeof(rounds), PROT_READ | PROT_WRITE,
+    rounds *outcomes = mmap(nullptr, MOST_CONTENDERS * sizeof(rounds), PROT_READ | PROT_WRITE,
                             MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (outcomes == MAP_FAILED)
         err(EXIT_FAILURE, "mmap");

@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-uint64_t now_ns(void)
+uint64_t now_ns()
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -22,7 +22,7 @@ double seconds_since(uint64_t start_ns)
 void sleep_seconds(double seconds)
 {
     time_t whole = (time_t)seconds;
-    nanosleep(&(struct timespec){whole, (long)((seconds - (double)whole) * 1e9)}, NULL);
+    nanosleep(&(struct timespec){whole, (long)((seconds - (double)whole) * 1e9)}, nullptr);
 }
 
 double resident_bytes(pid_t process)
@@ -32,9 +32,9 @@ double resident_bytes(pid_t process)
     FILE *file = fopen(text, "re");
     if (!file)
         return NAN;
-    const char *second_field = fgets(text, sizeof text, file) ? strchr(text, ' ') : NULL;
+    const char *second_field = fgets(text, sizeof text, file) ? strchr(text, ' ') : nullptr;
     fclose(file);
-    double pages = second_field ? strtod(second_field, NULL) : 0;
+    double pages = second_field ? strtod(second_field, nullptr) : 0;
     return pages > 0 ? pages * (double)sysconf(_SC_PAGESIZE) : NAN;
 }
 

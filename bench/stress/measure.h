@@ -12,7 +12,7 @@ struct histogram {
     uint64_t bins[HISTOGRAM_BINS];
 };
 
-uint64_t now_ns(void);
+uint64_t now_ns();
 double seconds_since(uint64_t start_ns);
 void sleep_seconds(double seconds);
 

@@ -103,8 +103,8 @@ static const struct kind a_mix = {"LIST",
 /* The options that shape the load come first, up to --allocator. */
 static struct spec specs[] = {
     {FIELD(threads, &a_count), "8", "threads running at once", 1, 10000},
-    {FIELD(duration, &a_time), NULL, "length of each run (5s; 0.5s with --sweep)", 0, 0},
-    {FIELD(seed, &a_count), NULL, "seed of every choice (taken from the clock)", 0, UINT32_MAX},
+    {FIELD(duration, &a_time), nullptr, "length of each run (5s; 0.5s with --sweep)", 0, 0},
+    {FIELD(seed, &a_count), nullptr, "seed of every choice (taken from the clock)", 0, UINT32_MAX},
     {FIELD(sizes, &a_mix), "8-128", "SIZE[-SIZE][:WEIGHT],...", 0, 0},
     {FIELD(live, &a_count), "1000", "blocks that each thread keeps live", 1, 1000000000},
     {FIELD(burst, &a_count), "256", "blocks freed, then allocated, in a row", 1, 1000000000},
@@ -112,15 +112,15 @@ static struct spec specs[] = {
     {FIELD(turnover, &a_count), "0", "replace a thread after N operations; 0 is never", 0,
      SIZE_MAX},
     {FIELD(forks, &a_count), "0", "forks a second; each child allocates too", 0, 1000},
-    {FIELD(limit, &a_size), NULL, "set MTPOOL_LIMIT, and evict blocks at it", 0, 0},
-    {FIELD(unsized, NULL), NULL, "use mtpool_free, not mtpool_free_sized", 0, 0},
+    {FIELD(limit, &a_size), nullptr, "set MTPOOL_LIMIT, and evict blocks at it", 0, 0},
+    {FIELD(unsized, nullptr), nullptr, "use mtpool_free, not mtpool_free_sized", 0, 0},
     {FIELD(stall, &a_time), "60s", "fail after this long without progress", 0, 0},
     {FIELD(allocator, &a_name), "mtpool", "mtpool, malloc, or both side by side", 0, 0},
-    {FIELD(sweep, NULL), NULL, "try batch sizes, and say what to set", 0, 0},
-    {FIELD(rounds, &a_count), NULL, "runs of each; the median is shown (1; 5 with --sweep)", 1,
+    {FIELD(sweep, nullptr), nullptr, "try batch sizes, and say what to set", 0, 0},
+    {FIELD(rounds, &a_count), nullptr, "runs of each; the median is shown (1; 5 with --sweep)", 1,
      MOST_ROUNDS},
-    {FIELD(json, NULL), NULL, "report as JSON", 0, 0},
-    {FIELD(quiet, NULL), NULL, "show no progress", 0, 0},
+    {FIELD(json, nullptr), nullptr, "report as JSON", 0, 0},
+    {FIELD(quiet, nullptr), nullptr, "show no progress", 0, 0},
 };
 
 static struct spec *spec_of(size_t field)
@@ -133,13 +133,13 @@ static struct spec *spec_of(size_t field)
 
 #define SPEC(name) spec_of(offsetof(struct options, name))
 
-static _Noreturn void suggest_help(void)
+[[noreturn]] static void suggest_help()
 {
     fputs("Try 'mtpool-stress --help'.\n", stderr);
     exit(EXIT_USAGE);
 }
 
-__attribute__((format(printf, 1, 2))) static _Noreturn void refuse(const char *format, ...)
+[[noreturn, gnu::format(printf, 1, 2)]] static void refuse(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -150,7 +150,7 @@ __attribute__((format(printf, 1, 2))) static _Noreturn void refuse(const char *f
     suggest_help();
 }
 
-static void print_help(void)
+static void print_help()
 {
     puts("Usage: mtpool-stress [OPTION]...\n"
          "Allocate and free from many threads, checking the contents of every block.\n");
@@ -168,14 +168,14 @@ static void print_help(void)
 static void read_arguments(int argc, char **argv)
 {
     enum { FIRST_SPEC = 256 };
-    struct option known[COUNT(specs) + 3] = {{"help", no_argument, NULL, 'h'},
-                                             {"version", no_argument, NULL, 'V'}};
+    struct option known[COUNT(specs) + 3] = {{"help", no_argument, nullptr, 'h'},
+                                             {"version", no_argument, nullptr, 'V'}};
     for (size_t i = 0; i < COUNT(specs); i++)
         known[i + 2] =
-            (struct option){specs[i].name, specs[i].kind != NULL, NULL, FIRST_SPEC + (int)i};
+            (struct option){specs[i].name, specs[i].kind != nullptr, nullptr, FIRST_SPEC + (int)i};
 
-    const char *typed[COUNT(specs)] = {0};
-    for (int found; (found = getopt_long(argc, argv, "hV", known, NULL)) != -1;) {
+    const char *typed[COUNT(specs)] = {};
+    for (int found; (found = getopt_long(argc, argv, "hV", known, nullptr)) != -1;) {
         if (found >= FIRST_SPEC) {
             typed[found - FIRST_SPEC] = optarg ? optarg : "";
             continue;

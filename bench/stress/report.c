@@ -207,7 +207,7 @@ void report_failure(const struct options *options, const struct result *result)
     }
     printf("{\"verdict\": \"fail\", \"seed\": %zu, \"failure\": ", options->seed);
     print_json_string(result->outcome->failure);
-    char *command = NULL;
+    char *command = nullptr;
     size_t length;
     FILE *out = open_memstream(&command, &length);
     if (out) {

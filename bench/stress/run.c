@@ -24,7 +24,7 @@ static struct {
 
 /* The workers stand still between two meetings, while the main thread starts the clock or reads
  * statistics, which are exact only then. */
-static void meet(void)
+static void meet()
 {
     pthread_barrier_wait(&run.barrier);
 }
@@ -59,19 +59,19 @@ static void *work(struct worker *worker)
             break;
         if (done >= left) {
             start_thread(succeed, worker);
-            return NULL;
+            return nullptr;
         }
         left -= done;
     }
     meet();
     meet();
     worker_empty(worker);
-    return NULL;
+    return nullptr;
 }
 
 static void *succeed(void *worker)
 {
-    pthread_join(((struct worker *)worker)->thread, NULL);
+    pthread_join(((struct worker *)worker)->thread, nullptr);
     return work(worker);
 }
 
@@ -83,7 +83,7 @@ static void *begin(void *worker)
     return work(worker);
 }
 
-static pid_t fork_bound_child(void)
+static pid_t fork_bound_child()
 {
     pid_t child = fork();
     if (child == 0)
@@ -95,7 +95,7 @@ static void *renew(void *worker)
 {
     worker_empty(worker);
     worker_fill(worker);
-    return NULL;
+    return nullptr;
 }
 
 /* Each child checks and replaces blocks that it inherited, then has a new thread do the same. */
@@ -105,7 +105,7 @@ static void fork_once(struct worker *spare)
     pid_t child = fork_bound_child();
     if (child == 0) {
         renew(spare);
-        pthread_join(start_thread(renew, spare), NULL);
+        pthread_join(start_thread(renew, spare), nullptr);
         worker_empty(spare);
         _exit(EXIT_SUCCESS);
     }
@@ -119,7 +119,7 @@ static void fork_once(struct worker *spare)
         _exit(WEXITSTATUS(status));
 }
 
-static uint64_t fork_until_deadline(void)
+static uint64_t fork_until_deadline()
 {
     struct worker *spare = &run.workers[run.options->threads];
     uint64_t forks = 0;
@@ -139,7 +139,7 @@ static uint64_t fork_until_deadline(void)
 
 static void total_the_workers(double *figures)
 {
-    struct worker total = {0};
+    struct worker total = {};
     for (const struct worker *each = run.workers; each < run.workers + run.options->threads;
          each++) {
         total.operations += each->operations;
@@ -167,7 +167,7 @@ static void total_the_workers(double *figures)
 }
 
 /* Holds the library's statistics to what the workers have, and to the limit. */
-static mtpool_stats audit(void)
+static mtpool_stats audit()
 {
     mtpool_stats stats;
     mtpool_get_stats(&stats);
@@ -187,7 +187,7 @@ static void run_load(bool on_mtpool)
 {
     size_t threads = run.options->threads;
     double *figures = run.outcome->figures;
-    pthread_barrier_init(&run.barrier, NULL, (unsigned)threads + 1);
+    pthread_barrier_init(&run.barrier, nullptr, (unsigned)threads + 1);
     for (size_t i = 0; i < threads; i++)
         start_thread(begin, &run.workers[i]);
     meet();
@@ -212,7 +212,7 @@ static void run_load(bool on_mtpool)
     meet();
 
     for (size_t i = 0; i < threads; i++)
-        pthread_join(run.workers[i].thread, NULL);
+        pthread_join(run.workers[i].thread, nullptr);
     if (on_mtpool)
         audit();
 }

@@ -51,7 +51,7 @@ bool sizes_parse(const char *text, struct sizes *sizes)
         total_weight += ranges[count].weight;
     }
 
-    *sizes = (struct sizes){0};
+    *sizes = (struct sizes){};
     uint64_t weight = 0;
     uint64_t start = 0;
     for (size_t i = 0; i < count; i++) {

@@ -2,7 +2,6 @@
 #ifndef STRESS_SIZES_H
 #define STRESS_SIZES_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 enum { DECK_SIZES = 4096, LARGEST_SIZE = 16 << 20 };

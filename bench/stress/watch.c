@@ -80,7 +80,7 @@ static void follow(struct watch *watch)
         sample(watch);
         if (has_stalled(watch)) {
             kill(watch->child, SIGKILL);
-            waitpid(watch->child, NULL, 0);
+            waitpid(watch->child, nullptr, 0);
             EXPLAIN(outcome, "stalled: no progress for %g s", watch->options->stall);
             return;
         }

@@ -4,6 +4,7 @@
 
 #include <mtpool.h>
 #include <stdarg.h>
+#include <stdckdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -30,8 +31,8 @@ static struct {
 } load;
 
 /* For the out-of-memory handler: who runs on this thread, and the live set in its hands. */
-static _Thread_local struct worker *this_worker;
-static _Thread_local struct slot *these_slots;
+static thread_local struct worker *this_worker;
+static thread_local struct slot *these_slots;
 
 void fail(const char *format, ...)
 {
@@ -45,7 +46,7 @@ void fail(const char *format, ...)
     _exit(EXIT_FAILURE);
 }
 
-static _Noreturn void fail_contents(const struct slot *slot)
+[[noreturn]] static void fail_contents(const struct slot *slot)
 {
     const unsigned char *written = load.tape + slot->tape_offset;
     uint32_t at = 0;
@@ -80,7 +81,7 @@ ALWAYS_INLINE void free_slots(struct worker *worker, struct slot *slot, uint32_t
         if (memcmp(held.block, tape + held.tape_offset, held.size) != 0)
             fail_contents(slot);
         cross_frees += held.allocated_by != number;
-        slot->block = NULL;
+        slot->block = nullptr;
 
         uint64_t start = timed ? now_ns() : 0;
         if (calls == SIZED)
@@ -160,9 +161,8 @@ static void walk(struct worker *worker, struct slot *slots, size_t at, size_t co
     }
 }
 
-static bool evict(size_t size)
+static bool evict(size_t)
 {
-    (void)size;
     uint32_t live = (uint32_t)load.options->live;
     uint32_t start = random_below(&this_worker->random, live);
     unsigned evicted = 0;
@@ -209,7 +209,7 @@ uint64_t worker_churn(struct worker *worker, uint64_t count)
 void worker_fill(struct worker *worker)
 {
     walk(worker, worker->slots, 0, load.options->live, allocate_stride);
-    worker->latency = (struct histogram){0};
+    worker->latency = (struct histogram){};
     load.outcome->heartbeat++;
 }
 
@@ -233,8 +233,8 @@ static void *map(size_t count, size_t size)
 {
     size_t bytes;
     void *memory = MAP_FAILED;
-    if (!__builtin_mul_overflow(count, size, &bytes))
-        memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (!ckd_mul(&bytes, count, size))
+        memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         fail("out of memory: no room for the tables of this load");
     return memory;

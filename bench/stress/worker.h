@@ -17,10 +17,10 @@ struct slot {
 /* A thread, or with turnover a succession of them, and its live set. Any worker may borrow the
  * live set of another for a burst: that is how blocks come to be freed on other threads. */
 struct worker {
-    _Alignas(128) atomic_bool borrowed; /* guards what `slots` points to */
+    alignas(128) atomic_bool borrowed; /* guards what `slots` points to */
     struct slot *slots;
 
-    _Alignas(128) uint16_t number;
+    alignas(128) uint16_t number;
     pthread_t thread;
     uint64_t random;
     uint64_t operations, frees, cross_frees, evictions, refusals, threads_started;
@@ -39,6 +39,6 @@ void worker_empty(struct worker *worker);
 size_t worker_usable_bytes(const struct worker *worker);
 
 /* Records why the run failed, and ends this process. */
-__attribute__((format(printf, 1, 2))) _Noreturn void fail(const char *format, ...);
+[[noreturn, gnu::format(printf, 1, 2)]] void fail(const char *format, ...);
 
 #endif

@@ -37,7 +37,7 @@ static void age_and_reuse(struct worker *worker)
     stop_clock(worker, count * (1 + lists), sum);
 }
 
-void run_aged(void)
+void run_aged()
 {
-    time_workers(thread_count(2), age_and_reuse, NULL);
+    time_workers(thread_count(2), age_and_reuse, nullptr);
 }

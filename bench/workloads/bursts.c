@@ -28,8 +28,8 @@ static void await_tick(const struct worker *worker, size_t tick)
 static void serve(struct worker *worker)
 {
     const struct sizes sizes = node_sizes();
-    struct node *sessions[SESSIONS] = {0};
-    struct node *backlog[RISE_TICKS] = {0};
+    struct node *sessions[SESSIONS] = {};
+    struct node *backlog[RISE_TICKS] = {};
     uint64_t random = worker->seed;
 
     for (size_t tick = 0; tick < TICKS; tick++) {
@@ -71,7 +71,7 @@ static void take_part(struct worker *worker)
         sample(worker);
 }
 
-void run_bursts(void)
+void run_bursts()
 {
-    run_workers(SERVERS + 1, take_part, NULL);
+    run_workers(SERVERS + 1, take_part, nullptr);
 }

@@ -72,9 +72,9 @@ INLINE void repeat(struct worker *worker, enum call call, size_t operations, str
         repeat(worker, call, operations, sizes);                                                   \
     }                                                                                              \
                                                                                                    \
-    void run_##name(void)                                                                          \
+    void run_##name()                                                                              \
     {                                                                                              \
-        time_workers(thread_count(2), repeat_##name, NULL);                                        \
+        time_workers(thread_count(2), repeat_##name, nullptr);                                     \
     }
 
 static const struct sizes above_128 = {LARGEST_SIZE + 1, LARGEST_ABOVE_128 - LARGEST_SIZE};
@@ -102,7 +102,7 @@ static void repeat_batch(struct worker *worker)
     stop_clock(worker, plan.sets * plan.count, sum);
 }
 
-void run_batch(void)
+void run_batch()
 {
-    time_workers(thread_count(2), repeat_batch, NULL);
+    time_workers(thread_count(2), repeat_batch, nullptr);
 }

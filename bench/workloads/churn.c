@@ -35,14 +35,14 @@ static void churn(struct worker *worker)
     stop_clock(worker, plan.steps, sum);
 }
 
-void run_churn(void)
+void run_churn()
 {
     unsigned threads = thread_count(2);
     struct plan plan = {live_count(4000), work_count(16000000 / threads)};
     time_workers(threads, churn, &plan);
 }
 
-void run_big_churn(void)
+void run_big_churn()
 {
     unsigned threads = thread_count(2);
     struct plan plan = {live_count(1000000 / threads), work_count(2000000 / threads)};

@@ -47,7 +47,7 @@ static void take_turns(struct worker *worker)
     meet();
 }
 
-void run_crowd(void)
+void run_crowd()
 {
     unsigned threads = thread_count(64);
     struct crowd crowd = {.may_run = map_zeroed(threads * sizeof(sem_t)),

@@ -30,7 +30,7 @@ static void build_and_drop(struct worker *worker)
     stop_clock(worker, documents * blocks, sum);
 }
 
-void run_documents(void)
+void run_documents()
 {
-    time_workers(thread_count(2), build_and_drop, NULL);
+    time_workers(thread_count(2), build_and_drop, nullptr);
 }

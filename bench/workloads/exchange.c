@@ -41,7 +41,7 @@ static void swap_chains(struct worker *worker)
         worker->checksum += free_list(table.slots[i]);
 }
 
-void run_exchange(void)
+void run_exchange()
 {
     struct table table = {.size = live_count(USUAL_SLOTS)};
     table.slots = map_zeroed(table.size * sizeof *table.slots);

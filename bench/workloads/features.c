@@ -37,7 +37,7 @@ static void use_pools(struct worker *worker)
     stop_clock(worker, pairs, 0);
 }
 
-void run_many_pools(void)
+void run_many_pools()
 {
     size_t count = live_count(USUAL_POOLS);
     mtpool_objpool **pools = map_zeroed(count * sizeof(mtpool_objpool *));
@@ -54,7 +54,7 @@ enum { LIMIT_BYTES = 16 * MIB, TIMED_NS = 20 * MS_NS, CALLS_PER_READING = 16 };
 static uintptr_t oldest, *newest;
 static mtpool_objpool *counted;
 
-static bool add_entry(void)
+static bool add_entry()
 {
     uintptr_t *entry = mtpool_alloc(OBJECT_SIZE);
     if (!entry)
@@ -65,28 +65,27 @@ static bool add_entry(void)
     return true;
 }
 
-static bool evict(size_t size)
+static bool evict(size_t)
 {
-    (void)size;
     if (!oldest)
         return false;
     oldest = consume((void *)oldest, OBJECT_SIZE);
     return true;
 }
 
-static void add_at_limit(void)
+static void add_at_limit()
 {
     if (!add_entry())
         fail("an allocation failed though its handler made room");
 }
 
-static void count_pool(void)
+static void count_pool()
 {
     if (mtpool_objpool_count(counted) != 1)
         fail("a pool's count is wrong");
 }
 
-static void make_and_destroy_pool(void)
+static void make_and_destroy_pool()
 {
     mtpool_objpool *pool = new_pool(0);
     written(mtpool_objpool_alloc(pool), OBJECT_SIZE, 0);
@@ -94,7 +93,7 @@ static void make_and_destroy_pool(void)
 }
 
 /* For a fixed time and not a fixed count, since the cost may differ ten thousandfold. */
-static void report_mean_ns(const char *name, void (*call)(void))
+static void report_mean_ns(const char *name, void (*call)())
 {
     uint64_t started_ns = now_ns();
     size_t calls = 0;
@@ -105,7 +104,7 @@ static void report_mean_ns(const char *name, void (*call)(void))
     report(name, (double)(now_ns() - started_ns) / (double)calls);
 }
 
-static void time_calls(void)
+static void time_calls()
 {
     written(mtpool_objpool_alloc(counted), OBJECT_SIZE, 0);
     report_mean_ns("count", count_pool);
@@ -130,7 +129,7 @@ static void park_or_time(struct worker *worker)
     meet();
 }
 
-void run_beside_parked(void)
+void run_beside_parked()
 {
     atomic_uint arrived = 0;
     counted = new_pool(0);
@@ -146,7 +145,7 @@ struct rush {
     _Atomic uint64_t end_ns;
 };
 
-static void fork_and_forget(void)
+static void fork_and_forget()
 {
     pid_t child = fork();
     if (child < 0)
@@ -155,13 +154,13 @@ static void fork_and_forget(void)
         _exit(EXIT_SUCCESS);
 }
 
-static void trim(void)
+static void trim()
 {
     mtpool_trim();
 }
 
 /* The others pause once the call has taken too long, so that a starved call ends too. */
-static void report_ms(struct rush *rush, const char *name, void (*call)(void))
+static void report_ms(struct rush *rush, const char *name, void (*call)())
 {
     rush->end_ns = UINT64_MAX;
     sleep_until(now_ns() + work_count(HEAD_START_NS));
@@ -177,7 +176,7 @@ static void take_and_return(mtpool_objpool *pool)
     size_t got = 0;
     for (int i = 0; i < WANTED; i++) {
         objects[got] = mtpool_objpool_alloc(pool);
-        got += objects[got] != NULL;
+        got += objects[got] != nullptr;
     }
     while (got > 0)
         mtpool_objpool_free(pool, objects[--got]);
@@ -191,7 +190,7 @@ static void rush_or_time(struct worker *worker)
         report_ms(rush, "fork", fork_and_forget);
         report_ms(rush, "trim", trim);
         rush->end_ns = 0;
-        wait(NULL);
+        wait(nullptr);
     }
     for (uint64_t end_ns; (end_ns = rush->end_ns) != 0;) {
         if (now_ns() < end_ns)
@@ -207,12 +206,12 @@ static void rush_pool(size_t max)
     run_workers(thread_count(64) + 1, rush_or_time, &rush);
 }
 
-void run_full_pool(void)
+void run_full_pool()
 {
     rush_pool(MAX_OBJECTS);
 }
 
-void run_open_pool(void)
+void run_open_pool()
 {
     rush_pool(0);
 }

@@ -70,7 +70,7 @@ static double tail_ns(const struct histogram *histograms, unsigned rarity)
     return (double)(bin + 1) * BIN_NS;
 }
 
-void run_latency(void)
+void run_latency()
 {
     struct histogram *histograms = map_zeroed(THREADS * sizeof *histograms);
     run_workers(THREADS, time_calls, histograms);

@@ -15,7 +15,7 @@ struct traffic {
     struct spread sizes;
 };
 
-#define IDLE ((struct traffic){0})
+#define IDLE ((struct traffic){})
 #define LIGHT_TRAFFIC ((struct traffic){1, 100, USUAL_SIZES})
 /* So few blocks at once that a thread's cache serves them all, and no slow path runs. */
 #define CACHED_TRAFFIC ((struct traffic){200, 10, SMALL_SIZES})
@@ -26,7 +26,7 @@ static double held_after_waiting(struct traffic traffic, uint64_t *random)
     size_t ticks = work_count(wait_seconds(WAIT_SECONDS) * TICKS_PER_SECOND);
     for (size_t tick = 1; tick <= ticks; tick++) {
         for (size_t request = 0; request < traffic.requests; request++) {
-            void *blocks = NULL;
+            void *blocks = nullptr;
             for (size_t i = 0; i < traffic.blocks_each; i++)
                 blocks = new_filled(draw_size(random, traffic.sizes), (uintptr_t)blocks);
             free_chain_any(blocks);
@@ -59,17 +59,17 @@ static void thin(struct spread sizes, size_t rarity, struct traffic traffic)
     report("value", held_after_waiting(traffic, &random) - (double)live / MIB);
 }
 
-void run_thinned_buffers(void)
+void run_thinned_buffers()
 {
     thin(BUFFER_SIZES, 50, IDLE);
 }
 
-void run_thinned_mixed(void)
+void run_thinned_mixed()
 {
     thin(USUAL_SIZES, 1000, LIGHT_TRAFFIC);
 }
 
-void run_thinned_small(void)
+void run_thinned_small()
 {
     thin(SMALL_SIZES, 2000, IDLE);
 }
@@ -77,7 +77,7 @@ void run_thinned_small(void)
 /* Returns a chain of blocks whose sizes add up to `bytes`, or to less than one block more. */
 static void *fill(size_t bytes, struct spread sizes, uint64_t *random)
 {
-    void *blocks = NULL;
+    void *blocks = nullptr;
     for (size_t live = 0, size; live < bytes; live += size) {
         size = draw_size(random, sizes);
         blocks = new_filled(size, (uintptr_t)blocks);
@@ -94,18 +94,18 @@ static void burst_and_wait(struct traffic traffic)
     report("value", held_after_waiting(traffic, &random));
 }
 
-void run_idle_after(void)
+void run_idle_after()
 {
     burst_and_wait(IDLE);
 }
 
-void run_busy_after(void)
+void run_busy_after()
 {
     burst_and_wait(CACHED_TRAFFIC);
 }
 
 /* Peak bytes held over live bytes, as the whole heap moves between small blocks and buffers. */
-void run_shifts(void)
+void run_shifts()
 {
     uint64_t random = options.variant;
     size_t bytes = live_count(BURST_BYTES);

@@ -9,7 +9,7 @@ struct node {
     size_t size;
 };
 
-INLINE struct sizes node_sizes(void)
+INLINE struct sizes node_sizes()
 {
     return size_range(sizeof(struct node));
 }
@@ -23,7 +23,7 @@ INLINE struct node *new_node(size_t size)
 
 INLINE struct node *build_list(size_t length, uint64_t *random, struct sizes sizes)
 {
-    struct node *head = NULL;
+    struct node *head = nullptr;
     for (struct node **link = &head; length > 0; length--, link = &(*link)->next)
         *link = new_node(random_size(random, sizes));
     return head;

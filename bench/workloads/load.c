@@ -14,7 +14,7 @@ static void load(struct worker *worker)
     worker->checksum = walk_list(list); // NOLINT(clang-analyzer-unix.Malloc): kept until exit
 }
 
-void run_load(void)
+void run_load()
 {
-    time_workers(thread_count(2), load, NULL);
+    time_workers(thread_count(2), load, nullptr);
 }

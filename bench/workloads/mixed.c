@@ -35,9 +35,9 @@ INLINE void replace(struct worker *worker, struct spread spread, size_t usual_li
         replace(worker, spread, live, operations, last_use);                                       \
     }                                                                                              \
                                                                                                    \
-    void run_##name(void)                                                                          \
+    void run_##name()                                                                              \
     {                                                                                              \
-        time_workers(thread_count(2), replace_##name, NULL);                                       \
+        time_workers(thread_count(2), replace_##name, nullptr);                                    \
     }
 
 DEFINE_REPLACING(mixed, USUAL_SIZES, 4000, 40000000, READ)

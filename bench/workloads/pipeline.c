@@ -1,6 +1,5 @@
 /* pipeline and messages: one thread allocates and writes; another reads and frees. */
 #include <sched.h>
-#include <stdalign.h>
 #include <stdatomic.h>
 
 #include "spread.h"
@@ -104,12 +103,12 @@ static void time_pairs(void (*stage)(struct worker *), size_t usual_depth, size_
     report("hop_after", hop_ns());
 }
 
-void run_pipeline(void)
+void run_pipeline()
 {
     time_pairs(pass_small_blocks, 32, 2000000);
 }
 
-void run_messages(void)
+void run_messages()
 {
     time_pairs(pass_messages, 8, 1000000);
 }

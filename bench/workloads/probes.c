@@ -29,11 +29,11 @@ static double held_after(size_t seconds_with_one_thread)
 }
 
 /* Bytes held per byte asked for, with as many blocks of each multiple of 8. */
-void run_density(void)
+void run_density()
 {
     size_t sets = live_count(HEAP_BYTES / (16 * 68));
     size_t asked = 0;
-    void *blocks = NULL;
+    void *blocks = nullptr;
     double before = held_mib();
     for (size_t set = 0; set < sets; set++) {
         for (size_t size = 8; size <= LARGEST_SIZE; size += 8) {
@@ -45,7 +45,7 @@ void run_density(void)
 }
 
 /* MiB held 3 s after a spike is freed. */
-void run_spike(void)
+void run_spike()
 {
     const struct sizes sizes = node_sizes();
     uint64_t random = options.variant;
@@ -54,7 +54,7 @@ void run_spike(void)
 }
 
 /* MiB held a while after a spike is freed in random order, but for a few blocks. */
-void run_survivors(void)
+void run_survivors()
 {
     const struct sizes sizes = node_sizes();
     uint64_t random = options.variant;
@@ -72,13 +72,13 @@ void run_survivors(void)
 }
 
 /* Peak bytes held over live bytes, as the whole heap moves from one size to the next. */
-void run_phases(void)
+void run_phases()
 {
     size_t bytes = live_count(HEAP_BYTES);
     double before = held_mib();
     double peak = 0;
     for (size_t size = 32; size <= LARGEST_SIZE; size += 32) {
-        void *blocks = chain(size, bytes / size, NULL);
+        void *blocks = chain(size, bytes / size, nullptr);
         double held = held_mib();
         peak = held > peak ? held : peak;
         free_chain(size, blocks);
@@ -90,7 +90,7 @@ static void work_and_park(struct worker *worker)
 {
     const double *before = worker->shared;
     for (size_t size = 8; size <= LARGEST_SIZE; size += 8)
-        free_chain(size, chain(size, varied(PARKED_BLOCKS), NULL));
+        free_chain(size, chain(size, varied(PARKED_BLOCKS), nullptr));
     meet();
     if (worker->index == 0)
         report("value", (held_after(0) - *before) * 1024 / worker->threads);
@@ -98,7 +98,7 @@ static void work_and_park(struct worker *worker)
 }
 
 /* KiB held for each parked thread, its stack included. */
-void run_parked(void)
+void run_parked()
 {
     double before = held_mib();
     run_workers(thread_count((unsigned)live_count(1000)), work_and_park, &before);

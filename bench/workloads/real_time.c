@@ -50,7 +50,7 @@ static void play_role(struct worker *worker)
     }
 }
 
-void run_real_time(void)
+void run_real_time()
 {
     struct scene scene = {.end_ns = now_ns() + (uint64_t)work_count(RUN_MS) * MS_NS};
     CPU_SET((size_t)sched_getcpu(), &scene.cpu);

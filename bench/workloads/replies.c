@@ -51,7 +51,7 @@ static void write_replies(struct worker *worker)
     stop_clock(worker, steps, sum);
 }
 
-void run_replies(void)
+void run_replies()
 {
-    time_workers(thread_count(2), write_replies, NULL);
+    time_workers(thread_count(2), write_replies, nullptr);
 }

@@ -42,7 +42,7 @@ static void serve_requests(struct worker *worker)
         serve(worker, 8, 32, 56, 88);
 }
 
-void run_request(void)
+void run_request()
 {
-    time_workers(thread_count(2), serve_requests, NULL);
+    time_workers(thread_count(2), serve_requests, nullptr);
 }

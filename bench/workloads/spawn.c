@@ -18,7 +18,7 @@ static void *do_job(void *argument)
     uint64_t random = job->random;
     job->sum += free_list(build_list(job->blocks, &random, job->sizes));
     job->random = random;
-    return NULL;
+    return nullptr;
 }
 
 static void spawn_jobs(struct worker *worker)
@@ -29,14 +29,14 @@ static void spawn_jobs(struct worker *worker)
     start_clock(worker);
     for (size_t i = 0; i < jobs; i++) {
         pthread_t thread;
-        if (pthread_create(&thread, NULL, do_job, &job) != 0)
+        if (pthread_create(&thread, nullptr, do_job, &job) != 0)
             fail("cannot start a thread");
-        pthread_join(thread, NULL);
+        pthread_join(thread, nullptr);
     }
     stop_clock(worker, jobs * job.blocks, job.sum);
 }
 
-void run_spawn(void)
+void run_spawn()
 {
-    time_workers(thread_count(2), spawn_jobs, NULL);
+    time_workers(thread_count(2), spawn_jobs, nullptr);
 }

@@ -21,7 +21,7 @@ static void ebb_and_flow(struct worker *worker)
     stop_clock(worker, tides * length, sum);
 }
 
-void run_tide(void)
+void run_tide()
 {
-    time_workers(thread_count(2), ebb_and_flow, NULL);
+    time_workers(thread_count(2), ebb_and_flow, nullptr);
 }

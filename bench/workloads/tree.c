@@ -20,8 +20,8 @@ static uint64_t walk(const struct tree *tree)
     static struct tree *build_##size(size_t nodes)                                                 \
     {                                                                                              \
         struct tree *tree = new_block(size, nodes);                                                \
-        tree->left = nodes > 1 ? build_##size(nodes / 2) : NULL;                                   \
-        tree->right = nodes > 2 ? build_##size((nodes - 1) / 2) : NULL;                            \
+        tree->left = nodes > 1 ? build_##size(nodes / 2) : nullptr;                                \
+        tree->right = nodes > 2 ? build_##size((nodes - 1) / 2) : nullptr;                         \
         return tree;                                                                               \
     }                                                                                              \
                                                                                                    \
@@ -61,7 +61,7 @@ static void grow_trees(struct worker *worker)
     stop_clock(worker, trees * nodes, sum);
 }
 
-void run_tree(void)
+void run_tree()
 {
-    time_workers(thread_count(2), grow_trees, NULL);
+    time_workers(thread_count(2), grow_trees, nullptr);
 }

@@ -17,7 +17,7 @@
 #endif
 /* clang-format on */
 
-#define DECLARE(name) void run_##name(void);
+#define DECLARE(name) void run_##name();
 EACH_WORKLOAD(DECLARE)
 #undef DECLARE
 

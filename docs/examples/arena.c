@@ -10,7 +10,7 @@ static void close_file(void *file)
 static bool serve(mtpool_arena *arena, const char *name)
 {
     const char *path = mtpool_arena_printf(arena, "/dev/%s", name);
-    FILE *file = path ? fopen(path, "r") : NULL;
+    FILE *file = path ? fopen(path, "r") : nullptr;
     if (!file)
         return false;
     if (mtpool_arena_defer(arena, close_file, file) != 0) {
@@ -27,7 +27,7 @@ static bool serve(mtpool_arena *arena, const char *name)
     return false;
 }
 
-int main(void)
+int main()
 {
     const char *const names[] = {"null", "zero"};
     for (int i = 0; i < 2; i++) {

@@ -32,5 +32,5 @@ int main(int argc, char **argv)
             return 2;
         }
     }
-    return bytes == NULL;
+    return bytes == nullptr;
 }

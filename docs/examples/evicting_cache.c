@@ -20,15 +20,14 @@ static TAILQ_HEAD(, entry) by_age = TAILQ_HEAD_INITIALIZER(by_age);
 static struct entry *by_key[KEYS];
 static size_t evictions;
 
-static bool evict_oldest(size_t size)
+static bool evict_oldest(size_t)
 {
-    (void)size;
     pthread_mutex_lock(&mutex);
     struct entry *oldest = TAILQ_FIRST(&by_age);
-    bool found = oldest != NULL;
+    bool found = oldest != nullptr;
     if (found) {
         TAILQ_REMOVE(&by_age, oldest, by_age);
-        by_key[oldest->key] = NULL;
+        by_key[oldest->key] = nullptr;
         mtpool_free(oldest);
         evictions++;
     }
@@ -65,7 +64,7 @@ static bool touch(unsigned key)
         TAILQ_INSERT_TAIL(&by_age, entry, by_age);
     }
     pthread_mutex_unlock(&mutex);
-    return entry != NULL;
+    return entry != nullptr;
 }
 
 static void *serve(void *seed)
@@ -76,10 +75,10 @@ static void *serve(void *seed)
         if (!touch(key) && !insert(key, value, 1 + key % sizeof value))
             break;
     }
-    return NULL;
+    return nullptr;
 }
 
-int main(void)
+int main()
 {
     if (mtpool_get_option(MTPOOL_OPT_LIMIT) == 0)
         mtpool_set_option(MTPOOL_OPT_LIMIT, 3 << 20);
@@ -89,11 +88,11 @@ int main(void)
     unsigned seeds[THREADS];
     for (unsigned i = 0; i < THREADS; i++) {
         seeds[i] = i;
-        if (pthread_create(&threads[i], NULL, serve, &seeds[i]) != 0)
+        if (pthread_create(&threads[i], nullptr, serve, &seeds[i]) != 0)
             return 1;
     }
     for (unsigned i = 0; i < THREADS; i++)
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
 
     mtpool_stats stats;
     mtpool_get_stats(&stats);

@@ -5,7 +5,7 @@ struct point {
     double x, y, z;
 };
 
-int main(void)
+int main()
 {
     struct point *point = MTPOOL_NEW(struct point);
     if (!point)

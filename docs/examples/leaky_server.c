@@ -1,6 +1,5 @@
 /* A server with a leak, for docs/profiling.md. It knows nothing of mtpool.
  * It serves for ever, or as many thousands of requests as its argument says. */
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +16,7 @@ static void *or_exit(void *block)
     return block;
 }
 
-static void load_catalog(void)
+static void load_catalog()
 {
     for (size_t i = 0; i < PRODUCTS; i++)
         catalog[i] = or_exit(calloc(1, PRODUCT_BYTES));
@@ -43,13 +42,13 @@ static bool serve(long number)
 
 int main(int argc, char **argv)
 {
-    long thousands = argc > 1 ? strtol(argv[1], NULL, 10) : -1, served = 0;
+    long thousands = argc > 1 ? strtol(argv[1], nullptr, 10) : -1, served = 0;
     load_catalog();
     for (long round = 0; round != thousands; round++) {
         for (long i = 0; i < 1000; i++)
             served += serve(round * 1000 + i);
         if (thousands < 0)
-            nanosleep(&(struct timespec){.tv_nsec = 100000000}, NULL);
+            nanosleep(&(struct timespec){.tv_nsec = 100000000}, nullptr);
     }
     printf("%ld served\n", served);
     return 0;

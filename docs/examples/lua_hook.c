@@ -4,19 +4,17 @@
 #include <mtpool.h>
 #include <stdio.h>
 
-static void *allocate(void *context, void *block, size_t old_size, size_t new_size)
+static void *allocate(void *, void *block, size_t, size_t new_size)
 {
-    (void)context;
-    (void)old_size;
     if (new_size > 0)
         return mtpool_hook_realloc(block, new_size);
     mtpool_free(block);
-    return NULL;
+    return nullptr;
 }
 
-int main(void)
+int main()
 {
-    lua_State *lua = lua_newstate(allocate, NULL);
+    lua_State *lua = lua_newstate(allocate, nullptr);
     if (!lua)
         return 1;
     luaL_openlibs(lua);

@@ -15,7 +15,7 @@ static void close_connection(void *object, void *context)
     mtpool_free(connection->peer);
 }
 
-int main(void)
+int main()
 {
     mtpool_objpool *pool = mtpool_objpool_create(&(mtpool_objpool_config){
         .size = sizeof(struct connection),

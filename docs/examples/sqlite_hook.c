@@ -23,13 +23,12 @@ static int round_up(int size)
     return (int)mtpool_good_size((size_t)size);
 }
 
-static int start(void *context)
+static int start(void *)
 {
-    (void)context;
     return SQLITE_OK;
 }
 
-static int use_mtpool(void)
+static int use_mtpool()
 {
     sqlite3_mem_methods methods = {.xMalloc = allocate,
                                    .xFree = mtpool_free,
@@ -40,14 +39,14 @@ static int use_mtpool(void)
     return sqlite3_config(SQLITE_CONFIG_MALLOC, &methods);
 }
 
-int main(void)
+int main()
 {
     const char *sql = "CREATE TABLE rows AS WITH RECURSIVE n(i) AS"
                       " (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 10000)"
                       " SELECT i, 'row ' || i FROM n";
-    sqlite3 *db = NULL;
+    sqlite3 *db = nullptr;
     if (use_mtpool() != SQLITE_OK || sqlite3_open(":memory:", &db) != SQLITE_OK ||
-        sqlite3_exec(db, sql, NULL, NULL, NULL) != SQLITE_OK) {
+        sqlite3_exec(db, sql, nullptr, nullptr, nullptr) != SQLITE_OK) {
         fprintf(stderr, "%s\n", sqlite3_errmsg(db));
         return 1;
     }

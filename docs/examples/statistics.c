@@ -2,7 +2,7 @@
 #include <mtpool.h>
 #include <stdio.h>
 
-int main(void)
+int main()
 {
     char *greeting = mtpool_strdup("hello, world");
 

@@ -30,7 +30,7 @@ NOINLINE void *mtp_try_request(const struct request *request)
     if (likely(cache) &&
         mtpool_inline_pop_marked(mtpool_inline_list(&cache->front, place), &block, true))
         return block_hand_out(&mtp_buckets[place], block, request->zeroed);
-    return block_take(cache, &mtp_buckets[place], NULL, request);
+    return block_take(cache, &mtp_buckets[place], nullptr, request);
 }
 
 struct allocation {
@@ -42,12 +42,12 @@ static bool attempt_allocation(void *job)
 {
     struct allocation *allocation = job;
     allocation->block = mtp_try_request(&allocation->request);
-    return allocation->block != NULL;
+    return allocation->block != nullptr;
 }
 
 COLD static void *retry_allocation(const struct request *request, enum oom_mode mode)
 {
-    struct allocation allocation = {*request, NULL};
+    struct allocation allocation = {*request, nullptr};
     mtp_oom_retry(attempt_allocation, &allocation, request->size, mode);
     return allocation.block;
 }
@@ -60,7 +60,7 @@ NOINLINE void *mtp_allocate(const struct request *request, enum oom_mode mode, c
     if (unlikely(!block))
         block = retry_allocation(request, mode);
     keep_background_running(caller);
-    return profile_alloc(block, request->size, (struct origin){caller, NULL});
+    return profile_alloc(block, request->size, (struct origin){caller, nullptr});
 }
 
 /* ---- The two calls that inline code falls back on ---- */
@@ -94,7 +94,7 @@ NOINLINE static void *allocate_from_malloc(size_t size, size_t alignment, const 
 NOINLINE static void *refill_and_allocate(size_t size, size_t alignment, const void *caller)
 {
     struct bucket *bucket = &mtp_buckets[bucket_number(round_up(size, alignment))];
-    void *block = mtp_miss_take(mtp_my_cache, bucket, NULL, WITHIN_LIMIT);
+    void *block = mtp_miss_take(mtp_my_cache, bucket, nullptr, WITHIN_LIMIT);
     if (unlikely(!block))
         return allocate_slowly(size, alignment, false, WITH_HANDLER, caller);
     clear_mark(block);
@@ -183,7 +183,7 @@ void *(mtpool_aligned_alloc)(size_t alignment, size_t size)
 {
     if (unlikely(!is_power_of_two(alignment))) {
         errno = EINVAL;
-        return NULL;
+        return nullptr;
     }
     return allocate_plain(size, alignment, WITH_HANDLER);
 }
@@ -192,7 +192,7 @@ char *mtpool_strdup(const char *text)
 {
     size_t size = strlen(text) + 1;
     char *copy = allocate_plain(size, 1, WITH_HANDLER);
-    return copy ? memcpy(copy, text, size) : NULL;
+    return copy ? memcpy(copy, text, size) : nullptr;
 }
 
 void *mtpool_hook_malloc(size_t size)
@@ -217,7 +217,7 @@ size_t mtpool_alloc_batch(size_t size, size_t count, void **blocks)
     mark_as_written(blocks, count * sizeof *blocks);
     while (got < count) {
         struct mtpool_front *front = my_front();
-        struct mtpool_list *list = NULL;
+        struct mtpool_list *list = nullptr;
         mtpool_inline_find_list(front, size, &front->alloc_below, &list);
         while (list && got < count && mtpool_inline_pop(list, &blocks[got], true))
             got++;

@@ -12,24 +12,24 @@
 
 /* The arena's own record lies in the first chunk. Under a small limit, no blocks are cut from
  * it. */
-#define FIRST_CHUNK_BYTES (2 * KIB)
-#define LEAST_LIMIT_FOR_ROOM (32 * FIRST_CHUNK_BYTES)
+constexpr size_t FIRST_CHUNK_BYTES = 2 * KIB;
+constexpr size_t LEAST_LIMIT_FOR_ROOM = 32 * FIRST_CHUNK_BYTES;
 /* Later chunks double from the first of these to the second. Only large blocks call for more. */
-#define LEAST_CHUNK_BYTES (8 * KIB)
-#define USUAL_CHUNK_BYTES (32 * KIB)
-#define LEAST_BLOCKS_IN_CHUNK 16
+constexpr size_t LEAST_CHUNK_BYTES = 8 * KIB;
+constexpr size_t USUAL_CHUNK_BYTES = 32 * KIB;
+constexpr size_t LEAST_BLOCKS_IN_CHUNK = 16;
 
 /* A mark names a serial. It is good while some chunk covers that. */
 struct chunk {
-    _Alignas(MALLOC_ALIGNMENT) struct chunk *older;
-    _Alignas(8) struct chunk *newer;
-    _Alignas(8) uint64_t serial; /* rises up the stack, and is never used again */
+    alignas(MALLOC_ALIGNMENT) struct chunk *older;
+    alignas(8) struct chunk *newer;
+    alignas(8) uint64_t serial; /* rises up the stack, and is never used again */
     uint64_t covers_to; /* past its own, for chunks above it that a realloc has moved away */
     uint64_t counted;   /* towards the limit */
     mtpool_word tag;    /* own_tag() of the block that follows, if that is its only one */
 };
 
-_Static_assert(offsetof(struct chunk, tag) + 8 == sizeof(struct chunk), "it lies before the block");
+static_assert(offsetof(struct chunk, tag) + 8 == sizeof(struct chunk), "it lies before the block");
 
 struct cleanup {
     struct cleanup *older;
@@ -38,7 +38,7 @@ struct cleanup {
 };
 
 struct mtpool_arena {
-    _Alignas(MALLOC_ALIGNMENT) struct mtpool_arena_front front;
+    alignas(MALLOC_ALIGNMENT) struct mtpool_arena_front front;
     struct chunk *newest;
     struct cleanup *cleanups;
     size_t cleanup_count;
@@ -88,16 +88,16 @@ ALWAYS_INLINE void free_chunk(void *chunk)
 static void push_chunk(mtpool_arena *arena, struct chunk *chunk, size_t counted, uint64_t tag)
 {
     uint64_t serial = ++arena->last_serial;
-    *chunk = (struct chunk){arena->newest, NULL, serial, serial, counted, tag};
+    *chunk = (struct chunk){arena->newest, nullptr, serial, serial, counted, tag};
     arena->newest->newer = chunk;
     arena->newest = chunk;
     arena->held += counted;
 }
 
-static void *refuse_at_limit(void)
+static void *refuse_at_limit()
 {
     errno = ENOMEM;
-    return NULL;
+    return nullptr;
 }
 
 /* The size of the next chunk, for a block of this size: a bucket's, or 0. It grows no faster than
@@ -127,7 +127,7 @@ static void *allocate_alone(mtpool_arena *arena, const struct request *asked, co
     request.zeroed = asked->zeroed;
     char *chunk = allocate_chunk(request, caller);
     if (!chunk)
-        return NULL;
+        return nullptr;
     memset(chunk + lead - sizeof(mtpool_word), 0, sizeof(mtpool_word)); /* a realloc reads that */
     push_chunk(arena, (void *)chunk, counted,
                lead == sizeof(struct chunk) ? own_tag(chunk + lead) : 0);
@@ -146,7 +146,7 @@ ALWAYS_INLINE bool bump(mtpool_arena *arena, size_t size, size_t alignment, void
 NOINLINE static void *allocate_past_room(mtpool_arena *arena, size_t size, size_t alignment,
                                          bool zeroed, const void *caller)
 {
-    void *block = NULL;
+    void *block = nullptr;
     if (unlikely(is_impossible(size | alignment)))
         return mtp_oom_fail();
     if (size == 0 && bump(arena, 1, alignment, &block))
@@ -157,7 +157,7 @@ NOINLINE static void *allocate_past_room(mtpool_arena *arena, size_t size, size_
 
     struct chunk *chunk = allocate_chunk(chunk_request(bytes), caller);
     if (!chunk)
-        return NULL;
+        return nullptr;
     push_chunk(arena, chunk, bytes, 0);
     arena->front = (struct mtpool_arena_front){(uintptr_t)(chunk + 1), (uintptr_t)chunk + bytes};
     return bump(arena, max_size(size, 1), alignment, &block) && zeroed ? memset(block, 0, size)
@@ -172,16 +172,16 @@ ALWAYS_INLINE void *allocate_in(mtpool_arena *arena, size_t size, size_t alignme
                : allocate_past_room(arena, size, alignment, false, CALLER);
 }
 
-void *(mtpool_arena_alloc)(mtpool_arena *arena, size_t size)
+void *(mtpool_arena_alloc)(mtpool_arena * arena, size_t size)
 {
     return allocate_in(arena, size, 1);
 }
 
-void *(mtpool_arena_aligned_alloc)(mtpool_arena *arena, size_t alignment, size_t size)
+void *(mtpool_arena_aligned_alloc)(mtpool_arena * arena, size_t alignment, size_t size)
 {
     if (unlikely(!is_power_of_two(alignment))) {
         errno = EINVAL;
-        return NULL;
+        return nullptr;
     }
     return allocate_in(arena, size, alignment);
 }
@@ -199,7 +199,7 @@ char *mtpool_arena_strdup(mtpool_arena *arena, const char *text)
 {
     size_t size = strlen(text) + 1;
     char *copy = allocate_in(arena, size, 8);
-    return copy ? memcpy(copy, text, size) : NULL;
+    return copy ? memcpy(copy, text, size) : nullptr;
 }
 
 /* Text that fits the room is written only once, straight to where the block will be. */
@@ -210,7 +210,7 @@ char *mtpool_arena_printf(mtpool_arena *arena, const char *format, ...)
     va_start(arguments, format);
     int length = vsnprintf((char *)arena->front.next, room, format, arguments);
     va_end(arguments);
-    char *text = length < 0 ? NULL : allocate_in(arena, (size_t)length + 1, 8);
+    char *text = length < 0 ? nullptr : allocate_in(arena, (size_t)length + 1, 8);
     if (text && (size_t)length >= room) {
         va_start(arguments, format);
         (void)vsnprintf(text, (size_t)length + 1, format, arguments);
@@ -248,7 +248,7 @@ static void *resize_own_chunk(mtpool_arena *arena, struct chunk *chunk, size_t s
     struct chunk *moved = mtp_reallocate(chunk, chunk_request(sizeof *chunk + size), caller);
     if (!moved) {
         chunk->tag = own_tag(chunk + 1);
-        return NULL;
+        return nullptr;
     }
     moved->older->covers_to = moved->covers_to;
     moved->older->newer = moved->newer;
@@ -273,7 +273,7 @@ void *mtpool_arena_realloc(mtpool_arena *arena, void *block, size_t old_size, si
         size > LEAST_CHUNK_BYTES / LEAST_BLOCKS_IN_CHUNK
             ? allocate_alone(arena, &(struct request){.size = size, .alignment = 1}, CALLER)
             : allocate_in(arena, size, 1);
-    return moved ? memcpy(moved, block, min_size(old_size, size)) : NULL;
+    return moved ? memcpy(moved, block, min_size(old_size, size)) : nullptr;
 }
 
 /* ---- Making and freeing ---- */
@@ -291,7 +291,7 @@ ALWAYS_INLINE mtpool_arena *set_up_arena(mtpool_arena *arena, size_t limit, size
     static THREAD_LOCAL uint32_t arenas_made;
     uint64_t serial = (uint64_t)++arenas_made << 30;
     arena->newest = &arena->first;
-    arena->cleanups = NULL;
+    arena->cleanups = nullptr;
     arena->cleanup_count = 0;
     arena->last_serial = serial;
     arena->held = first_bytes;
@@ -313,7 +313,7 @@ NOINLINE static mtpool_arena *create_slowly(size_t limit, const void *caller)
     mtpool_arena *arena =
         allocate_chunk(chunk_request(max_size(first_bytes, sizeof *arena)), caller);
     if (!arena)
-        return NULL;
+        return nullptr;
     mark_as_written(arena, sizeof arena->front);
     return set_up_arena(arena, limit, first_bytes);
 }
@@ -357,7 +357,7 @@ NOINLINE static void unwind_to(mtpool_arena *arena, size_t cleanup_count, uint64
         chunk->tag = 0;
         free_chunk(chunk);
     }
-    arena->newest->newer = NULL;
+    arena->newest->newer = nullptr;
     arena->newest->covers_to = serial;
 }
 

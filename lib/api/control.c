@@ -11,7 +11,7 @@
 
 #include <errno.h>
 
-static void empty_every_list(void)
+static void empty_every_list()
 {
     mtp_gate_enter();
     mtp_lanes_empty_all();
@@ -93,12 +93,12 @@ int mtpool_set_batch(size_t size, size_t count)
 
 /* ---- Giving back ---- */
 
-void mtpool_thread_flush(void)
+void mtpool_thread_flush()
 {
     mtp_cache_empty(mtp_my_cache);
 }
 
-size_t mtpool_trim(void)
+size_t mtpool_trim()
 {
     if (!mtp_process_has_started())
         return 0;

@@ -7,7 +7,7 @@
 
 #include "../base/base.h"
 
-#define STORE_BYTES 16
+constexpr size_t STORE_BYTES = 16;
 
 /* Zeroes, if there is nothing to copy from. */
 ALWAYS_INLINE void put_bytes(char *to, const char *from, size_t at, size_t count)
@@ -37,7 +37,7 @@ ALWAYS_INLINE void copy_block(void *to, const void *from, size_t size)
 
 ALWAYS_INLINE void clear_block(void *block, size_t size)
 {
-    copy_block(block, NULL, size);
+    copy_block(block, nullptr, size);
 }
 
 #endif

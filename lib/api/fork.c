@@ -25,22 +25,22 @@ static THREAD_LOCAL struct {
     struct mtpool_front *front;
 } aside;
 
-static void put_cache_aside(void)
+static void put_cache_aside()
 {
     aside.cache = mtp_my_cache;
     aside.front = mtpool_front_v2;
     mtp_alive_before_fork(aside.cache);
-    mtp_cache_adopt(NULL);
+    mtp_cache_adopt(nullptr);
 }
 
-static void take_cache_back(void)
+static void take_cache_back()
 {
     mtp_alive_after_fork(aside.cache);
     mtp_my_cache = aside.cache;
     mtpool_front_v2 = aside.front;
 }
 
-static void mend_heap(void)
+static void mend_heap()
 {
     mtp_lock_recover(&mtp_start_lock);
     mtp_meta_mend();
@@ -61,7 +61,7 @@ static void forget_other_threads(bool is_torn)
     mtp_unload_forget_other_threads();
 }
 
-static void before_fork(void)
+static void before_fork()
 {
     mtp_unload_hold_off();
     mtp_huge_note_fork();
@@ -72,7 +72,7 @@ static void before_fork(void)
     mtp_unload_let_go_on();
 }
 
-static void after_fork_in_parent(void)
+static void after_fork_in_parent()
 {
     mtp_unload_hold_off();
     if (--forks == 0)
@@ -81,7 +81,7 @@ static void after_fork_in_parent(void)
     mtp_unload_let_go_on();
 }
 
-static void after_fork_in_child(void)
+static void after_fork_in_child()
 {
     mtp_gate_after_fork_in_child();
     if (--forks == 0)
@@ -91,7 +91,7 @@ static void after_fork_in_child(void)
     mtp_thread_exit_watch_founder();
 }
 
-void mtp_fork_watch(void)
+void mtp_fork_watch()
 {
     static bool is_watching;
     if (!PEEK(is_watching) && !__atomic_exchange_n(&is_watching, true, __ATOMIC_RELAXED))

@@ -4,6 +4,6 @@
 
 /* Installs them, unless that is done. Not from the first call of the process: under the drop-in,
  * that may be a malloc inside pthread_atfork. */
-void mtp_fork_watch(void);
+void mtp_fork_watch();
 
 #endif

@@ -29,7 +29,7 @@ static void free_in_span(struct cache *cache, const struct span *span, void *blo
     else if (!cache ||
              !mtpool_inline_push(&cache->front, mtpool_inline_list(&cache->front, bucket->number),
                                  block, false))
-        mtp_miss_give(cache, bucket, NULL, block);
+        mtp_miss_give(cache, bucket, nullptr, block);
 }
 
 static void free_on_first_level(struct cache *cache, void *block, const struct request *asked)
@@ -93,9 +93,9 @@ NOINLINE void mtpool_free_slow(void *block)
     if (number == 0 && is_plainly_mallocs(block))
         give_to_malloc(block);
     else if (number != 0 && needs_only_flush(&front->lists[number], block))
-        mtp_miss_give(mtp_my_cache, &mtp_buckets[number], NULL, block);
+        mtp_miss_give(mtp_my_cache, &mtp_buckets[number], nullptr, block);
     else if (!push_unsampled(block))
-        free_block(block, NULL);
+        free_block(block, nullptr);
 }
 
 NOINLINE static void free_with_size(void *block, size_t size, size_t alignment)
@@ -114,7 +114,7 @@ ALWAYS_INLINE void free_sized_slowly(void *block, size_t size, size_t alignment)
     if (!fits || !needs_only_flush(&front->lists[number], block))
         free_with_size(block, size, alignment);
     else if (!mtpool_inline_push(front, &front->lists[number], block, true))
-        mtp_miss_give(mtp_my_cache, &mtp_buckets[number], NULL, block);
+        mtp_miss_give(mtp_my_cache, &mtp_buckets[number], nullptr, block);
 }
 
 NOINLINE void mtpool_free_sized_slow(void *block, size_t size)
@@ -147,7 +147,7 @@ void mtpool_free_batch(size_t size, size_t count, void **blocks)
 {
     for (size_t done = 0; done < count;) {
         struct mtpool_front *front = my_front();
-        struct mtpool_list *list = NULL;
+        struct mtpool_list *list = nullptr;
         mtpool_inline_find_list(front, size, &front->free_below, &list);
         while (list && done < count && blocks[done] &&
                mtpool_inline_push(front, list, blocks[done], false))

@@ -83,7 +83,7 @@ static bool attempt_creation(void *job)
     const struct store *store = store_for(config);
     size_t size = min_size(object_size(config), LARGEST_IN_SPANS), bin_count = bins_for(config);
     bool has_lanes = store == &mtp_lane_store, has_lists = store == &mtp_span_store;
-    struct lanes plan = has_lanes ? mtp_lanes_plan(size, config->max) : (struct lanes){0};
+    struct lanes plan = has_lanes ? mtp_lanes_plan(size, config->max) : (struct lanes){};
 
     size_t head = sizeof(mtpool_objpool) + bin_count * sizeof(struct bin);
     size_t bytes = head + (has_lanes ? mtp_lanes_bytes(&plan) : 0);
@@ -126,7 +126,7 @@ mtpool_objpool *mtpool_objpool_create(const mtpool_objpool_config *config)
 {
     if (!is_valid_config(config)) {
         errno = EINVAL;
-        return NULL;
+        return nullptr;
     }
     enter_library();
     if (store_for(config) == &mtp_malloc_store)
@@ -134,7 +134,7 @@ mtpool_objpool *mtpool_objpool_create(const mtpool_objpool_config *config)
     size_t bytes = mtpool_inline_bytes(0, config->initial, object_size(config));
     if (is_impossible(bytes) || limit_is_below(bytes))
         return mtp_oom_fail();
-    struct creation creation = {config, NULL};
+    struct creation creation = {config, nullptr};
     if (!attempt_creation(&creation))
         mtp_oom_retry(attempt_creation, &creation, max_size(bytes, sizeof(mtpool_objpool)),
                       WITH_HANDLER);
@@ -184,7 +184,7 @@ NOINLINE static void *take_object(mtpool_objpool *pool)
     if (unlikely(!attempt_taking(&taking)))
         mtp_oom_retry(attempt_taking, &taking, pool->config.size, WITH_HANDLER);
     if (!pool->lanes || pool->bucket.spans_kept == 0) /* a reserve promises no system calls */
-        keep_background_running(NULL);
+        keep_background_running(nullptr);
     if (taking.outcome.is_at_max)
         errno = EAGAIN;
     return taking.outcome.object;
@@ -225,14 +225,14 @@ NOINLINE static void *finish_object(mtpool_objpool *pool, void *object, const vo
 {
     if (object && pool->config.construct && !pool->config.construct(object, pool->config.context)) {
         give_object(pool, object);
-        return NULL;
+        return nullptr;
     }
     return profile_alloc(object, pool->config.size, (struct origin){caller, &pool->has_samples});
 }
 
-void *(mtpool_objpool_alloc)(mtpool_objpool *pool)
+void *(mtpool_objpool_alloc)(mtpool_objpool * pool)
 {
-    void *object = NULL;
+    void *object = nullptr;
     if (unlikely(!pop_object(pool, &object)))
         return finish_object(pool, take_object(pool), CALLER);
     return pool->config.construct || is_profiling() ? finish_object(pool, object, CALLER) : object;
@@ -268,7 +268,7 @@ NOINLINE static void free_object(mtpool_objpool *pool, void *object, bool destru
 
 void(mtpool_objpool_free)(mtpool_objpool *pool, void *object)
 {
-    bool destruct = pool->config.destruct != NULL;
+    bool destruct = pool->config.destruct != nullptr;
     if (destruct ||
         unlikely(!object || pool->is_resetting || is_profiling() || !push_object(pool, object)))
         free_object(pool, object, destruct);

@@ -19,9 +19,8 @@ mtpool_oom_handler mtpool_set_oom_handler(mtpool_oom_handler new_handler)
 /* The unwinder calls this for call_handler's frame when a handler throws, or its thread is
  * cancelled. The cleanup attribute would do the same, at the price of a dependency on libgcc_s. */
 _Unwind_Reason_Code mtp_oom_personality(int version, int actions);
-__attribute__((used)) _Unwind_Reason_Code mtp_oom_personality(int version, int actions)
+__attribute__((used)) _Unwind_Reason_Code mtp_oom_personality(int, int actions)
 {
-    (void)version;
     if (actions & _UA_CLEANUP_PHASE)
         in_handler = false;
     return _URC_CONTINUE_UNWIND;
@@ -38,13 +37,13 @@ NOINLINE static bool call_handler(mtpool_oom_handler call, size_t size)
     return again;
 }
 
-static void empty_caches(void)
+static void empty_caches()
 {
     mtp_lanes_empty_all();
     mtp_reclaim_holders(mtp_my_cache);
 }
 
-static void give_up_pages(void)
+static void give_up_pages()
 {
     empty_caches();
     mtp_surplus_release_all();
@@ -52,7 +51,7 @@ static void give_up_pages(void)
 
 /* The gate stays closed, so that no other thread takes what has just been freed. A job that needs
  * malloc opens it, once its bytes are counted. */
-static bool attempt_alone(void (*make_room)(void), attempt_function *attempt, void *job)
+static bool attempt_alone(void (*make_room)(), attempt_function *attempt, void *job)
 {
     struct client *client = client_of(mtp_my_cache);
     mtp_gate_enter_alone();
@@ -94,9 +93,9 @@ void mtp_oom_retry(attempt_function *attempt, void *job, size_t size, enum oom_m
     }
 }
 
-void *mtp_oom_fail(void)
+void *mtp_oom_fail()
 {
     ATOMIC_ADD(mtp_shortages.failures, 1);
     errno = ENOMEM;
-    return NULL;
+    return nullptr;
 }

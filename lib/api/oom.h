@@ -19,6 +19,6 @@ typedef bool attempt_function(void *job);
  * sets errno. From outside the gate. */
 void mtp_oom_retry(attempt_function *attempt, void *job, size_t size, enum oom_mode mode);
 /* Returns NULL with ENOMEM. */
-void *mtp_oom_fail(void);
+void *mtp_oom_fail();
 
 #endif

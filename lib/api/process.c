@@ -16,7 +16,7 @@
 /* The earliest that programs may use, and so the last to be undone. */
 #define PRIORITY 101
 /* More than glibc makes as it drops the stacks of dead threads. */
-#define FREES_WITHOUT_CACHE 256
+constexpr size_t FREES_WITHOUT_CACHE = 256;
 
 struct lock mtp_start_lock;
 static bool is_started;
@@ -25,18 +25,18 @@ size_t mtp_only_malloc_above = SIZE_MAX;
 
 /* ---- Start ---- */
 
-static void read_environment(void)
+static void read_environment()
 {
     mtp_settings_read(mtp_os_environment());
 }
 
-void mtp_process_read_settings(void)
+void mtp_process_read_settings()
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, read_environment);
 }
 
-void mtp_process_note_settings(void)
+void mtp_process_note_settings()
 {
     bool is_plain = routes_to_first_level() && find_first_level() && lists_may_open() &&
                     !is_profiling() && !is_background_demanded() && !setting(MTPOOL_OPT_LIMIT) &&
@@ -45,13 +45,13 @@ void mtp_process_note_settings(void)
     POKE(mtp_only_malloc_above, is_plain ? setting(MTPOOL_OPT_MAX_BYTES) : SIZE_MAX);
 }
 
-static void lock_start(void)
+static void lock_start()
 {
     mtp_gate_enter();
     mtp_lock(&mtp_start_lock, RANK_START);
 }
 
-static void unlock_start(void)
+static void unlock_start()
 {
     mtp_unlock(&mtp_start_lock, RANK_START);
     mtp_gate_leave();
@@ -70,7 +70,7 @@ bool mtp_process_configure(mtpool_option option, size_t value)
     return in_time;
 }
 
-static void start_pool(void)
+static void start_pool()
 {
     mtp_process_read_settings();
     lock_start();
@@ -84,18 +84,18 @@ static void start_pool(void)
     unlock_start();
 }
 
-bool mtp_process_has_started(void)
+bool mtp_process_has_started()
 {
     return __atomic_load_n(&is_started, __ATOMIC_ACQUIRE);
 }
 
-struct cache *mtp_process_join(void)
+struct cache *mtp_process_join()
 {
     if (unlikely(!mtp_process_has_started()))
         start_pool();
     struct cache *cache = mtp_registry_join();
     if (!cache)
-        return NULL;
+        return nullptr;
     mtp_thread_exit_watch();
     mtp_background_note_new_thread();
     /* Another library's constructor may have started threads before ours has run. */
@@ -106,17 +106,18 @@ struct cache *mtp_process_join(void)
 
 /* glibc frees after a thread's last destructor. A cache that was made then would seem to have a
  * living owner for a while, or for good where caches have no lists (cache/alive.c). */
-struct cache *mtp_process_join_to_free(void)
+struct cache *mtp_process_join_to_free()
 {
     static THREAD_LOCAL size_t frees;
-    if (mtp_process_has_started() && (!PEEK(mtp_caches_have_lists) || ++frees <= FREES_WITHOUT_CACHE))
-        return NULL;
+    if (mtp_process_has_started() &&
+        (!PEEK(mtp_caches_have_lists) || ++frees <= FREES_WITHOUT_CACHE))
+        return nullptr;
     return mtp_process_join();
 }
 
 /* ---- Load and exit ---- */
 
-__attribute__((constructor(PRIORITY))) static void on_load(void)
+__attribute__((constructor(PRIORITY))) static void on_load()
 {
     int cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
@@ -130,11 +131,11 @@ __attribute__((constructor(PRIORITY))) static void on_load(void)
         mtp_stack_prepare();
     mtp_thread_exit_watch_founder();
     mtp_quiet_thread_prepare();
-    mtp_background_start(NULL);
-    pthread_setcancelstate(cancellation, NULL);
+    mtp_background_start(nullptr);
+    pthread_setcancelstate(cancellation, nullptr);
 }
 
-__attribute__((destructor(PRIORITY))) static void on_unload(void)
+__attribute__((destructor(PRIORITY))) static void on_unload()
 {
     int cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
@@ -151,5 +152,5 @@ __attribute__((destructor(PRIORITY))) static void on_unload(void)
     mtp_report_dir_let_go();
     if (mtp_process_has_started())
         mtp_unload_give_back();
-    pthread_setcancelstate(cancellation, NULL);
+    pthread_setcancelstate(cancellation, nullptr);
 }

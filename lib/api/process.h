@@ -9,29 +9,29 @@
  * or SIZE_MAX while any setting asks for more than that. Atomic. */
 EXTERN size_t mtp_only_malloc_above;
 /* Works that out afresh, after a setting has changed. */
-void mtp_process_note_settings(void);
+void mtp_process_note_settings();
 
 EXTERN struct lock mtp_start_lock;
 
 /* Reads the environment, unless that is done. The first call may come before any constructor. */
-void mtp_process_read_settings(void);
+void mtp_process_read_settings();
 /* Changes a setting that the first allocation fixes, unless it is too late. */
 bool mtp_process_configure(mtpool_option option, size_t value);
-bool mtp_process_has_started(void);
+bool mtp_process_has_started();
 /* Sets the pool up, unless that is done, and gives this thread a cache if it can have one. */
-struct cache *mtp_process_join(void);
+struct cache *mtp_process_join();
 
 /* This thread's cache, for an allocation or a free; NULL if it cannot have one. */
-ALWAYS_INLINE struct cache *enter_library(void)
+ALWAYS_INLINE struct cache *enter_library()
 {
     struct cache *cache = mtp_my_cache;
     return likely(cache) ? cache : mtp_process_join();
 }
 
 /* The same for a free, which at first makes do without one. */
-struct cache *mtp_process_join_to_free(void);
+struct cache *mtp_process_join_to_free();
 
-ALWAYS_INLINE struct cache *enter_to_free(void)
+ALWAYS_INLINE struct cache *enter_to_free()
 {
     struct cache *cache = mtp_my_cache;
     return likely(cache) ? cache : mtp_process_join_to_free();

@@ -1,6 +1,5 @@
 /* The entry points that tell a block's size, change it, and move it. */
 #include "../base/gate.h"
-#include "../base/gate.h"
 #include "../observe/profile.h"
 #include "alloc.h"
 #include "copy.h"
@@ -66,7 +65,7 @@ static void *try_with_headroom(const struct request *request, size_t usable)
         request->size > max_size(usable, LARGEST_EXACT_BYTES) && request->size <= usable / 4 * 7;
     if (!grows_by_steps || roomy.size <= request->size || setting(MTPOOL_OPT_LIMIT) ||
         setting(MTPOOL_OPT_RESIDENT_LIMIT) || !lists_may_open())
-        return NULL;
+        return nullptr;
     return mtp_try_request(&roomy);
 }
 
@@ -76,11 +75,11 @@ static void *resize_in_pool(struct run *run, void *block, const struct request *
     const struct span *span = span_in_run(run);
     if (span) {
         const struct bucket *bucket = checked_bucket(span, block);
-        return suits(bucket->number, bucket->size, request) ? block : NULL;
+        return suits(bucket->number, bucket->size, request) ? block : nullptr;
     }
     if (suits(OWN_RUN, checked_run_size(run, block), request))
         return block;
-    return route(request) == OWN_RUN ? mtp_run_resize(mtp_my_cache, run, request->size) : NULL;
+    return route(request) == OWN_RUN ? mtp_run_resize(mtp_my_cache, run, request->size) : nullptr;
 }
 
 struct resizing {
@@ -100,7 +99,7 @@ static bool attempt_resizing(void *job)
         /* malloc aligns a block only for what fits in it, and realloc frees at size 0. */
         resizing->result = mtp_first_level_realloc(client_of(mtp_my_cache), resizing->block,
                                                    max_size(request->size, request->alignment));
-        return resizing->result != NULL;
+        return resizing->result != nullptr;
     }
     if (run && !is_debugging() &&
         (resizing->result = resize_in_pool(run, resizing->block, request)))
@@ -110,7 +109,7 @@ static bool attempt_resizing(void *job)
     request->charge = request->size <= resizing->usable ? PAST_LIMIT : WITHIN_LIMIT;
     if (!(resizing->result = try_with_headroom(request, resizing->usable)))
         resizing->result = mtp_try_request(request);
-    resizing->is_copy = resizing->result != NULL;
+    resizing->is_copy = resizing->result != nullptr;
     return resizing->is_copy;
 }
 
@@ -142,7 +141,7 @@ void *mtp_reallocate(void *block, struct request request, const void *caller)
     else if (resizing.result)
         profile_free(block);
     keep_background_running(caller);
-    return profile_alloc(resizing.result, size, (struct origin){caller, NULL});
+    return profile_alloc(resizing.result, size, (struct origin){caller, nullptr});
 }
 
 NOINLINE static void *reallocate_slowly(void *block, size_t size, size_t alignment,

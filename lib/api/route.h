@@ -7,16 +7,16 @@
 #include "../debug/debug.h"
 
 /* A place is one of these, or the number of a bucket. */
-#define FIRST_LEVEL 0
-#define OWN_RUN BUCKETS
+constexpr size_t FIRST_LEVEL = 0;
+constexpr size_t OWN_RUN = BUCKETS;
 
 /* In the two modes that check a program, lists stay closed. */
-static inline bool lists_may_open(void)
+static inline bool lists_may_open()
 {
     return likely(!(setting(MTPOOL_OPT_DEBUG) | setting(MTPOOL_OPT_FORCE_MALLOC)));
 }
 
-static inline struct span_style span_style(void)
+static inline struct span_style span_style()
 {
     return is_debugging() ? mtp_debug_spans : (struct span_style){.stride_factor = 1};
 }
@@ -56,7 +56,7 @@ static inline bool suits(size_t place, size_t usable, const struct request *requ
 ALWAYS_INLINE struct run *run_of_block(const void *block)
 {
     const struct region *region = region_of(block);
-    struct run *run = region ? PEEK(region->runs[unit_of(block)]) : NULL;
+    struct run *run = region ? PEEK(region->runs[unit_of(block)]) : nullptr;
     if (!run && unlikely(region))
         mtp_pagemap_check_foreign(block);
     if (!run && unlikely(!find_first_level()))
@@ -91,7 +91,7 @@ static inline size_t size_on_first_level(void *block)
 /* Whether any request goes to the first level. If none does, a block from there is one that the
  * program got from that allocator by itself, and was never counted. Debug mode allows such blocks
  * only under the drop-in. */
-static inline bool routes_to_first_level(void)
+static inline bool routes_to_first_level()
 {
     return setting(MTPOOL_OPT_MAX_BYTES) != ALL_SIZES || setting(MTPOOL_OPT_FORCE_MALLOC) ||
            (is_debugging() && !is_under_dropin());

@@ -17,11 +17,11 @@ extern __attribute__((weak, visibility("hidden"))) const ElfW(Ehdr) __ehdr_start
 extern __attribute__((weak)) ElfW(Dyn) _DYNAMIC[]; /* NOLINT(readability-redundant-declaration) */
 
 /* About a second. A signal handler may call exit from inside one of the handlers that it awaits. */
-#define MOST_NAPS 10000
+constexpr int MOST_NAPS = 10000;
 
 static int handlers_running; /* atomic */
 
-static bool may_be_unloaded(void)
+static bool may_be_unloaded()
 {
     if (!_DYNAMIC || !&__ehdr_start ||
         (uintptr_t)&__ehdr_start + __ehdr_start.e_phoff == getauxval(AT_PHDR))
@@ -32,22 +32,22 @@ static bool may_be_unloaded(void)
     return true;
 }
 
-void mtp_unload_hold_off(void)
+void mtp_unload_hold_off()
 {
     __atomic_fetch_add(&handlers_running, 1, __ATOMIC_SEQ_CST);
 }
 
-void mtp_unload_let_go_on(void)
+void mtp_unload_let_go_on()
 {
     __atomic_fetch_sub(&handlers_running, 1, __ATOMIC_SEQ_CST);
 }
 
-void mtp_unload_forget_other_threads(void)
+void mtp_unload_forget_other_threads()
 {
     POKE(handlers_running, 0);
 }
 
-void mtp_unload_await_handlers(void)
+void mtp_unload_await_handlers()
 {
     for (int naps = may_be_unloaded() ? MOST_NAPS : 0;
          naps > 0 && __atomic_load_n(&handlers_running, __ATOMIC_SEQ_CST) > 0; naps--)
@@ -55,13 +55,13 @@ void mtp_unload_await_handlers(void)
 }
 
 /* A living thread's cache has to stay, since libc keeps a pointer to the mutex in it. */
-static bool are_records_in_use(void)
+static bool are_records_in_use()
 {
     return PEEK(mtp_totals.committed) > 0 || mtp_registry_thread_count() > 0 ||
            !mtp_roll_is_empty();
 }
 
-static void unmap_records(void)
+static void unmap_records()
 {
     mtp_registry_mend();
     mtp_pagemap_unmap_all();
@@ -69,7 +69,7 @@ static void unmap_records(void)
     mtp_meta_unmap_all();
 }
 
-void mtp_unload_give_back(void)
+void mtp_unload_give_back()
 {
     if (is_under_dropin() || mtp_gate_is_entered() || !may_be_unloaded())
         return;

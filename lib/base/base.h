@@ -2,6 +2,10 @@
 #ifndef MTP_BASE_H
 #define MTP_BASE_H
 
+#if __STDC_VERSION__ < 202311L
+#error "mtpool is written in C23: build it with -std=gnu23, by gcc 16 or clang 22"
+#endif
+
 #define MTPOOL_INSIDE_LIBRARY
 #include <mtpool.h>
 
@@ -18,9 +22,9 @@
 
 /* With dynamic TLS, glibc may call malloc to make room for a variable of malloc's. */
 #if defined(__GLIBC__) && !defined(MTPOOL_NO_INLINE)
-#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+#define THREAD_LOCAL thread_local __attribute__((tls_model("initial-exec")))
 #else
-#define THREAD_LOCAL _Thread_local
+#define THREAD_LOCAL thread_local
 #endif
 
 /* For a field that is read without its lock, where a stale value does no harm. */
@@ -48,13 +52,13 @@
 #endif
 
 /* The struct of which `pointer` is the member `field`. */
-#define CONTAINER_OF(type, field, pointer) ((type *)((uintptr_t)(pointer)-offsetof(type, field)))
+#define CONTAINER_OF(type, field, pointer) ((type *)((uintptr_t)(pointer) - offsetof(type, field)))
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
-#define CACHE_LINE 64
-#define HASH_MULTIPLIER UINT64_C(0x9e3779b97f4a7c15) /* 2^64 / the golden ratio */
-#define MALLOC_ALIGNMENT ((size_t)16)                /* for any type */
+constexpr size_t CACHE_LINE = 64;
+constexpr uint64_t HASH_MULTIPLIER = 0x9e3779b97f4a7c15; /* 2^64 / the golden ratio */
+constexpr size_t MALLOC_ALIGNMENT = 16;                  /* for any type */
 
 /* MSan cannot see this library's stores, and would report what they leave in a program's memory. */
 __attribute__((weak, visibility("default"))) void __msan_unpoison(const volatile void *start,

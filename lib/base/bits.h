@@ -4,8 +4,8 @@
 
 #include "base.h"
 
-#define WORD_BITS 64
-#define ALL_BITS UINT64_MAX
+constexpr size_t WORD_BITS = 64;
+constexpr uint64_t ALL_BITS = UINT64_MAX;
 
 static inline size_t lowest_bit(uint64_t word)
 {

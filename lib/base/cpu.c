@@ -4,9 +4,9 @@
 
 #include "os.h"
 
-#define MAX_CPUS 1024
+constexpr size_t MAX_CPUS = 1024;
 /* Where the system will not say which CPU a thread is on, threads take this many shards in turn. */
-#define BLIND_SHARDS 8
+constexpr size_t BLIND_SHARDS = 8;
 
 /* All atomic. */
 static uint16_t turn_of_cpu[MAX_CPUS]; /* 1 for the first that was seen, and so on; or 0 */
@@ -17,13 +17,13 @@ void mtp_shard_set_limit(size_t count)
     POKE(shard_limit, count);
 }
 
-static size_t most_shards(void)
+static size_t most_shards()
 {
     size_t chosen = setting(MTPOOL_OPT_SHARDS);
     return min_size(chosen == AUTO_SHARDS ? MAX_SHARDS : chosen, PEEK(shard_limit));
 }
 
-size_t mtp_shard_of_cpu(void)
+size_t mtp_shard_of_cpu()
 {
     int cpu = mtp_os_cpu();
     size_t index = cpu >= 0 ? (size_t)cpu % MAX_CPUS
@@ -36,19 +36,19 @@ size_t mtp_shard_of_cpu(void)
     return (turn - 1) % most_shards();
 }
 
-size_t mtp_shard_count(void)
+size_t mtp_shard_count()
 {
     return min_size(max_size(PEEK(cpus_seen), 1), most_shards());
 }
 
-size_t mtp_cpu_count(void)
+size_t mtp_cpu_count()
 {
     if (PEEK(usable_cpus) == 0)
         POKE(usable_cpus, max_size(mtp_os_usable_cpus(), 1));
     return max_size(PEEK(usable_cpus), PEEK(cpus_seen));
 }
 
-size_t mtp_shard_forecast(void)
+size_t mtp_shard_forecast()
 {
     return setting(MTPOOL_OPT_SHARDS) == AUTO_SHARDS ? min_size(mtp_cpu_count(), most_shards())
                                                      : most_shards();

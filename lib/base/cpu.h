@@ -6,14 +6,14 @@
 #include "settings.h"
 
 /* The shard of the CPU that this thread is on. */
-size_t mtp_shard_of_cpu(void);
+size_t mtp_shard_of_cpu();
 /* Before any thread has asked: how many shards there is room for. */
 void mtp_shard_set_limit(size_t count);
 /* The shards in use are those below this number, which only grows. */
-size_t mtp_shard_count(void);
+size_t mtp_shard_count();
 /* How many there are likely to be, once threads have run everywhere. */
-size_t mtp_shard_forecast(void);
+size_t mtp_shard_forecast();
 /* How many CPUs the process runs on, as far as is known. */
-size_t mtp_cpu_count(void);
+size_t mtp_cpu_count();
 
 #endif

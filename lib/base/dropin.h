@@ -22,11 +22,11 @@ struct mtpool_malloc {
 MTPOOL_API __attribute__((weak)) bool mtpool_find_next_malloc_v2(struct mtpool_malloc *next);
 
 /* Defined by the shared drop-in alone: whether this thread is in a callback of dl_iterate_phdr. */
-MTPOOL_API __attribute__((weak)) bool mtpool_holds_loaders_lock_v2(void);
+MTPOOL_API __attribute__((weak)) bool mtpool_holds_loaders_lock_v2();
 
-static inline bool is_under_dropin(void)
+static inline bool is_under_dropin()
 {
-    return mtpool_find_next_malloc_v2 != NULL;
+    return mtpool_find_next_malloc_v2 != nullptr;
 }
 
 /* mtpool_hook_malloc for a request whose pop has failed. A heap profile starts at `caller`. */
@@ -38,7 +38,7 @@ MTPOOL_API void *mtpool_aligned_calloc_v3(size_t alignment, size_t size, const v
 MTPOOL_API size_t mtpool_rounded_size_v3(size_t size, size_t alignment);
 
 /* MTPOOL_OPT_RETAIN for a program that has turned trimming off. */
-#define RETAIN_EVERYTHING (SIZE_MAX - 1)
+constexpr size_t RETAIN_EVERYTHING = SIZE_MAX - 1;
 
 /* A pop for any type. It looks up the size rounded up to 16, less one, which has the same list and
  * cannot overflow. Fails for size 0. */

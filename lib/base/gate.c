@@ -4,20 +4,20 @@
 #include "os.h"
 
 /* Threads count themselves in one of these, so that they seldom share a cache line. */
-#define STRIPES 128
+constexpr size_t STRIPES = 128;
 /* How long a thread waits for a fork, or a fork for a thread. Most forks are over sooner. The wait
  * is in parts, so that a signal cuts short only one of them. */
-#define PATIENCE_MICROSECONDS 25000
-#define PATIENCE_PARTS 25
+constexpr size_t PATIENCE_MICROSECONDS = 25000;
+constexpr int PATIENCE_PARTS = 25;
 /* How often a fork checks for threads inside, with a spin or a nap between, before that wait. */
-#define QUICK_LOOKS 220
+constexpr int QUICK_LOOKS = 220;
 
 enum { OPEN, CLOSED, FORKING };
 enum { BECOMING_CHILD = -1, IS_CHILD = 0 };
 
 /* All atomic. A thread raises its stripe and then reads the state; a closer writes the state and
  * then reads the stripes. So at least one of them sees the other. */
-static _Alignas(CACHE_LINE) struct {
+static alignas(CACHE_LINE) struct {
     int state;
     unsigned sleepers, stripes_dealt;
     unsigned forks;  /* under way */
@@ -28,7 +28,7 @@ static _Alignas(CACHE_LINE) struct {
 /* `seated` + `standing` threads are inside. The first to come takes the seat, which it can
  * leave by a plain store. Any others stand, and leave by an atomic subtraction. */
 static struct stripe {
-    _Alignas(CACHE_LINE) bool seated;
+    alignas(CACHE_LINE) bool seated;
     unsigned standing;
 } stripes[STRIPES];
 
@@ -40,7 +40,7 @@ static THREAD_LOCAL struct {
     unsigned births; /* as they were when the outermost of those began */
 } me;
 
-static int gate_state(void)
+static int gate_state()
 {
     return __atomic_load_n(&gate.state, __ATOMIC_SEQ_CST);
 }
@@ -78,7 +78,7 @@ static void await_change(int state, int *parts_left)
     ATOMIC_ADD(gate.sleepers, -1U);
 }
 
-static size_t stripes_in_use(void)
+static size_t stripes_in_use()
 {
     return min_size(__atomic_load_n(&gate.stripes_dealt, __ATOMIC_SEQ_CST), STRIPES);
 }
@@ -96,7 +96,7 @@ static bool are_others_in(const struct stripe *stripe)
            am_i_in(stripe);
 }
 
-static bool is_anyone_inside(void)
+static bool is_anyone_inside()
 {
     for (struct stripe *stripe = stripes, *end = stripes + stripes_in_use(); stripe < end; stripe++)
         if (are_others_in(stripe))
@@ -107,7 +107,7 @@ static bool is_anyone_inside(void)
 /* ---- Entering ---- */
 
 /* Returns the state that it found. */
-static int step_in(void)
+static int step_in()
 {
     if (unlikely(!me.stripe))
         me.stripe =
@@ -119,7 +119,7 @@ static int step_in(void)
     return gate_state();
 }
 
-static void step_out(void)
+static void step_out()
 {
     if (likely(me.is_seated))
         __atomic_store_n(&me.stripe->seated, false, __ATOMIC_RELEASE);
@@ -129,7 +129,7 @@ static void step_out(void)
 }
 
 /* A call that a signal handler has interrupted will go on, so then nothing may be mended. */
-static void become_child(void)
+static void become_child()
 {
     bool is_torn = is_anyone_inside() && me.depth == 0;
     for (struct stripe *stripe = stripes, *end = stripes + stripes_in_use(); stripe < end; stripe++)
@@ -153,7 +153,7 @@ static void become_child(void)
 /* The first thread of the child to come here calls become_child, and any others wait. Another
  * library's handler may since have begun a fork of the child's own, which is no reason to call it
  * again. */
-COLD static void become_child_once(void)
+COLD static void become_child_once()
 {
     long parent = __atomic_load_n(&gate.parent, __ATOMIC_SEQ_CST);
     bool is_done = PEEK(gate.births) != me.births && parent == mtp_os_process_id();
@@ -166,13 +166,13 @@ COLD static void become_child_once(void)
 }
 
 /* A thread that has entered before, and is not forking, can be in a new process only by vfork. */
-COLD static void look_whether_child(void)
+COLD static void look_whether_child()
 {
     if ((me.forks > 0 || !me.stripe) && mtp_os_process_id() != PEEK(gate.parent))
         become_child_once();
 }
 
-static void notice_if_child(void)
+static void notice_if_child()
 {
     if (unlikely(__atomic_load_n(&gate.forks, __ATOMIC_SEQ_CST) > 0))
         look_whether_child();
@@ -191,7 +191,7 @@ COLD static void wait_to_enter(int state)
     }
 }
 
-void mtp_gate_enter(void)
+void mtp_gate_enter()
 {
     if (me.depth > 0) {
         me.depth++;
@@ -203,7 +203,7 @@ void mtp_gate_enter(void)
         wait_to_enter(state);
 }
 
-void mtp_gate_leave(void)
+void mtp_gate_leave()
 {
     ASSERT(me.depth > 0);
     if (me.depth > 1)
@@ -212,14 +212,14 @@ void mtp_gate_leave(void)
         step_out();
 }
 
-bool mtp_gate_is_entered(void)
+bool mtp_gate_is_entered()
 {
     return me.depth > 0;
 }
 
 /* ---- Closing ---- */
 
-static void close_gate(void)
+static void close_gate()
 {
     int parts_left = me.forks > 0 ? 1 : PATIENCE_PARTS;
     for (int state; (state = gate_state()) != OPEN || !change_state(OPEN, CLOSED);)
@@ -230,7 +230,7 @@ static void close_gate(void)
             mtp_back_off(&tries);
 }
 
-void mtp_gate_enter_alone(void)
+void mtp_gate_enter_alone()
 {
     notice_if_child();
     ASSERT(me.depth == 0);
@@ -239,7 +239,7 @@ void mtp_gate_enter_alone(void)
     mtp_gate_enter();
 }
 
-void mtp_gate_leave_alone(void)
+void mtp_gate_leave_alone()
 {
     if (!me.has_closed)
         return;
@@ -250,7 +250,7 @@ void mtp_gate_leave_alone(void)
 
 /* ---- Fork ---- */
 
-static void close_for_fork(void)
+static void close_for_fork()
 {
     int parts_left = PATIENCE_PARTS;
     __atomic_fetch_add(&gate.sleepers, 1, __ATOMIC_SEQ_CST);
@@ -279,7 +279,7 @@ void mtp_gate_before_fork(child_handler *in_child)
 }
 
 /* If a signal handler forked during a fork, its child finishes the outer one with a count of 0. */
-void mtp_gate_after_fork_in_parent(void)
+void mtp_gate_after_fork_in_parent()
 {
     if (PEEK(gate.forks) > 0)
         __atomic_fetch_sub(&gate.forks, 1, __ATOMIC_SEQ_CST);
@@ -287,13 +287,13 @@ void mtp_gate_after_fork_in_parent(void)
         change_state(FORKING, OPEN);
 }
 
-void mtp_gate_after_fork_in_child(void)
+void mtp_gate_after_fork_in_child()
 {
     become_child_once();
     me.forks--;
 }
 
-bool mtp_gate_is_forking(void)
+bool mtp_gate_is_forking()
 {
     return me.forks > 0;
 }

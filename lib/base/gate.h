@@ -14,15 +14,15 @@
 
 #include "base.h"
 
-void mtp_gate_enter(void);
-void mtp_gate_leave(void);
-bool mtp_gate_is_entered(void);
+void mtp_gate_enter();
+void mtp_gate_leave();
+bool mtp_gate_is_entered();
 
 /* The first, from outside, closes the gate and enters once all others have left. The second leaves
  * and opens it, or does nothing if this thread has not closed it. Nothing that takes another
  * library's lock may be called in between. */
-void mtp_gate_enter_alone(void);
-void mtp_gate_leave_alone(void);
+void mtp_gate_enter_alone();
+void mtp_gate_leave_alone();
 
 /* In a child, other libraries' fork handlers may call this library, or start threads that do,
  * before its own handler has run. So the first call to reach the gate there runs `in_child`, from
@@ -30,9 +30,9 @@ void mtp_gate_leave_alone(void);
 typedef void child_handler(bool is_torn);
 
 void mtp_gate_before_fork(child_handler *in_child);
-void mtp_gate_after_fork_in_parent(void);
-void mtp_gate_after_fork_in_child(void);
+void mtp_gate_after_fork_in_parent();
+void mtp_gate_after_fork_in_child();
 /* Whether this thread has begun a fork, and not yet finished it. */
-bool mtp_gate_is_forking(void);
+bool mtp_gate_is_forking();
 
 #endif

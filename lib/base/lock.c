@@ -4,9 +4,9 @@
 #include "os.h"
 
 /* A shard is held for about a microsecond, and a sleep costs many. */
-#define TRIES_BEFORE_SLEEP 200
+constexpr int TRIES_BEFORE_SLEEP = 200;
 
-_Alignas(CACHE_LINE) size_t mtp_sleeps;
+alignas(CACHE_LINE) size_t mtp_sleeps;
 
 #ifdef MTP_CHECKED
 static THREAD_LOCAL unsigned ranks_held;
@@ -29,7 +29,7 @@ void mtp_note_dropped(enum rank rank)
 }
 #endif
 
-static void pause_cpu(void)
+static void pause_cpu()
 {
 #if defined(__x86_64__) || defined(__i386__)
     __builtin_ia32_pause();
@@ -83,7 +83,7 @@ bool mtp_lock_recover(struct lock *lock)
 {
     bool was_held = pthread_mutex_trylock(&lock->mutex) != 0;
     if (was_held)
-        pthread_mutex_init(&lock->mutex, NULL);
+        pthread_mutex_init(&lock->mutex, nullptr);
     else
         pthread_mutex_unlock(&lock->mutex);
     return was_held;

@@ -16,6 +16,6 @@ enum misuse {
 };
 
 __attribute__((cold, format(printf, 1, 2))) void mtp_say(const char *format, ...);
-__attribute__((cold)) _Noreturn void mtp_abort_misuse(enum misuse misuse, const void *address);
+[[noreturn, gnu::cold]] void mtp_abort_misuse(enum misuse misuse, const void *address);
 
 #endif

@@ -5,10 +5,10 @@
 #include "os.h"
 #include "ring.h"
 
-#define SLAB_BYTES (64 * KIB)
-#define SIZE_CLASSES 9 /* from a cache line to 16 KiB */
+constexpr size_t SLAB_BYTES = 64 * KIB;
+constexpr size_t SIZE_CLASSES = 9; /* from a cache line to 16 KiB */
 /* Mapped together, since each mapping stalls every thread that is paging memory in. */
-#define SLABS_PER_MAPPING 8
+constexpr size_t SLABS_PER_MAPPING = 8;
 
 /* The head of an aligned stretch that holds records of one size. */
 struct slab {
@@ -22,7 +22,7 @@ struct slab {
 
 /* Guarded by its lock. */
 static struct slabs {
-    _Alignas(CACHE_LINE) struct lock lock;
+    alignas(CACHE_LINE) struct lock lock;
     struct ring open[SIZE_CLASSES], unused;
     char *fresh; /* slabs that are mapped, and not yet touched */
     size_t fresh_count, era;
@@ -48,7 +48,7 @@ static bool slab_is_full(const struct slab *slab, size_t size_class)
 static struct slab *fresh_slab(struct slabs *slabs)
 {
     return slabs->fresh_count > 0 ? (void *)(slabs->fresh + --slabs->fresh_count * SLAB_BYTES)
-                                  : NULL;
+                                  : nullptr;
 }
 
 /* False if the system has no more. */
@@ -87,7 +87,7 @@ static void *take_record(struct slabs *slabs, size_t size_class)
 {
     mtp_lock(&slabs->lock, RANK_META);
     struct slab *slab = open_slab(slabs, size_class);
-    void **record = NULL;
+    void **record = nullptr;
     if (slab) {
         if ((record = slab->freed))
             slab->freed = *record;
@@ -159,14 +159,14 @@ static void start_era(struct slabs *slabs)
     *slabs = (struct slabs){.era = slabs->era + 1, .newest = slabs->newest};
 }
 
-void mtp_meta_mend(void)
+void mtp_meta_mend()
 {
     for (struct slabs *slabs = slabs_by_shard; slabs < slabs_by_shard + mtp_shard_count(); slabs++)
         if (mtp_lock_recover(&slabs->lock))
             start_era(slabs);
 }
 
-void mtp_meta_unmap_all(void)
+void mtp_meta_unmap_all()
 {
     for (struct slabs *slabs = slabs_by_shard; slabs < slabs_by_shard + mtp_shard_count();
          slabs++) {

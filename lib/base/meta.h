@@ -6,15 +6,15 @@
 #include "base.h"
 
 /* Sizes round up to a power of two. A record is aligned to its size, up to this much. */
-#define META_PAGE (4 * KIB)
+constexpr size_t META_PAGE = 4 * KIB;
 
 /* Not cleared; or NULL. */
 void *mtp_meta_alloc(size_t shard, size_t bytes);
 void mtp_meta_free(void *record, size_t bytes);
 
 /* In a forked child: abandons slabs that another thread was changing. Their records stay valid. */
-void mtp_meta_mend(void);
+void mtp_meta_mend();
 /* For when no record is in use. */
-void mtp_meta_unmap_all(void);
+void mtp_meta_unmap_all();
 
 #endif

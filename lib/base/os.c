@@ -24,7 +24,7 @@ enum {
     FUTEX_PRIVATE_WAKE = 129,
 };
 
-#define NAP_MICROSECONDS 20
+constexpr size_t NAP_MICROSECONDS = 20;
 
 static bool basics_only;
 
@@ -42,7 +42,7 @@ void mtp_os_keep_to_basics(bool on)
 
 /* ---- Mappings ---- */
 
-size_t mtp_os_page_bytes(void)
+size_t mtp_os_page_bytes()
 {
     return (size_t)sysconf(_SC_PAGESIZE);
 }
@@ -51,7 +51,7 @@ static char *map_pages(uintptr_t hint, size_t bytes)
 {
     void *start = KEEPING_ERRNO(UNLOCKED(
         mmap((void *)hint, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)));
-    return start == MAP_FAILED ? NULL : start;
+    return start == MAP_FAILED ? nullptr : start;
 }
 
 bool mtp_os_unmap(void *start, size_t bytes)
@@ -82,7 +82,7 @@ void *mtp_os_map(size_t bytes, size_t alignment, uintptr_t hint)
 
     start = map_pages(0, bytes + alignment);
     if (!start)
-        return NULL;
+        return nullptr;
     size_t before = round_up((uintptr_t)start, alignment) - (uintptr_t)start;
     mtp_os_unmap(start, before);
     mtp_os_unmap(start + before + bytes, alignment - before);
@@ -113,12 +113,12 @@ void *mtp_os_map_once(void **slot, size_t bytes)
 static void *remap_pages(void *start, size_t old_bytes, size_t bytes, int flags)
 {
     void *moved = KEEPING_ERRNO(UNLOCKED(mremap(start, old_bytes, bytes, flags)));
-    return moved == MAP_FAILED ? NULL : moved;
+    return moved == MAP_FAILED ? nullptr : moved;
 }
 
 bool mtp_os_extend(void *start, size_t old_bytes, size_t bytes)
 {
-    return remap_pages(start, old_bytes, bytes, 0) != NULL;
+    return remap_pages(start, old_bytes, bytes, 0) != nullptr;
 }
 
 void *mtp_os_remap(void *start, size_t old_bytes, size_t bytes)
@@ -126,7 +126,7 @@ void *mtp_os_remap(void *start, size_t old_bytes, size_t bytes)
     return remap_pages(start, old_bytes, bytes, MREMAP_MAYMOVE);
 }
 
-size_t mtp_os_address_limit(void)
+size_t mtp_os_address_limit()
 {
     struct rlimit all, data;
     if (!OPTIONAL(getrlimit(RLIMIT_AS, &all)) || !OPTIONAL(getrlimit(RLIMIT_DATA, &data)))
@@ -135,14 +135,14 @@ size_t mtp_os_address_limit(void)
     return least < SIZE_MAX ? (size_t)least : SIZE_MAX;
 }
 
-size_t mtp_os_physical_bytes(void)
+size_t mtp_os_physical_bytes()
 {
     long pages = PEEK(basics_only) ? -1 : KEEPING_ERRNO(sysconf(_SC_PHYS_PAGES));
     return mtpool_inline_bytes(0, (size_t)pages, mtp_os_page_bytes());
 }
 
 /* This points into the first stack, so it lies near the top of the address space, and is random. */
-static uintptr_t high_address(void)
+static uintptr_t high_address()
 {
     return KEEPING_ERRNO(getauxval(AT_RANDOM));
 }
@@ -238,23 +238,23 @@ bool mtp_os_is_unmapped(const void *address)
 
 /* ---- Threads ---- */
 
-bool mtp_os_prepare_fence(void)
+bool mtp_os_prepare_fence()
 {
     return OPTIONAL(syscall(SYS_membarrier, MEMBARRIER_REGISTER_PRIVATE_EXPEDITED, 0, 0));
 }
 
-bool mtp_os_fence_threads(void)
+bool mtp_os_fence_threads()
 {
     return mtp_os_prepare_fence() &&
            OPTIONAL(syscall(SYS_membarrier, MEMBARRIER_PRIVATE_EXPEDITED, 0, 0));
 }
 
-int mtp_os_cpu(void)
+int mtp_os_cpu()
 {
     return PEEK(basics_only) ? -1 : KEEPING_ERRNO(sched_getcpu());
 }
 
-size_t mtp_os_usable_cpus(void)
+size_t mtp_os_usable_cpus()
 {
     cpu_set_t usable;
     if (!OPTIONAL(sched_getaffinity(0, sizeof usable, &usable)))
@@ -267,17 +267,17 @@ size_t mtp_os_usable_cpus(void)
 /* From glibc 2.32. It stays false once a thread has been started, even in a forked child. */
 extern __attribute__((weak, visibility("default"))) char __libc_single_threaded;
 
-long mtp_os_process_id(void)
+long mtp_os_process_id()
 {
     return getpid();
 }
 
-bool mtp_os_has_had_one_thread(void)
+bool mtp_os_has_had_one_thread()
 {
     return &__libc_single_threaded && PEEK(__libc_single_threaded);
 }
 
-size_t mtp_os_thread_count(void)
+size_t mtp_os_thread_count()
 {
     if (mtp_os_has_had_one_thread())
         return 1;
@@ -286,7 +286,7 @@ size_t mtp_os_thread_count(void)
     return OPTIONAL(stat("/proc/self/task", &tasks)) ? excess((size_t)tasks.st_nlink, 2) : 0;
 }
 
-bool mtp_os_allows_robust_mutexes(void)
+bool mtp_os_allows_robust_mutexes()
 {
 #ifdef __GLIBC__
     return true;
@@ -299,8 +299,8 @@ bool mtp_os_wait(int *word, int value, long microseconds)
 {
     /* The system call's own timespec, which is narrower than some 32-bit libcs'. */
     long time[2] = {microseconds / 1000000, microseconds % 1000000 * 1000};
-    int error = ERROR_OF(
-        syscall(SYS_futex, word, FUTEX_PRIVATE_WAIT, value, microseconds == FOREVER ? NULL : time));
+    int error = ERROR_OF(syscall(SYS_futex, word, FUTEX_PRIVATE_WAIT, value,
+                                 microseconds == FOREVER ? nullptr : time));
     return error != ETIMEDOUT && error != EINTR;
 }
 
@@ -309,12 +309,12 @@ void mtp_os_wake_all(int *word)
     (void)KEEPING_ERRNO(syscall(SYS_futex, word, FUTEX_PRIVATE_WAKE, INT_MAX));
 }
 
-void mtp_os_nap(void)
+void mtp_os_nap()
 {
-    mtp_os_wait(&(int){0}, 0, NAP_MICROSECONDS);
+    mtp_os_wait(&(int){}, 0, NAP_MICROSECONDS);
 }
 
-void mtp_os_yield(void)
+void mtp_os_yield()
 {
     (void)OPTIONAL(sched_yield());
 }
@@ -323,34 +323,34 @@ void mtp_os_yield(void)
 
 static struct timespec time_on(clockid_t clock)
 {
-    struct timespec now = {0};
+    struct timespec now = {};
     (void)KEEPING_ERRNO(clock_gettime(clock, &now));
     return now;
 }
 
-uint64_t mtp_os_milliseconds(void)
+uint64_t mtp_os_milliseconds()
 {
     struct timespec now = time_on(CLOCK_MONOTONIC_COARSE);
     return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
 }
 
-uint64_t mtp_os_cpu_microseconds(void)
+uint64_t mtp_os_cpu_microseconds()
 {
     struct timespec now = time_on(CLOCK_THREAD_CPUTIME_ID);
     return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
 }
 
-uint64_t mtp_os_random(void)
+uint64_t mtp_os_random()
 {
     uint64_t bits = high_address() * HASH_MULTIPLIER; /* stands if the call fails */
     (void)KEEPING_ERRNO(syscall(SYS_getrandom, &bits, sizeof bits, GRND_NONBLOCK));
     return bits;
 }
 
-char *const *mtp_os_environment(void)
+char *const *mtp_os_environment()
 {
     if (KEEPING_ERRNO(getauxval(AT_SECURE)) != 0)
-        return NULL;
+        return nullptr;
 #ifdef __GLIBC__
     /* Before libc's constructor, it is only where the kernel put it: after argc and argv. */
     extern __attribute__((visibility("default"))) void *__libc_stack_end;

@@ -20,7 +20,7 @@ void mtp_os_keep_to_basics(bool on);
 
 /* ---- Mappings ---- */
 
-size_t mtp_os_page_bytes(void);
+size_t mtp_os_page_bytes();
 /* Zeroed pages, or NULL. They lie at `hint` if that is free, and are otherwise aligned. */
 void *mtp_os_map(size_t bytes, size_t alignment, uintptr_t hint);
 /* The same, with no hint, on small pages even where the system's default is huge ones. */
@@ -33,8 +33,8 @@ bool mtp_os_unmap(void *start, size_t bytes);
 bool mtp_os_extend(void *start, size_t old_bytes, size_t bytes);
 void *mtp_os_remap(void *start, size_t old_bytes, size_t bytes);
 /* Optional. The most that the process may map, and the machine's memory; or SIZE_MAX. */
-size_t mtp_os_address_limit(void);
-size_t mtp_os_physical_bytes(void);
+size_t mtp_os_address_limit();
+size_t mtp_os_physical_bytes();
 /* A random address, far from where the system puts other mappings; 0 where addresses are scarce. */
 uintptr_t mtp_os_quiet_address(size_t alignment);
 
@@ -54,7 +54,7 @@ bool mtp_os_advise_huge(void *start, size_t bytes, bool huge);
 void mtp_os_split_huge_page(void *unwanted_page);
 void mtp_os_split_holed_pages(void *start, size_t bytes);
 
-#define MOST_RESIDENCE_BYTES (2 * MIB)
+constexpr size_t MOST_RESIDENCE_BYTES = 2 * MIB;
 /* Optional. How much of some whole pages is in memory: all, if the system does not say. */
 size_t mtp_os_resident_bytes(void *start, size_t bytes);
 /* Optional. Whether nothing is mapped there. */
@@ -64,40 +64,40 @@ bool mtp_os_is_unmapped(const void *address);
 
 /* Optional. Runs a full memory fence on every thread of the process. The first one takes many
  * milliseconds, unless it was prepared for while the process had one thread. */
-bool mtp_os_fence_threads(void);
-bool mtp_os_prepare_fence(void);
+bool mtp_os_fence_threads();
+bool mtp_os_prepare_fence();
 /* Optional. The CPU that this thread is on, or -1; and how many the process may run on, or 0. */
-int mtp_os_cpu(void);
-size_t mtp_os_usable_cpus(void);
+int mtp_os_cpu();
+size_t mtp_os_usable_cpus();
 
-long mtp_os_process_id(void);
+long mtp_os_process_id();
 /* True only if the process has never had a second thread. */
-bool mtp_os_has_had_one_thread(void);
+bool mtp_os_has_had_one_thread();
 /* Optional. How many threads the process has now, or 0. */
-size_t mtp_os_thread_count(void);
+size_t mtp_os_thread_count();
 
 /* Robust mutexes need a system call, which MTPOOL_SYSCALLS=basic forbids unless libc has made it
  * already, as glibc has. */
-bool mtp_os_allows_robust_mutexes(void);
+bool mtp_os_allows_robust_mutexes();
 
-#define FOREVER 0
+constexpr size_t FOREVER = 0;
 /* Sleeps while the word has this value, or until woken. False after a timeout or a signal. */
 bool mtp_os_wait(int *word, int value, long microseconds);
 void mtp_os_wake_all(int *word);
 /* A sleep just long enough to let a thread of any priority run. */
-void mtp_os_nap(void);
+void mtp_os_nap();
 /* Optional. */
-void mtp_os_yield(void);
+void mtp_os_yield();
 
 /* ---- The rest ---- */
 
 /* Cheap, and good to a few milliseconds. */
-uint64_t mtp_os_milliseconds(void);
+uint64_t mtp_os_milliseconds();
 /* The time that this thread has been running. */
-uint64_t mtp_os_cpu_microseconds(void);
-uint64_t mtp_os_random(void);
+uint64_t mtp_os_cpu_microseconds();
+uint64_t mtp_os_random();
 /* NULL in a set-uid program. */
-char *const *mtp_os_environment(void);
+char *const *mtp_os_environment();
 /* Writes all of it. Returns 0 or an errno value. */
 int mtp_os_write(int fd, const char *text, size_t length);
 

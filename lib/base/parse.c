@@ -1,5 +1,6 @@
 #include "parse.h"
 
+#include <stdckdint.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -90,7 +91,8 @@ static bool parse_number(const char *string, uint64_t (*take_unit)(struct text *
     struct text text = unwrap(string);
     take_word(&text, "+");
     struct text whole = take_digits(&text);
-    struct text fraction = take_word(&text, ".") ? take_digits(&text) : (struct text){NULL, NULL};
+    struct text fraction =
+        take_word(&text, ".") ? take_digits(&text) : (struct text){nullptr, nullptr};
     skip_blanks(&text);
     uint64_t unit = take_unit(&text);
     bool has_fraction = fraction.at != fraction.end;
@@ -100,14 +102,12 @@ static bool parse_number(const char *string, uint64_t (*take_unit)(struct text *
 
     size_t number = 0;
     for (; whole.at != whole.end; whole.at++)
-        if (__builtin_mul_overflow(number, 10, &number) ||
-            __builtin_add_overflow(number, *whole.at - '0', &number))
+        if (ckd_mul(&number, number, 10) || ckd_add(&number, number, *whole.at - '0'))
             return false;
     uint64_t part = 0;
     while (fraction.end != fraction.at)
         part = (part + (uint64_t)(*--fraction.end - '0') * unit) / 10;
-    if (__builtin_mul_overflow(number, unit, &number) ||
-        __builtin_add_overflow(number, part, &number))
+    if (ckd_mul(&number, number, unit) || ckd_add(&number, number, part))
         return false;
     *value = number;
     return true;
@@ -127,7 +127,7 @@ bool mtp_parse_is_word(const char *text, const char *word)
 const char *mtp_parse_after(const char *text, const char *prefix)
 {
     struct text rest = {text, text + strnlen(text, strlen(prefix))};
-    return take_word(&rest, prefix) ? rest.at : NULL;
+    return take_word(&rest, prefix) ? rest.at : nullptr;
 }
 
 const char *mtp_parse_unwrap(const char *text, size_t *length)

@@ -3,7 +3,6 @@
 #ifndef MTP_PARSE_H
 #define MTP_PARSE_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 bool mtp_parse_is_empty(const char *text);

@@ -18,7 +18,7 @@ struct ring {
 
 static inline bool is_linked(const struct link *link)
 {
-    return link->next != NULL;
+    return link->next != nullptr;
 }
 
 /* These four return NULL past either end. Each returns a link, which serves as its struct where it
@@ -31,19 +31,19 @@ static inline void *ring_first(const struct ring *ring)
 
 static inline void *ring_last(const struct ring *ring)
 {
-    return ring->first ? ring->first->previous : NULL;
+    return ring->first ? ring->first->previous : nullptr;
 }
 
 static inline void *ring_after(const struct ring *ring, const void *link)
 {
     const struct link *member = link;
-    return member && member->next != ring->first ? member->next : NULL;
+    return member && member->next != ring->first ? member->next : nullptr;
 }
 
 static inline void *ring_before(const struct ring *ring, const void *link)
 {
     const struct link *member = link;
-    return member != ring->first ? member->previous : NULL;
+    return member != ring->first ? member->previous : nullptr;
 }
 
 /* The body may remove `member`, and no other. */
@@ -70,7 +70,7 @@ static inline void ring_insert(struct ring *ring, struct link *place, struct lin
 
 static inline void ring_append(struct ring *ring, struct link *link)
 {
-    ring_insert(ring, NULL, link);
+    ring_insert(ring, nullptr, link);
 }
 
 static inline void ring_prepend(struct ring *ring, struct link *link)
@@ -88,7 +88,7 @@ static inline void ring_remove(struct ring *ring, struct link *link)
     link->previous->next = link->next;
     link->next->previous = link->previous;
     IN_THIS_ORDER();
-    *link = (struct link){0};
+    *link = (struct link){};
 }
 
 static inline void ring_move(struct ring *from, struct ring *to, struct link *link)
@@ -110,7 +110,7 @@ static inline bool ring_has(const struct ring *ring, const struct link *link)
     const struct link *member = ring->first;
     while (member && member != link)
         member = ring_after(ring, member);
-    return member != NULL;
+    return member != nullptr;
 }
 
 /* Returns its length. */

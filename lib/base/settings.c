@@ -12,9 +12,9 @@
 __attribute__((weak, visibility("default"))) size_t __sanitizer_get_allocated_size(const void *);
 
 #define PREFIX "MTPOOL_"
-#define QUOTED_CHARS 60
-#define USUAL_SAMPLE_BYTES (512 * KIB)
-#define MOST_REPORT_SECONDS (7 * 24 * 3600)
+constexpr int QUOTED_CHARS = 60;
+constexpr size_t USUAL_SAMPLE_BYTES = 512 * KIB;
+constexpr size_t MOST_REPORT_SECONDS = 7 * 24 * 3600;
 
 size_t mtp_settings[OPTIONS];
 static bool is_chosen[OPTIONS];
@@ -164,9 +164,9 @@ void mtp_settings_set(mtpool_option option, size_t value)
     POKE(is_chosen[option], true);
 }
 
-const char *mtp_settings_report_dir(void)
+const char *mtp_settings_report_dir()
 {
-    return *report_dir ? report_dir : NULL;
+    return *report_dir ? report_dir : nullptr;
 }
 
 size_t mtp_settings_batch(size_t number)
@@ -198,7 +198,7 @@ static bool parse_value(const char *variable, mtpool_option option, size_t *valu
     size_t used = setting(option);
     char number[24];
     (void)snprintf(number, sizeof number, "%zu", used);
-    const char *word = used < COUNT_OF(row->words) ? row->words[used] : NULL;
+    const char *word = used < COUNT_OF(row->words) ? row->words[used] : nullptr;
     if (used == SIZE_MAX)
         word = row->largest;
     mtp_say("%.*s: expected %s; using %s", QUOTED_CHARS, variable, row->accepts,

@@ -5,14 +5,14 @@
 #include "message.h"
 #include "sizes.h"
 
-#define OPTIONS (MTPOOL_OPT_RESIDENT_LIMIT + 1)
-#define AUTO_BATCH 0
-#define AUTO_SHARDS 0
-#define AUTO_RETAIN SIZE_MAX
-#define AUTO_BACKGROUND SIZE_MAX
-#define ALL_SIZES SIZE_MAX
-#define MAX_BATCH 4096
-#define MAX_SHARDS 256
+constexpr size_t OPTIONS = MTPOOL_OPT_RESIDENT_LIMIT + 1;
+constexpr size_t AUTO_BATCH = 0;
+constexpr size_t AUTO_SHARDS = 0;
+constexpr size_t AUTO_RETAIN = SIZE_MAX;
+constexpr size_t AUTO_BACKGROUND = SIZE_MAX;
+constexpr size_t ALL_SIZES = SIZE_MAX;
+constexpr size_t MAX_BATCH = 4096;
+constexpr size_t MAX_SHARDS = 256;
 
 EXTERN size_t mtp_settings[OPTIONS];
 
@@ -21,17 +21,17 @@ static inline size_t setting(mtpool_option option)
     return PEEK(mtp_settings[option]);
 }
 
-static inline bool is_debugging(void)
+static inline bool is_debugging()
 {
     return unlikely(setting(MTPOOL_OPT_DEBUG));
 }
 
-static inline bool is_profiling(void)
+static inline bool is_profiling()
 {
     return unlikely(setting(MTPOOL_OPT_PROFILE));
 }
 
-static inline size_t largest_bucket_bytes(void)
+static inline size_t largest_bucket_bytes()
 {
     return min_size(setting(MTPOOL_OPT_MAX_BYTES), LARGEST_BUCKET_BYTES);
 }
@@ -49,7 +49,7 @@ bool mtp_settings_is_chosen(mtpool_option option);
 void mtp_settings_set(mtpool_option option, size_t value);
 
 /* MTPOOL_REPORT_DIR, as an absolute path; or NULL. */
-const char *mtp_settings_report_dir(void);
+const char *mtp_settings_report_dir();
 
 /* The batch of one bucket; number 0 gives that of object pools. */
 size_t mtp_settings_batch(size_t number);

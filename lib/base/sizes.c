@@ -1,7 +1,7 @@
 #include "sizes.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): these are designated initialisers */
-#define SMALL(number) [number] = (number)*LIST_SCALE
+#define SMALL(number) [number] = (number) * LIST_SCALE
 
 /* A bucket's size divided by 8, from that size without its stagger. */
 #define WORDS(round) ((round) + ((round) >= 4096 / 8 ? STAGGER_BYTES / 8 : 0))

@@ -12,21 +12,21 @@
 
 #include "base.h"
 
-#define STAGGER_BYTES CACHE_LINE
-#define LARGEST_BUCKET_BYTES (256 * KIB + STAGGER_BYTES)
-#define SMALL_BUCKETS 16
-#define FIRST_STAGGERED_BUCKET 36 /* 4 KiB */
-#define LAST_PLAIN_BUCKET 60
-#define TWIN_DISTANCE (LAST_PLAIN_BUCKET + 1 - FIRST_STAGGERED_BUCKET)
-#define BUCKETS (LAST_PLAIN_BUCKET + TWIN_DISTANCE + 1)
-_Static_assert(BUCKETS == MTPOOL_LISTS, "a list for each bucket");
+constexpr size_t STAGGER_BYTES = CACHE_LINE;
+constexpr size_t LARGEST_BUCKET_BYTES = 256 * KIB + STAGGER_BYTES;
+constexpr size_t SMALL_BUCKETS = 16;
+constexpr size_t FIRST_STAGGERED_BUCKET = 36; /* 4 KiB */
+constexpr size_t LAST_PLAIN_BUCKET = 60;
+constexpr size_t TWIN_DISTANCE = LAST_PLAIN_BUCKET + 1 - FIRST_STAGGERED_BUCKET;
+constexpr size_t BUCKETS = LAST_PLAIN_BUCKET + TWIN_DISTANCE + 1;
+static_assert(BUCKETS == MTPOOL_LISTS, "a list for each bucket");
 
 /* Up to this size, a block always lies in the bucket of its size. A larger one may be in a twin, or
  * have room to spare from a realloc, so only its address tells its bucket. */
-#define LARGEST_EXACT_BYTES 3584
+constexpr size_t LARGEST_EXACT_BYTES = 3584;
 
 /* What mtpool_front.by_size points to. */
-#define LIST_SCALE (sizeof(struct mtpool_list) / 8)
+constexpr size_t LIST_SCALE = sizeof(struct mtpool_list) / 8;
 EXTERN const unsigned char mtp_list_by_size[LARGEST_BUCKET_BYTES / 8 + 1];
 
 static inline size_t bucket_number(size_t size)

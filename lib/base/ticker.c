@@ -2,9 +2,9 @@
 
 #include "os.h"
 
-_Alignas(CACHE_LINE) int mtp_ticker;
+alignas(CACHE_LINE) int mtp_ticker;
 
-static int ticker_state(void)
+static int ticker_state()
 {
     return __atomic_load_n(&mtp_ticker, __ATOMIC_SEQ_CST);
 }
@@ -44,12 +44,12 @@ bool mtp_ticker_wait_until(uint64_t milliseconds)
     return true;
 }
 
-bool mtp_ticker_begin_tick(void)
+bool mtp_ticker_begin_tick()
 {
     return change_ticker(TICKER_BUSY, TICKER_QUIET) || ticker_state() != TICKER_QUIET;
 }
 
-void mtp_ticker_sleep(void)
+void mtp_ticker_sleep()
 {
     change_ticker(TICKER_QUIET, TICKER_ASLEEP);
     while (ticker_state() == TICKER_ASLEEP)

@@ -13,7 +13,7 @@ enum ticker { TICKER_OFF, TICKER_ASLEEP, TICKER_QUIET, TICKER_BUSY, TICKER_CALLE
 
 EXTERN int mtp_ticker; /* atomic */
 
-static inline bool ticker_is_on(void)
+static inline bool ticker_is_on()
 {
     return PEEK(mtp_ticker) != TICKER_OFF;
 }
@@ -22,7 +22,7 @@ static inline bool ticker_is_on(void)
 void mtp_ticker_raise(enum ticker state);
 
 /* For work that can wait for the next tick. */
-static inline void ticker_note_work(void)
+static inline void ticker_note_work()
 {
     int state = PEEK(mtp_ticker);
     if (unlikely(state == TICKER_ASLEEP || state == TICKER_QUIET))
@@ -30,7 +30,7 @@ static inline void ticker_note_work(void)
 }
 
 /* For work that cannot wait: wakes the thread now. */
-static inline void ticker_call(void)
+static inline void ticker_call()
 {
     mtp_ticker_raise(TICKER_CALLED);
 }
@@ -41,8 +41,8 @@ void mtp_ticker_switch(bool on);
 /* Waits until this time, or for a call. Returns whether there was a call. */
 bool mtp_ticker_wait_until(uint64_t milliseconds);
 /* Starts a tick, and says whether any work was noted in the last. */
-bool mtp_ticker_begin_tick(void);
+bool mtp_ticker_begin_tick();
 /* Sleeps until there is work, unless some has been noted in this tick. */
-void mtp_ticker_sleep(void);
+void mtp_ticker_sleep();
 
 #endif

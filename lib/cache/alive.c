@@ -6,7 +6,7 @@ static size_t forks_under_way; /* atomic */
 
 /* Without lists there is little to reap; and a tool that checks the program would report a thread
  * that exits with a mutex held. */
-bool mtp_alive_is_watched(void)
+bool mtp_alive_is_watched()
 {
     return PEEK(mtp_caches_have_lists) && mtp_os_allows_robust_mutexes();
 }
@@ -64,12 +64,12 @@ void mtp_alive_after_fork(struct cache *mine)
     __atomic_fetch_sub(&forks_under_way, 1, __ATOMIC_SEQ_CST);
 }
 
-bool mtp_alive_is_any_fork_under_way(void)
+bool mtp_alive_is_any_fork_under_way()
 {
     return __atomic_load_n(&forks_under_way, __ATOMIC_SEQ_CST) > 0;
 }
 
-void mtp_alive_forget_other_forks(void)
+void mtp_alive_forget_other_forks()
 {
     POKE(forks_under_way, 1);
 }

@@ -10,7 +10,7 @@
 #include "cache.h"
 
 /* If not, the mutex is never taken. */
-bool mtp_alive_is_watched(void);
+bool mtp_alive_is_watched();
 
 void mtp_alive_init(struct cache *cache);
 bool mtp_alive_take(struct cache *cache);
@@ -23,8 +23,8 @@ bool mtp_alive_take_from_dead(struct cache *cache);
  * `mine` may be NULL. */
 void mtp_alive_before_fork(struct cache *mine);
 void mtp_alive_after_fork(struct cache *mine);
-bool mtp_alive_is_any_fork_under_way(void);
+bool mtp_alive_is_any_fork_under_way();
 /* In the child, before the second of those. */
-void mtp_alive_forget_other_forks(void);
+void mtp_alive_forget_other_forks();
 
 #endif

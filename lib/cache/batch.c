@@ -1,7 +1,7 @@
 #include "batch.h"
 
 /* A long batch of scattered blocks shrinks by this much at a miss, so that the flush is short. */
-#define STEP_DOWN 16
+constexpr size_t STEP_DOWN = 16;
 
 /* A batch of at most so many blocks, and so many bytes. */
 struct cap {

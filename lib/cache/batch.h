@@ -7,18 +7,18 @@
 #include "../pool/pool.h"
 
 /* Fewer would leave long lists with a thread that works once and then parks. */
-#define MISSES_PER_REVIEW 8
-#define STREAMING_MISSES 16
+constexpr size_t MISSES_PER_REVIEW = 8;
+constexpr size_t STREAMING_MISSES = 16;
 
-enum miss { RAN_DRY, RAN_OVER };
+enum miss : uint8_t { RAN_DRY, RAN_OVER };
 
 /* A list's recent misses. */
 struct demand {
     uint8_t misses; /* since the last review */
-    uint8_t last;   /* the enum miss of the last one */
-    uint8_t streak; /* how many in a row were of that kind */
-    uint8_t spread; /* the enum spread of the last flush */
-    bool has_swung; /* since the last review, a short streak has ended */
+    enum miss last;
+    uint8_t streak;     /* how many in a row were of that kind */
+    enum spread spread; /* of the last flush */
+    bool has_swung;     /* since the last review, a short streak has ended */
 };
 
 /* Whether blocks are passing through the list in one direction, far more than it could hold. */
@@ -31,7 +31,7 @@ static inline void note_miss(struct demand *demand, enum miss miss)
 {
     if (demand->last != miss) {
         demand->has_swung |= !is_streaming(demand);
-        demand->last = (uint8_t)miss;
+        demand->last = miss;
         demand->streak = 0;
     }
     demand->streak = (uint8_t)(demand->streak + !is_streaming(demand));

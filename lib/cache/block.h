@@ -22,7 +22,7 @@ ALWAYS_INLINE void *block_take(struct cache *cache, struct bucket *bucket, struc
                                const struct request *request)
 {
     void *block = mtp_miss_take(cache, bucket, leases, request->charge);
-    return likely(block) ? block_hand_out(bucket, block, request->zeroed) : NULL;
+    return likely(block) ? block_hand_out(bucket, block, request->zeroed) : nullptr;
 }
 
 /* For a block with a mark, in a span of this bucket. Aborts if it is in any list, or is free in its

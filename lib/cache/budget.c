@@ -5,25 +5,25 @@
 
 /* Before it has earned more, a cache may use one of these, divided by the number of threads. The
  * last is for a crowd: more than two threads for each CPU. */
-#define HEAD_START_BYTES (12 * MIB)
-#define HEAD_START_WITH_BUFFERS (48 * MIB)
-#define HEAD_START_IN_A_CROWD (6 * MIB)
-#define LARGEST_WITHOUT_BUFFERS (8 * KIB)
-#define LEAST_SHARE_BYTES (16 * KIB)
+constexpr size_t HEAD_START_BYTES = 12 * MIB;
+constexpr size_t HEAD_START_WITH_BUFFERS = 48 * MIB;
+constexpr size_t HEAD_START_IN_A_CROWD = 6 * MIB;
+constexpr size_t LARGEST_WITHOUT_BUFFERS = 8 * KIB;
+constexpr size_t LEAST_SHARE_BYTES = 16 * KIB;
 
-static _Alignas(CACHE_LINE) struct {
+static alignas(CACHE_LINE) struct {
     size_t granted, threads; /* atomic */
     size_t holder_count;     /* others peek at it */
     struct ring holders;
     struct lock lock;
 } budget;
 
-static bool is_budget_chosen(void)
+static bool is_budget_chosen()
 {
     return mtp_settings_is_chosen(MTPOOL_OPT_CACHE_BYTES);
 }
 
-static size_t thread_count(void)
+static size_t thread_count()
 {
     return max_size(PEEK(budget.threads), 1);
 }
@@ -35,7 +35,7 @@ void mtp_budget_set_threads(size_t count)
 
 /* The threads that count as running: two for each CPU, so that a thread keeps its cache while
  * another has its turn. */
-static size_t runner_count(void)
+static size_t runner_count()
 {
     size_t threads = thread_count();
     return threads <= 2 ? threads : min_size(threads, 2 * mtp_cpu_count());
@@ -43,7 +43,7 @@ static size_t runner_count(void)
 
 /* ---- By default ---- */
 
-static size_t head_start(void)
+static size_t head_start()
 {
     return setting(MTPOOL_OPT_MAX_BYTES) > LARGEST_WITHOUT_BUFFERS ? HEAD_START_WITH_BUFFERS
                                                                    : HEAD_START_BYTES;
@@ -57,7 +57,7 @@ static size_t own_cap(const struct grant *grant)
     return max_size(max_size(start, LEAST_SHARE_BYTES), earned);
 }
 
-size_t mtp_budget_bytes(void)
+size_t mtp_budget_bytes()
 {
     size_t bytes = setting(MTPOOL_OPT_CACHE_BYTES);
     if (is_budget_chosen())
@@ -70,12 +70,12 @@ size_t mtp_budget_bytes(void)
 
 /* The runners' shares add up to three quarters, and a reclaim starts at seven eighths. So those
  * that run never take from each other, and they can go on growing while one of them reclaims. */
-static size_t runners_part(void)
+static size_t runners_part()
 {
     return mtp_budget_bytes() - mtp_budget_bytes() / 4;
 }
 
-size_t mtp_budget_shortfall(void)
+size_t mtp_budget_shortfall()
 {
     return excess(PEEK(budget.granted), runners_part());
 }
@@ -127,22 +127,22 @@ void mtp_budget_return(struct grant *grant)
     grant->granted = grant->used = 0;
 }
 
-void mtp_budget_reset(void)
+void mtp_budget_reset()
 {
     mtp_lock_recover(&budget.lock);
     budget.granted = budget.holder_count = 0;
-    budget.holders = (struct ring){0};
+    budget.holders = (struct ring){};
 }
 
-struct grant *mtp_budget_next_holder(void)
+struct grant *mtp_budget_next_holder()
 {
     mtp_lock(&budget.lock, RANK_BUDGET);
     struct link *link = ring_rotate(&budget.holders);
     mtp_unlock(&budget.lock, RANK_BUDGET);
-    return link ? CONTAINER_OF(struct grant, link, link) : NULL;
+    return link ? CONTAINER_OF(struct grant, link, link) : nullptr;
 }
 
-size_t mtp_budget_holder_count(void)
+size_t mtp_budget_holder_count()
 {
     return PEEK(budget.holder_count);
 }

@@ -27,13 +27,13 @@ enum supply {
     EXHAUSTED,   /* refused, until others give theirs up */
 };
 
-#define MOST_EARNED_BYTES (4 * MIB)
-#define BYTES_MOVED_TO_EARN_ONE 4
+constexpr size_t MOST_EARNED_BYTES = 4 * MIB;
+constexpr size_t BYTES_MOVED_TO_EARN_ONE = 4;
 /* So a thread that works briefly and then parks earns nothing. */
-#define BYTES_MOVED_FIRST (512 * KIB)
+constexpr size_t BYTES_MOVED_FIRST = 512 * KIB;
 
 /* It is misses that cost time, so one that moves large buffers earns no more than this does. */
-#define MOST_BYTES_PER_MISS (4 * KIB)
+constexpr size_t MOST_BYTES_PER_MISS = 4 * KIB;
 
 static inline void grant_earn(struct grant *grant, size_t misses, size_t bytes_each)
 {
@@ -42,22 +42,22 @@ static inline void grant_earn(struct grant *grant, size_t misses, size_t bytes_e
 }
 
 /* The most that all caches together may hold. */
-size_t mtp_budget_bytes(void);
+size_t mtp_budget_bytes();
 void mtp_budget_set_threads(size_t count);
 /* The most that this cache may use. */
 size_t mtp_budget_share(const struct grant *grant);
 /* How much a reclaim should take back. */
-size_t mtp_budget_shortfall(void);
+size_t mtp_budget_shortfall();
 
 /* Makes sure that `used` can be this large. */
 enum supply mtp_budget_cover(struct grant *grant, size_t used);
 void mtp_budget_return(struct grant *grant);
 
 /* In a forked child: as if every grant had been returned. */
-void mtp_budget_reset(void);
+void mtp_budget_reset();
 
 /* The holders take turns. Each call returns the next, or NULL if there is none. */
-struct grant *mtp_budget_next_holder(void);
-size_t mtp_budget_holder_count(void);
+struct grant *mtp_budget_next_holder();
+size_t mtp_budget_holder_count();
 
 #endif

@@ -5,7 +5,7 @@
 #include <errno.h>
 
 /* Inline code names only the small lists without first checking `alloc_below` or `free_below`. */
-#define CLOSED_FRONT_BYTES offsetof(struct mtpool_front, lists[SMALL_BUCKETS + 1])
+constexpr size_t CLOSED_FRONT_BYTES = offsetof(struct mtpool_front, lists[SMALL_BUCKETS + 1]);
 
 /* Pops store to it, but what they store is never used. */
 __extension__ static struct mtpool_front shared_closed_front = {
@@ -32,7 +32,7 @@ struct cache *mtp_cache_create(size_t shard)
 {
     struct cache *cache = mtp_meta_alloc(shard, sizeof *cache);
     if (!cache)
-        return NULL;
+        return nullptr;
     memset(cache, 0, offsetof(struct cache, front));
     struct mtpool_front *front = &cache->front;
     close_front(front, BUCKETS);
@@ -53,7 +53,7 @@ void mtp_cache_free_lists(struct cache *cache)
         if (cache->lists[number]) {
             mtp_list_free_array(cache->lists[number]);
             mtp_meta_free(cache->lists[number], sizeof(struct list));
-            cache->lists[number] = NULL;
+            cache->lists[number] = nullptr;
         }
     }
 }
@@ -168,8 +168,8 @@ static void forget_list(struct cache *cache, struct list *list)
 void mtp_cache_mend(struct cache *cache)
 {
     bool was_held = latch_recover(&cache->latch);
-    cache->grant = (struct grant){0};
-    cache->victim_link = (struct link){0};
+    cache->grant = (struct grant){};
+    cache->victim_link = (struct link){};
     ring_mend(&cache->open_lists);
     if (was_held && cache->in_hand)
         forget_list(cache, cache->in_hand);

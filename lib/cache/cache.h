@@ -17,7 +17,7 @@ enum cache_state {
 /* Its lock is a latch. That guards all but the owner's inline pop and push, the client, and the
  * registry's part. */
 struct cache {
-    _Alignas(META_PAGE) struct link link; /* in the registry */
+    alignas(META_PAGE) struct link link; /* in the registry */
     struct client client;
     struct latch latch;
     enum cache_state state;
@@ -46,9 +46,9 @@ struct cache {
     /* A processor confuses loads with stores at the same offset in another page. So this lies past
      * the first blocks of a span, and short of where a thread's stack begins. */
     char clearance[CACHE_LINE];
-    _Alignas(CACHE_LINE) struct mtpool_front front;
+    alignas(CACHE_LINE) struct mtpool_front front;
 };
-_Static_assert(sizeof(struct cache) == META_PAGE, "a thread costs one page");
+static_assert(sizeof(struct cache) == META_PAGE, "a thread costs one page");
 
 /* What inline code uses: this thread's lists, or lists that are all closed. Those send every call
  * to the library, before a thread has a cache and while lists are hidden. */
@@ -56,7 +56,7 @@ MTPOOL_API extern THREAD_LOCAL struct mtpool_front *mtpool_front_v2;
 /* NULL if this thread has none. */
 EXTERN THREAD_LOCAL struct cache *mtp_my_cache;
 
-ALWAYS_INLINE struct mtpool_front *my_front(void)
+ALWAYS_INLINE struct mtpool_front *my_front()
 {
 #if MTPOOL_HAS_INLINE
     return mtpool_inline_front();
@@ -67,7 +67,7 @@ ALWAYS_INLINE struct mtpool_front *my_front(void)
 
 static inline struct client *client_of(struct cache *cache)
 {
-    return cache ? &cache->client : NULL;
+    return cache ? &cache->client : nullptr;
 }
 
 static inline void cache_lock(struct cache *cache)
@@ -87,7 +87,7 @@ static inline bool cache_try_lock(struct cache *cache)
 static inline void cache_unlock(struct cache *cache)
 {
     IN_THIS_ORDER();
-    cache->in_hand = NULL;
+    cache->in_hand = nullptr;
     mtp_note_dropped(RANK_CACHE);
     latch_drop(&cache->latch);
 }

@@ -1,7 +1,7 @@
 #include "lease.h"
 
-#define LEASE_NUMBERS ((size_t)1 << 20)
-#define LEAST_TABLE_LENGTH 16
+constexpr size_t LEASE_NUMBERS = (size_t)1 << 20;
+constexpr size_t LEAST_TABLE_LENGTH = 16;
 
 /* Guarded by the lock of its cache. It is *running* while its list has a bucket. */
 struct lease {
@@ -17,7 +17,7 @@ static size_t numbers_taken[LEASE_NUMBERS / (8 * sizeof(size_t))]; /* atomic */
 
 #define NUMBERS_PER_WORD (8 * sizeof *numbers_taken)
 
-static size_t take_number(void)
+static size_t take_number()
 {
     for (size_t i = 0; i < COUNT_OF(numbers_taken); i++)
         for (size_t word = PEEK(numbers_taken[i]); word != SIZE_MAX;)
@@ -58,7 +58,7 @@ static uintptr_t *table_of(const struct cache *cache)
 static struct lease *lease_at(const struct cache *cache, size_t number)
 {
     uintptr_t offset = number < cache->front.lease_count ? table_of(cache)[number] : 0;
-    return offset ? (struct lease *)((uintptr_t)cache->front.lists + offset) : NULL;
+    return offset ? (struct lease *)((uintptr_t)cache->front.lists + offset) : nullptr;
 }
 
 static void set_table(struct cache *cache, const uintptr_t *table, size_t length)
@@ -84,7 +84,7 @@ static bool extend_table(struct cache *cache, size_t number)
 static struct lease *make_lease(struct cache *cache, size_t number)
 {
     if (number >= cache->front.lease_count && !extend_table(cache, number))
-        return NULL;
+        return nullptr;
     struct lease *lease = mtp_meta_alloc(cache->client.shard, sizeof *lease);
     if (lease) {
         *lease = (struct lease){CLOSED_ENDS, .list = {.ends = &lease->ends}, .cache = cache};
@@ -105,7 +105,7 @@ bool mtp_lease_free_all(struct cache *cache)
             mtp_meta_free(lease, sizeof *lease);
     }
     if (!is_known)
-        set_table(cache, NULL, 0);
+        set_table(cache, nullptr, 0);
     cache_unlock(cache);
     if (cache->spare_lease_number > 0)
         give_number(take_spare_number(cache));
@@ -138,10 +138,10 @@ NOINLINE struct list *mtp_lease_list(struct cache *cache, struct leases *leases,
                                      struct bucket *bucket)
 {
     if (leases->number == NO_LEASE_NUMBER)
-        return NULL;
+        return nullptr;
     struct lease *lease = lease_at(cache, leases->number);
     if (!lease && !(lease = make_lease(cache, leases->number)))
-        return NULL;
+        return nullptr;
     if (!lease->list.bucket)
         start_lease(lease, leases, bucket);
     return &lease->list;
@@ -179,13 +179,14 @@ void mtp_lease_keep_only_forking(struct leases *leases)
 
 void mtp_lease_end(struct cache *cache, struct leases *leases)
 {
-    for (struct lease *lease = __atomic_exchange_n(&leases->first, NULL, __ATOMIC_ACQ_REL), *next;
+    for (struct lease *lease = __atomic_exchange_n(&leases->first, nullptr, __ATOMIC_ACQ_REL),
+                      *next;
          lease; lease = next) {
         struct cache *user = lease->cache;
         next = lease->next;
         cache_lock(user);
         ASSERT(!list_is_open(&lease->list));
-        lease->list.bucket = NULL;
+        lease->list.bucket = nullptr;
         user->running_leases--;
         cache_unlock(user);
     }

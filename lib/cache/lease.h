@@ -8,7 +8,7 @@
 
 #include "cache.h"
 
-#define NO_LEASE_NUMBER SIZE_MAX
+constexpr size_t NO_LEASE_NUMBER = SIZE_MAX;
 
 /* An object pool's side. */
 struct leases {

@@ -13,7 +13,7 @@ void mtp_list_free_array(struct list *list)
 {
     if (list->slots)
         mtp_meta_free(list->slots - 1, array_bytes(list->room));
-    list->slots = NULL;
+    list->slots = nullptr;
     list->room = 0;
 }
 
@@ -25,7 +25,7 @@ bool mtp_list_make_room(struct list *list, size_t shard, size_t batch, size_t co
     void **array = mtp_meta_alloc(shard, bytes);
     if (!array)
         return false;
-    array[0] = NULL;
+    array[0] = nullptr;
     if (count > 0)
         memcpy(array + 1, list->slots, count * sizeof *array);
     mtp_list_free_array(list);
@@ -53,7 +53,7 @@ void mtp_list_drain(struct list *list, bool is_first)
     ASSERT(is_first || count == 1);
     void *last = PEEK(list->ends->next);
     /* The common ledger, since the caller need not be the owner. */
-    mtp_pool_give(NULL, list->bucket, is_first ? list->slots : &last, count);
+    mtp_pool_give(nullptr, list->bucket, is_first ? list->slots : &last, count);
     list->seized = (uint16_t)(list->seized + count);
 }
 

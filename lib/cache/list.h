@@ -23,10 +23,7 @@ struct list {
     struct demand demand;
 };
 
-#define CLOSED_ENDS                                                                                \
-    {                                                                                              \
-        .bottom = UINTPTR_MAX, .limit = 0                                                          \
-    }
+#define CLOSED_ENDS {.bottom = UINTPTR_MAX, .limit = 0}
 
 static inline bool list_is_open(const struct list *list)
 {

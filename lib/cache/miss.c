@@ -5,7 +5,7 @@
 #include "room.h"
 
 /* How far ahead of a stream of neighbouring blocks a push prefetches. */
-#define PREFETCH_BYTES 512
+constexpr int PREFETCH_BYTES = 512;
 
 COLD static struct list *make_list(struct cache *cache, struct bucket *bucket)
 {
@@ -19,7 +19,7 @@ COLD static struct list *make_list(struct cache *cache, struct bucket *bucket)
 static struct list *list_for(struct cache *cache, struct bucket *bucket, struct leases *leases)
 {
     if (unlikely(!cache))
-        return NULL;
+        return nullptr;
     if (leases)
         return mtp_lease_list(cache, leases, bucket);
     return likely(cache->lists[bucket->number]) ? cache->lists[bucket->number]
@@ -67,7 +67,7 @@ COLD static size_t skip_first_blocks(struct cache *cache, struct list *list, siz
 /* A list that has only been watched still has its blocks. */
 static void *refill_and_pop(struct cache *cache, struct list *list)
 {
-    void *block = NULL;
+    void *block = nullptr;
     begin_miss(cache, list);
     size_t count = list_count(list);
     if (count == 0 && count_miss(cache, list, 0, RAN_DRY))
@@ -86,7 +86,7 @@ static void *refill_and_pop(struct cache *cache, struct list *list)
 NOINLINE void *mtp_miss_take_unlisted(struct cache *cache, struct bucket *bucket,
                                       enum charge charge)
 {
-    void *block = NULL;
+    void *block = nullptr;
     mtp_gate_enter();
     mtp_pool_take(client_of(cache), bucket, &block, 1, charge);
     mtp_gate_leave();
@@ -98,7 +98,7 @@ FLATTEN void *mtp_miss_take(struct cache *cache, struct bucket *bucket, struct l
 {
     mtp_gate_enter();
     struct list *list = list_for(cache, bucket, leases);
-    void *block = likely(list) ? refill_and_pop(cache, list) : NULL;
+    void *block = likely(list) ? refill_and_pop(cache, list) : nullptr;
     if (unlikely(!block))
         block = mtp_miss_take_unlisted(cache, bucket, charge);
     leave_after_miss(cache);
@@ -125,8 +125,7 @@ static size_t flush_oldest(struct cache *cache, struct list *list, size_t count)
         direction = direction_at(list, kept - 1);
     if ((direction == 0 || list->demand.spread == SCATTERED) && !list->is_fixed)
         kept = mtp_batch_to_keep(count, kept);
-    list->demand.spread =
-        (uint8_t)mtp_pool_give(&cache->client, list->bucket, list->slots, count - kept);
+    list->demand.spread = mtp_pool_give(&cache->client, list->bucket, list->slots, count - kept);
     memmove(list->slots, list->slots + count - kept, kept * sizeof *list->slots);
     /* A long stream is likely to go on the same way, through memory that is not in cache. Otherwise
      * the prefetch is aimed at the block in hand, and does nothing. */

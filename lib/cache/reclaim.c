@@ -27,7 +27,7 @@
 #include "registry.h"
 
 /* A reclaim that did not help is not repeated for this many refusals. */
-#define REFUSALS_PER_RECLAIM 64
+constexpr size_t REFUSALS_PER_RECLAIM = 64;
 
 enum victims {
     ALL_CACHES,
@@ -93,7 +93,7 @@ static void seize_if(struct cache *cache, enum cache_state state)
 /* Looks at the next holders, up to `looks` of them, until it has found `bytes` of budget. */
 static void reclaim_from(const struct cache *mine, enum victims victims, size_t looks, size_t bytes)
 {
-    struct ring closed = {0};
+    struct ring closed = {};
     for (struct grant *holder; bytes > 0 && looks-- > 0 && (holder = mtp_budget_next_holder());) {
         struct cache *cache = cache_with(holder);
         if (cache != mine && !is_linked(&cache->victim_link))
@@ -124,7 +124,7 @@ NOINLINE void mtp_reclaim_for(struct cache *cache)
     mtp_registry_unlock();
 }
 
-size_t mtp_reclaim_begin_round(void)
+size_t mtp_reclaim_begin_round()
 {
     mtp_registry_lock();
     mtp_registry_reap();
@@ -136,7 +136,7 @@ size_t mtp_reclaim_begin_round(void)
 void mtp_reclaim_idle(size_t looks)
 {
     mtp_registry_lock();
-    reclaim_from(NULL, IDLE_CACHES, looks, SIZE_MAX);
+    reclaim_from(nullptr, IDLE_CACHES, looks, SIZE_MAX);
     mtp_registry_unlock();
 }
 

@@ -11,7 +11,7 @@ EXTERN size_t mtp_caches_taken;
 void mtp_reclaim_for(struct cache *cache);
 /* For the background thread. The first returns how many caches there are to look at in this round.
  * The second looks at the next few, and takes those that have been idle since the last round. */
-size_t mtp_reclaim_begin_round(void);
+size_t mtp_reclaim_begin_round();
 void mtp_reclaim_idle(size_t looks);
 /* From every cache that has budget, this thread's included. Parked threads cost nothing once they
  * have lost theirs. */

@@ -5,12 +5,12 @@
 #include "lease.h"
 
 /* Up to this many caches of exited threads keep their arrays and batch sizes for new threads. */
-#define MOST_UNOWNED 16
+constexpr size_t MOST_UNOWNED = 16;
 /* A thread with so few misses is likely one of a series, so it leaves its blocks for the next, in
  * at most one cache for each shard. */
-#define BRIEF_THREAD_MISSES 256
+constexpr size_t BRIEF_THREAD_MISSES = 256;
 /* More than one, so that the dead are found faster than they can come. */
-#define PROBES_PER_JOIN 4
+constexpr size_t PROBES_PER_JOIN = 4;
 
 /* Guarded by the lock, though others peek at the counts. */
 static struct {
@@ -22,27 +22,27 @@ static struct {
 
 static THREAD_LOCAL bool has_exited;
 
-void mtp_registry_lock(void)
+void mtp_registry_lock()
 {
     mtp_lock(&registry.lock, RANK_REGISTRY);
 }
 
-bool mtp_registry_try_lock(void)
+bool mtp_registry_try_lock()
 {
     return mtp_try_lock(&registry.lock, RANK_REGISTRY);
 }
 
-void mtp_registry_unlock(void)
+void mtp_registry_unlock()
 {
     mtp_unlock(&registry.lock, RANK_REGISTRY);
 }
 
-const struct ring *mtp_registry_caches(void)
+const struct ring *mtp_registry_caches()
 {
     return &registry.caches;
 }
 
-size_t mtp_registry_thread_count(void)
+size_t mtp_registry_thread_count()
 {
     return PEEK(registry.cache_count);
 }
@@ -60,10 +60,10 @@ static void fold_ledger(struct cache *cache)
     ATOMIC_ADD(mtp_common_ledger.unmetered, PEEK(cache->client.ledger.unmetered));
     ATOMIC_ADD(mtp_common_ledger.first_level_bytes, PEEK(cache->client.ledger.first_level_bytes));
     ATOMIC_ADD(mtp_common_ledger.large_bytes, PEEK(cache->client.ledger.large_bytes));
-    cache->client.ledger = (struct ledger){0};
+    cache->client.ledger = (struct ledger){};
 }
 
-static bool may_leave_blocks(void)
+static bool may_leave_blocks()
 {
     return PEEK(registry.unowned_count) < min_size(mtp_shard_count(), MOST_UNOWNED);
 }
@@ -99,20 +99,20 @@ static bool retire_if_dead(struct cache *cache)
     return true;
 }
 
-void mtp_registry_empty_unowned(void)
+void mtp_registry_empty_unowned()
 {
     RING_EACH (struct cache, cache, &registry.unowned)
         mtp_cache_empty(cache);
 }
 
-void mtp_registry_reap(void)
+void mtp_registry_reap()
 {
     mtp_registry_empty_unowned();
     RING_EACH (struct cache, cache, &registry.caches)
         retire_if_dead(cache);
 }
 
-void mtp_registry_reap_until_one_lives(void)
+void mtp_registry_reap_until_one_lives()
 {
     mtp_gate_enter();
     mtp_registry_lock();
@@ -128,7 +128,7 @@ void mtp_registry_leave(struct cache *cache)
     if (!cache)
         return;
     mtp_gate_enter();
-    mtp_cache_adopt(NULL);
+    mtp_cache_adopt(nullptr);
     if (cache->misses > BRIEF_THREAD_MISSES || !may_leave_blocks())
         mtp_cache_empty(cache);
     mtp_registry_lock();
@@ -167,10 +167,10 @@ static struct cache *find_cache(size_t shard)
     return cache;
 }
 
-struct cache *mtp_registry_join(void)
+struct cache *mtp_registry_join()
 {
     if (has_exited || mtp_gate_is_forking())
-        return NULL;
+        return nullptr;
     mtp_gate_enter();
     mtp_registry_lock();
     size_t shard = mtp_shard_of_cpu();
@@ -187,7 +187,7 @@ struct cache *mtp_registry_join(void)
     return cache;
 }
 
-struct ledger mtp_registry_sum_ledgers(void)
+struct ledger mtp_registry_sum_ledgers()
 {
     struct ledger sum = {PEEK(mtp_common_ledger.unmetered),
                          PEEK(mtp_common_ledger.first_level_bytes),
@@ -205,7 +205,7 @@ struct ledger mtp_registry_sum_ledgers(void)
 /* The other threads' caches now look like any dead thread's, and are reaped when there is a use for
  * their blocks. A child that only calls exec pays for none of that. No other thread is inside yet,
  * and if a signal handler forked, the lock may be a lost thread's. */
-void mtp_registry_orphan_others(void)
+void mtp_registry_orphan_others()
 {
     mtp_alive_forget_other_forks();
     RING_EACH (struct cache, cache, &registry.caches) {
@@ -218,7 +218,7 @@ void mtp_registry_orphan_others(void)
 }
 
 /* Where deaths are watched, they are reaped like any other. */
-void mtp_registry_retire_lost_forkers(void)
+void mtp_registry_retire_lost_forkers()
 {
     if (mtp_alive_is_watched())
         return;
@@ -251,7 +251,7 @@ static size_t keep_only_forking(struct ring *caches)
     return count;
 }
 
-void mtp_registry_mend(void)
+void mtp_registry_mend()
 {
     mtp_lock_recover(&registry.lock);
     mtp_budget_reset();

@@ -2,11 +2,11 @@
 
 /* A list with no batch at all sends every call to the pool. So anything larger than this batch
  * leaves an eighth of the cache's share to the lists that have yet to open. */
-#define MODEST_BATCH 4
+constexpr size_t MODEST_BATCH = 4;
 
 /* Old lists may hold all the share, as with thousands of object pools. After a list has been denied
  * so often, the cache starts over with every batch halved. */
-#define MOST_DENIALS 512
+constexpr size_t MOST_DENIALS = 512;
 
 /* False if the share or the budget does not stretch to this much room. */
 static bool pay_for(struct cache *cache, size_t used, bool is_modest)

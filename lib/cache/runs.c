@@ -5,16 +5,16 @@
 #include "room.h"
 
 /* Shelved runs would lie in the way of those that grow, so a resize keeps this many off it. */
-#define PAUSE_AFTER_RESIZE 64
+constexpr size_t PAUSE_AFTER_RESIZE = 64;
 
 void *mtp_run_take(struct cache *cache, const struct request *request)
 {
     size_t usable = large_usable_bytes(request->size),
            bytes = large_run_bytes(usable, request->alignment);
     if (!large_count(client_of(cache), usable, request->charge))
-        return NULL;
+        return nullptr;
     bool suits_shelf = cache && !request->zeroed && request->alignment <= UNIT_BYTES;
-    struct run *run = likely(suits_shelf) ? shelf_take(&cache->shelf, bytes) : NULL;
+    struct run *run = likely(suits_shelf) ? shelf_take(&cache->shelf, bytes) : nullptr;
     if (!run) {
         mtp_gate_enter();
         run = mtp_large_take_run(client_of(cache), bytes, request);
@@ -23,7 +23,7 @@ void *mtp_run_take(struct cache *cache, const struct request *request)
     if (likely(run))
         return large_hand_out(run, usable, request->alignment);
     large_count(client_of(cache), -usable, PAST_LIMIT);
-    return NULL;
+    return nullptr;
 }
 
 /* MTPOOL_LIMIT does not count a shelf, and a chosen budget is better spent on lists. */
@@ -40,7 +40,7 @@ NOINLINE static bool shelve_in_new_place(struct cache *cache, struct run *run)
 {
     struct shelf *shelf = &cache->shelf;
     size_t i = shelf->next_to_change++ % SHELF_PLACES, bytes = run->bytes;
-    begin_miss(cache, NULL);
+    begin_miss(cache, nullptr);
     cache->grant.used -= shelf_close_place(shelf, i);
     bool has_room = mtp_room_add(cache, bytes);
     if (has_room) {

@@ -7,9 +7,9 @@
 
 #include "../pool/large.h"
 
-#define SHELF_PLACES 4
+constexpr size_t SHELF_PLACES = 4;
 /* A longer run may have huge pages that the program asked for, which the page heap must see. */
-#define LONGEST_ON_SHELF (FRAME_BYTES - UNIT_BYTES)
+constexpr size_t LONGEST_ON_SHELF = FRAME_BYTES - UNIT_BYTES;
 
 /* A place has a run, or one of these. */
 enum { PLACE_CLOSED, PLACE_EMPTY };
@@ -39,7 +39,7 @@ static inline struct run *shelf_take(struct shelf *shelf, size_t bytes)
             exchange_place(&shelf->places[i], run, PLACE_EMPTY))
             return (struct run *)run;
     }
-    return NULL;
+    return nullptr;
 }
 
 static inline bool shelf_put(struct shelf *shelf, struct run *run)

@@ -29,7 +29,7 @@ size_t mtp_debug_run_size(struct run *run, const void *block);
 void mtp_debug_give_run(struct cache *cache, struct run *run);
 
 /* For the exit, from outside the gate: checks the poison of all that is free in the pool. */
-void mtp_debug_check_free_memory(void);
+void mtp_debug_check_free_memory();
 
 /* ---- Blocks of the first level ---- */
 
@@ -38,6 +38,6 @@ void *mtp_debug_malloc(struct client *client, const struct request *asked);
 size_t mtp_debug_malloc_size(void *block);
 void mtp_debug_free(struct client *client, void *block);
 /* Checks the poison of those that were freed last. */
-void mtp_debug_finish(void);
+void mtp_debug_finish();
 
 #endif

@@ -4,7 +4,7 @@
 #include "../base/dropin.h"
 #include "poison.h"
 
-#define LARGEST_HELD MIB
+constexpr size_t LARGEST_HELD = MIB;
 
 /* The mark comes last, where a block of any malloc has a word that can be read. */
 struct debug_header {
@@ -37,14 +37,14 @@ void *mtp_debug_malloc(struct client *client, const struct request *asked)
     size_t size = request.size;
     size_t lead =
         round_up(sizeof(struct debug_header), max_size(request.alignment, MALLOC_ALIGNMENT));
-    hold(size, NULL);
+    hold(size, nullptr);
     request.size += lead + GUARD_BYTES;
     char *allocation = mtp_first_level_get(&request);
     if (!allocation)
-        return NULL;
+        return nullptr;
     if (size > 0 && !first_level_count(client, size, request.charge)) {
         mtp_first_level_put(allocation);
-        return NULL;
+        return nullptr;
     }
     char *block = allocation + lead;
     *debug_header_of(block) = (struct debug_header){allocation, size, ~free_mark(block)};
@@ -91,8 +91,8 @@ void mtp_debug_free(struct client *client, void *block)
     hold(header->size, block);
 }
 
-void mtp_debug_finish(void)
+void mtp_debug_finish()
 {
     for (size_t place = 0; place < COUNT_OF(held_back); place++)
-        hold(place, NULL);
+        hold(place, nullptr);
 }

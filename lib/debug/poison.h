@@ -4,8 +4,8 @@
 
 #include "../base/message.h"
 
-#define POISON 0xdf
-#define GUARD_BYTES 16
+constexpr int POISON = 0xdf;
+constexpr size_t GUARD_BYTES = 16;
 
 static inline void expect_poison(const void *block, size_t from, size_t to, enum misuse otherwise)
 {

@@ -5,7 +5,7 @@
 #include "../cache/runs.h"
 #include "poison.h"
 
-#define LEAST_PAGE_BYTES (4 * KIB)
+constexpr size_t LEAST_PAGE_BYTES = 4 * KIB;
 
 /* A free page is all poison, or all zeroes once it has been released. The message names the block
  * that is there now, of those that lie `stride` apart. */
@@ -47,7 +47,7 @@ void *mtp_debug_take(struct cache *cache, struct bucket *bucket, const struct re
 {
     void *block = mtp_miss_take_unlisted(cache, bucket, request->charge);
     if (!block)
-        return NULL;
+        return nullptr;
     expect_poison(block, 0, bucket->cut.stride, WRITE_AFTER_FREE);
     *size_word(bucket, block) = request->size ^ free_mark(block);
     return request->zeroed ? memset(block, 0, request->size) : block;
@@ -112,7 +112,7 @@ void *mtp_debug_take_run(struct cache *cache, const struct request *request)
     guarded.size += GUARD_BYTES;
     char *block = mtp_run_take(cache, &guarded);
     if (!block)
-        return NULL;
+        return nullptr;
     struct run *run = run_of(block);
     if (!run->is_mapping)
         expect_untouched(run, run->bytes);
@@ -159,7 +159,7 @@ static void check_region(struct region *region, char *start)
     }
 }
 
-void mtp_debug_check_free_memory(void)
+void mtp_debug_check_free_memory()
 {
     mtp_gate_enter_alone();
     mtp_pagemap_each_region(check_region);

@@ -35,7 +35,7 @@ static const void *dynamic_table(const struct dl_phdr_info *object, long tag)
             if (entry->d_tag == tag)
                 return (const void *)(entry->d_un.d_ptr + (entry->d_un.d_ptr < base ? base : 0));
     }
-    return NULL;
+    return nullptr;
 }
 
 static uint32_t hash_of(const char *name)
@@ -66,10 +66,9 @@ static uintptr_t definition(const struct dl_phdr_info *object, const char *name)
     return 0;
 }
 
-static int search_object(struct dl_phdr_info *object, size_t size, void *context)
+static int search_object(struct dl_phdr_info *object, size_t, void *context)
 {
     struct search *search = context;
-    (void)size;
     if (definition(object, GET_NEW_HANDLER))
         search->address = definition(object, search->name);
     return search->address != 0;

@@ -2,7 +2,7 @@
 #ifndef MTP_DROPIN_CXX_RUNTIME_H
 #define MTP_DROPIN_CXX_RUNTIME_H
 
-typedef void mtp_function(void);
+typedef void mtp_function();
 
 struct runtime_function {
     const char *name;        /* mangled */

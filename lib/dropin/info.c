@@ -10,13 +10,13 @@
 
 #ifdef __GLIBC__
 
-#define NO_TRIM_THRESHOLD (1 << 30)
+constexpr int NO_TRIM_THRESHOLD = 1 << 30;
 
 struct heap_info {
     size_t held, live, unused, releasable;
 };
 
-static struct heap_info heap_info(void)
+static struct heap_info heap_info()
 {
     mtpool_stats stats;
     mtpool_get_stats(&stats);
@@ -30,7 +30,7 @@ static int clamp_to_int(size_t bytes)
     return (int)min_size(bytes, INT_MAX);
 }
 
-MTPOOL_API struct mallinfo mallinfo(void)
+MTPOOL_API struct mallinfo mallinfo()
 {
     struct heap_info info = heap_info();
     return (struct mallinfo){.arena = clamp_to_int(info.held),
@@ -40,7 +40,7 @@ MTPOOL_API struct mallinfo mallinfo(void)
 }
 
 #if __GLIBC_PREREQ(2, 33)
-MTPOOL_API struct mallinfo2 mallinfo2(void)
+MTPOOL_API struct mallinfo2 mallinfo2()
 {
     struct heap_info info = heap_info();
     return (struct mallinfo2){.arena = info.held,
@@ -50,7 +50,7 @@ MTPOOL_API struct mallinfo2 mallinfo2(void)
 }
 #endif
 
-MTPOOL_API void malloc_stats(void)
+MTPOOL_API void malloc_stats()
 {
     struct heap_info info = heap_info();
     (void)fprintf(stderr,

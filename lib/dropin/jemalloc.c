@@ -29,20 +29,20 @@ static size_t alignment_in(int flags)
 
 /* Atomic. Each is NULL until a request has named an arena, and the first is stored last. */
 static struct {
-    __typeof__(mallocx) *mallocx;
-    __typeof__(rallocx) *rallocx;
-    __typeof__(xallocx) *xallocx;
-    __typeof__(sallocx) *sallocx;
-    __typeof__(dallocx) *dallocx;
+    typeof(mallocx) *mallocx;
+    typeof(rallocx) *rallocx;
+    typeof(xallocx) *xallocx;
+    typeof(sallocx) *sallocx;
+    typeof(dallocx) *dallocx;
 } theirs;
 
 #define LOOK_UP(name)                                                                              \
-    __atomic_store_n(&theirs.name, __extension__(__typeof__(name) *) dlsym(RTLD_NEXT, #name),      \
+    __atomic_store_n(&theirs.name, __extension__(typeof(name) *) dlsym(RTLD_NEXT, #name),          \
                      __ATOMIC_RELEASE)
 
-static bool has_found_jemalloc(void)
+static bool has_found_jemalloc()
 {
-    return __atomic_load_n(&theirs.mallocx, __ATOMIC_ACQUIRE) != NULL;
+    return __atomic_load_n(&theirs.mallocx, __ATOMIC_ACQUIRE) != nullptr;
 }
 
 static bool names_their_arena(int flags)
@@ -152,8 +152,7 @@ void dallocx(void *block, int flags)
     free_with(block, flags);
 }
 
-void sdallocx(void *block, size_t size, int flags)
+void sdallocx(void *block, size_t, int flags)
 {
-    (void)size;
     free_with(block, flags);
 }

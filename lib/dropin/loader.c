@@ -9,7 +9,7 @@ typedef int visitor(struct dl_phdr_info *object, size_t size, void *context);
 
 static THREAD_LOCAL unsigned iterations;
 
-bool mtpool_holds_loaders_lock_v2(void)
+bool mtpool_holds_loaders_lock_v2()
 {
     return iterations > 0;
 }
@@ -20,7 +20,7 @@ MTPOOL_API int dl_iterate_phdr(visitor *visit, void *context)
 {
     static int (*next)(visitor *, void *); /* atomic */
     if (!PEEK(next))
-        POKE(next, __extension__(__typeof__(next)) mtp_next_function("dl_iterate_phdr"));
+        POKE(next, __extension__(typeof(next)) mtp_next_function("dl_iterate_phdr"));
     iterations++;
     int result = PEEK(next)(visit, context);
     iterations--;

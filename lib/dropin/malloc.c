@@ -19,10 +19,10 @@ void cfree(void *block);
 
 #pragma GCC visibility pop
 
-static void *refuse_alignment(void)
+static void *refuse_alignment()
 {
     errno = EINVAL;
-    return NULL;
+    return nullptr;
 }
 
 ALWAYS_INLINE void *resize_or_free(void *block, size_t size)
@@ -32,7 +32,7 @@ ALWAYS_INLINE void *resize_or_free(void *block, size_t size)
     if (size != 0)
         return mtpool_hook_realloc(block, size);
     mtpool_free(block);
-    return NULL;
+    return nullptr;
 }
 
 /* The C library's headers give the parameters reserved names.
@@ -104,16 +104,13 @@ void cfree(void *block)
     mtpool_free(block);
 }
 
-void free_sized(void *block, size_t size)
+void free_sized(void *block, size_t)
 {
-    (void)size;
     mtpool_free(block);
 }
 
-void free_aligned_sized(void *block, size_t alignment, size_t size)
+void free_aligned_sized(void *block, size_t, size_t)
 {
-    (void)alignment;
-    (void)size;
     mtpool_free(block);
 }
 
@@ -139,7 +136,7 @@ MTPOOL_API int malloc_trim(size_t pad)
 #define SAME_ATTRIBUTES(name) __attribute__((copy(name)))
 #endif
 #define LIBC_ALIAS(name)                                                                           \
-    MTPOOL_API SAME_ATTRIBUTES(name) __attribute__((alias(#name))) __typeof__(name) __libc_##name
+    MTPOOL_API SAME_ATTRIBUTES(name) __attribute__((alias(#name))) typeof(name) __libc_##name
 
 LIBC_ALIAS(malloc);
 LIBC_ALIAS(calloc);

@@ -45,17 +45,17 @@ static struct runtime_function runtime[] = {
     [OF_ARRAY_ALIGNED_NOTHROW] = {.name = NEW_ARRAY ALIGNED NOTHROW},
 };
 
-__attribute__((constructor)) static void preload_runtime(void)
+__attribute__((constructor)) static void preload_runtime()
 {
     for (size_t i = 0; i < COUNT_OF(runtime); i++)
         mtp_cxx_runtime_preload(&runtime[i]);
 }
 
 /* The runtime's definition of a form. */
-#define RUNTIME(form, index) ((__typeof__(form) *)mtp_cxx_runtime_find(&runtime[index]))
+#define RUNTIME(form, index) ((typeof(form) *)mtp_cxx_runtime_find(&runtime[index]))
 
 /* Gives this file's definition of a form a second name, which no program can replace. */
-#define OWN(form, symbol) static __typeof__(form) own_##form __attribute__((alias(symbol)))
+#define OWN(form, symbol) static typeof(form) own_##form __attribute__((alias(symbol)))
 #define IS_OWN(form) likely(is_same((mtp_function *)(form), (mtp_function *)own_##form))
 
 /* The asm keeps the compiler from answering in place of the loader. */
@@ -116,19 +116,19 @@ OWN(new_array_aligned, NEW_ARRAY ALIGNED);
 
 OPERATOR(NEW NOTHROW, void *new_nothrow(size_t size, nothrow tag))
 {
-    void *block = IS_OWN(new_object) ? allocate_any_type(size) : NULL;
+    void *block = IS_OWN(new_object) ? allocate_any_type(size) : nullptr;
     return block ? block : RUNTIME(new_nothrow, OF_NOTHROW)(size, tag);
 }
 
 OPERATOR(NEW_ARRAY NOTHROW, void *new_array_nothrow(size_t size, nothrow tag))
 {
-    void *block = IS_OWN(new_array) && IS_OWN(new_object) ? allocate_any_type(size) : NULL;
+    void *block = IS_OWN(new_array) && IS_OWN(new_object) ? allocate_any_type(size) : nullptr;
     return block ? block : RUNTIME(new_array_nothrow, OF_ARRAY_NOTHROW)(size, tag);
 }
 
 OPERATOR(NEW ALIGNED NOTHROW, void *new_aligned_nothrow(size_t size, size_t alignment, nothrow tag))
 {
-    void *block = IS_OWN(new_aligned) ? allocate_aligned(alignment, size) : NULL;
+    void *block = IS_OWN(new_aligned) ? allocate_aligned(alignment, size) : nullptr;
     return block ? block : RUNTIME(new_aligned_nothrow, OF_ALIGNED_NOTHROW)(size, alignment, tag);
 }
 
@@ -136,7 +136,7 @@ OPERATOR(NEW_ARRAY ALIGNED NOTHROW,
          void *new_array_aligned_nothrow(size_t size, size_t alignment, nothrow tag))
 {
     bool own = IS_OWN(new_array_aligned) && IS_OWN(new_aligned);
-    void *block = own ? allocate_aligned(alignment, size) : NULL;
+    void *block = own ? allocate_aligned(alignment, size) : nullptr;
     return block
                ? block
                : RUNTIME(new_array_aligned_nothrow, OF_ARRAY_ALIGNED_NOTHROW)(size, alignment, tag);

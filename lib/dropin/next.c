@@ -12,7 +12,7 @@ void *mtp_next_function(const char *name)
     return function ? function : dlsym(RTLD_DEFAULT, name);
 }
 
-#define AS(pointer, function) ((pointer) = __extension__(__typeof__(pointer))(function))
+#define AS(pointer, function) ((pointer) = __extension__(typeof(pointer))(function))
 #define FIND(pointer, name) AS(pointer, mtp_next_function(name))
 
 /* Steady once it is loaded. */
@@ -23,9 +23,9 @@ static struct {
     int (*mallopt)(int parameter, int value);
 } next_malloc;
 
-static struct mtpool_malloc look_up_calls(void)
+static struct mtpool_malloc look_up_calls()
 {
-    struct mtpool_malloc found = {0};
+    struct mtpool_malloc found = {};
     if (FIND(found.malloc, "malloc")) { /* a static program has none */
         FIND(found.calloc, "calloc");
         FIND(found.realloc, "realloc");
@@ -37,7 +37,7 @@ static struct mtpool_malloc look_up_calls(void)
 }
 
 /* Not when they are needed: dlsym takes the loader's lock, and erases a pending dlerror. */
-__attribute__((constructor(101))) static void look_up_next_malloc(void)
+__attribute__((constructor(101))) static void look_up_next_malloc()
 {
     next_malloc.calls = look_up_calls();
     if (next_malloc.calls.malloc) {
@@ -51,7 +51,7 @@ __attribute__((constructor(101))) static void look_up_next_malloc(void)
     __atomic_store_n(&next_malloc.is_loaded, true, __ATOMIC_RELEASE);
 }
 
-static bool is_next_malloc_loaded(void)
+static bool is_next_malloc_loaded()
 {
     return __atomic_load_n(&next_malloc.is_loaded, __ATOMIC_ACQUIRE);
 }
@@ -61,7 +61,7 @@ bool mtpool_find_next_malloc_v2(struct mtpool_malloc *next)
     struct mtpool_malloc found = is_next_malloc_loaded() ? next_malloc.calls : look_up_calls();
     if (found.malloc)
         *next = found;
-    return found.malloc != NULL;
+    return found.malloc != nullptr;
 }
 
 int mtp_next_malloc_trim(size_t pad)

@@ -45,7 +45,7 @@ ALWAYS_INLINE struct lane *lane_at(const struct lanes *lanes, size_t number)
 ALWAYS_INLINE void *pop_latched(struct lane *lane)
 {
     if (unlikely(lane->count == 0))
-        return NULL;
+        return nullptr;
     void *object = lane->objects[lane->count - 1];
     POKE(lane->count, lane->count - 1);
     clear_mark(object);
@@ -67,7 +67,7 @@ ALWAYS_INLINE struct lane *try_my_lane(const struct lanes *lanes)
     if (latch_try(&lane->latch))
         return lane;
     mtp_my_lane++;
-    return NULL;
+    return nullptr;
 }
 
 ALWAYS_INLINE bool lanes_pop(const struct lanes *lanes, void **object)
@@ -77,13 +77,13 @@ ALWAYS_INLINE bool lanes_pop(const struct lanes *lanes, void **object)
         return false;
     *object = pop_latched(lane);
     latch_drop(&lane->latch);
-    return *object != NULL;
+    return *object != nullptr;
 }
 
 /* False, too, if the object is marked free already. */
 ALWAYS_INLINE bool lanes_push(const struct lanes *lanes, void *object)
 {
-    struct lane *lane = unlikely(is_marked(object)) ? NULL : try_my_lane(lanes);
+    struct lane *lane = unlikely(is_marked(object)) ? nullptr : try_my_lane(lanes);
     if (!lane)
         return false;
     bool has_room = lane->count < 2 * lane->batch;
@@ -95,11 +95,11 @@ ALWAYS_INLINE bool lanes_push(const struct lanes *lanes, void *object)
 
 /* ---- The lanes of all pools, from inside the gate ---- */
 
-void mtp_lanes_empty_all(void);
-size_t mtp_lanes_held_bytes(void);
+void mtp_lanes_empty_all();
+size_t mtp_lanes_held_bytes();
 /* In a forked child whose pool has been mended, and has taken their objects back. */
-void mtp_lanes_mend(void);
+void mtp_lanes_mend();
 /* In a forked child: drops the latches of threads that are gone. */
-void mtp_lanes_forget_other_threads(void);
+void mtp_lanes_forget_other_threads();
 
 #endif

@@ -1,10 +1,10 @@
 #include "roll.h"
 
 /* In parts, so that threads which make a pool for each request seldom meet. */
-#define ROLLS 64
+constexpr size_t ROLLS = 64;
 
 static struct roll {
-    _Alignas(CACHE_LINE) struct lock lock;
+    alignas(CACHE_LINE) struct lock lock;
     struct ring pools;
 } rolls[ROLLS];
 
@@ -24,7 +24,7 @@ void mtp_roll_remove(mtpool_objpool *pool)
     mtp_unlock(&roll->lock, RANK_OBJPOOLS);
 }
 
-bool mtp_roll_is_empty(void)
+bool mtp_roll_is_empty()
 {
     for (struct roll *roll = rolls; roll < rolls + ROLLS; roll++)
         if (ring_first(&roll->pools))
@@ -42,7 +42,7 @@ static void mend_objpool(mtpool_objpool *pool)
     }
 }
 
-void mtp_roll_mend(void)
+void mtp_roll_mend()
 {
     for (struct roll *roll = rolls; roll < rolls + ROLLS; roll++) {
         mtp_lock_recover(&roll->lock);

@@ -10,7 +10,7 @@ void mtp_roll_remove(mtpool_objpool *pool);
 
 /* With no other thread in the library. The second empties every bin, for mtp_pool_mend to fill, and
  * forgets the leases of lost threads. */
-bool mtp_roll_is_empty(void);
-void mtp_roll_mend(void);
+bool mtp_roll_is_empty();
+void mtp_roll_mend();
 
 #endif

@@ -7,7 +7,7 @@
 #include "../pool/first_level.h"
 #include "bound.h"
 
-#define LARGEST_IN_SPANS (16 * KIB)
+constexpr size_t LARGEST_IN_SPANS = 16 * KIB;
 
 struct mtpool_objpool {
     struct mtpool_objpool_front front;

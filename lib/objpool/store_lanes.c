@@ -2,9 +2,9 @@
 
 #include "../base/os.h"
 
-#define MOST_LANES 16
-#define LEAST_OBJECTS_PER_LANE 8
-#define LANE_ALIGNMENT ((size_t)2 * CACHE_LINE) /* lines are fetched in pairs */
+constexpr size_t MOST_LANES = 16;
+constexpr size_t LEAST_OBJECTS_PER_LANE = 8;
+constexpr size_t LANE_ALIGNMENT = 2 * CACHE_LINE; /* lines are fetched in pairs */
 
 static struct {
     struct lock lock;
@@ -108,7 +108,7 @@ static void steal(const struct lanes *lanes, struct lane *mine)
 
 static struct outcome lanes_take(struct cache *cache, mtpool_objpool *pool)
 {
-    struct outcome outcome = {0};
+    struct outcome outcome = {};
     objpool_lock(pool);
     struct lane *lane = latch_lane(pool->lanes, mtp_my_lane);
     if (lane->count == 0 && !refill_lane(cache, pool, lane)) {
@@ -136,7 +136,7 @@ static void flush_lanes(mtpool_objpool *pool)
 {
     for (size_t i = 0; i < pool->lanes->lane_count; i++) {
         struct lane *lane = latch_lane(pool->lanes, i);
-        flush_lane(NULL, pool, lane, 0);
+        flush_lane(nullptr, pool, lane, 0);
         latch_drop(&lane->latch);
     }
 }
@@ -212,7 +212,7 @@ const struct store mtp_lane_store = {
 /* ---- The lanes of all pools ---- */
 
 /* A pool whose lock is held is in use, and would fill its lanes again at once. */
-void mtp_lanes_empty_all(void)
+void mtp_lanes_empty_all()
 {
     mtp_lock(&all_lanes.lock, RANK_OBJPOOLS);
     RING_EACH (struct lanes, lanes, &all_lanes.ring) {
@@ -226,7 +226,7 @@ void mtp_lanes_empty_all(void)
     mtp_unlock(&all_lanes.lock, RANK_OBJPOOLS);
 }
 
-size_t mtp_lanes_held_bytes(void)
+size_t mtp_lanes_held_bytes()
 {
     size_t bytes = 0;
     mtp_lock(&all_lanes.lock, RANK_OBJPOOLS);
@@ -236,7 +236,7 @@ size_t mtp_lanes_held_bytes(void)
     return bytes;
 }
 
-void mtp_lanes_mend(void)
+void mtp_lanes_mend()
 {
     mtp_lock_recover(&all_lanes.lock);
     ring_mend(&all_lanes.ring);
@@ -248,7 +248,7 @@ void mtp_lanes_mend(void)
     }
 }
 
-void mtp_lanes_forget_other_threads(void)
+void mtp_lanes_forget_other_threads()
 {
     RING_EACH (struct lanes, lanes, &all_lanes.ring)
         for (size_t i = 0; i < lanes->lane_count; i++)

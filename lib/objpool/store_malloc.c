@@ -24,7 +24,7 @@ static struct header *header_of(void *object)
 
 static struct header *header_in(const mtpool_objpool *pool, char *allocation)
 {
-    return allocation ? header_of(allocation + lead_bytes(pool)) : NULL;
+    return allocation ? header_of(allocation + lead_bytes(pool)) : nullptr;
 }
 
 static void *allocation_of(const mtpool_objpool *pool, struct header *header)
@@ -57,17 +57,17 @@ static void offer_standby(mtpool_objpool *pool, struct header *header)
 static struct header *take_standby(mtpool_objpool *pool)
 {
     if (pool->standby_wanted == 0)
-        return NULL;
+        return nullptr;
     objpool_lock(pool);
     struct header *header = ring_take_first(&pool->standby);
-    pool->standby_count -= header != NULL;
+    pool->standby_count -= header != nullptr;
     objpool_unlock(pool);
     return header;
 }
 
 static struct header *clear_header(struct header *header)
 {
-    return header ? memset(header, 0, sizeof *header) : NULL;
+    return header ? memset(header, 0, sizeof *header) : nullptr;
 }
 
 static bool mallocs_reserve(mtpool_objpool *pool)
@@ -95,7 +95,7 @@ static struct header *obtain_header(struct cache *cache, mtpool_objpool *pool)
     if (first_level_count(client_of(cache), bytes, WITHIN_LIMIT))
         return header;
     offer_standby(pool, header);
-    return NULL;
+    return nullptr;
 }
 
 /* The header is in no ring. */
@@ -115,7 +115,7 @@ static struct outcome mallocs_take(struct cache *cache, mtpool_objpool *pool)
 {
     struct header *header = obtain_header(cache, pool);
     if (!header)
-        return (struct outcome){0};
+        return (struct outcome){};
     header->owner = free_mark(pool);
     header->state = OBJECT_LIVE;
     objpool_lock(pool);
@@ -153,9 +153,8 @@ static size_t mallocs_count(mtpool_objpool *pool)
 
 /* ---- Reset ---- */
 
-static bool mallocs_condemn(struct cache *cache, mtpool_objpool *pool)
+static bool mallocs_condemn(struct cache *, mtpool_objpool *pool)
 {
-    (void)cache;
     bool any = pool->object_count > 0;
     RING_EACH (struct header, header, &pool->objects) {
         header->state = OBJECT_CONDEMNED;
@@ -168,7 +167,7 @@ static bool mallocs_condemn(struct cache *cache, mtpool_objpool *pool)
 static void *mallocs_next(mtpool_objpool *pool)
 {
     struct header *header = ring_first(&pool->condemned);
-    return header ? header + 1 : NULL;
+    return header ? header + 1 : nullptr;
 }
 
 static enum claim mallocs_claim(mtpool_objpool *pool, void *object)

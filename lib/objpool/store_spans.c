@@ -3,7 +3,7 @@
 #include "../base/os.h"
 #include "../pool/bin.h"
 
-#define COUNT_TRIES 8
+constexpr int COUNT_TRIES = 8;
 
 bool mtp_spans_reserve(mtpool_objpool *pool)
 {
@@ -77,7 +77,7 @@ void *mtp_spans_next(mtpool_objpool *pool)
             return object;
         ring_move(&pool->condemned, &pool->finished, &span->link);
     }
-    return NULL;
+    return nullptr;
 }
 
 enum claim mtp_spans_claim(mtpool_objpool *pool, void *object)

@@ -11,10 +11,10 @@
 #include <stdio.h>
 #include <sys/prctl.h>
 
-#define TICKS_TO_FINISH 2
+constexpr size_t TICKS_TO_FINISH = 2;
 /* For `last_in_use`: it differs from any real amount, so the threads are counted at the next miss.
  */
-#define COUNT_AGAIN SIZE_MAX
+constexpr size_t COUNT_AGAIN = SIZE_MAX;
 
 /* Whoever changes the state to STARTING or STOPPING has `thread` to itself. */
 enum { NO_THREAD, STARTING, RUNNING, ENDED, STOPPING, FAILED };
@@ -30,7 +30,7 @@ static struct {
 
 static THREAD_LOCAL bool is_founder;
 
-static int background_state(void)
+static int background_state()
 {
     return __atomic_load_n(&background.state, __ATOMIC_SEQ_CST);
 }
@@ -43,13 +43,13 @@ static bool change_background(int from, int to)
 
 /* ---- Whether it is wanted ---- */
 
-static bool is_automatic(void)
+static bool is_automatic()
 {
     return setting(MTPOOL_OPT_BACKGROUND) == AUTO_BACKGROUND && !setting(MTPOOL_OPT_SYSCALLS);
 }
 
 /* A thread can die and tell nobody, and a forked child has the caches of all its parent's. */
-static size_t count_threads_with_caches(void)
+static size_t count_threads_with_caches()
 {
     mtp_gate_enter();
     mtp_registry_lock();
@@ -68,7 +68,7 @@ static bool has_two_threads(size_t ours)
 }
 
 /* Counting threads takes a system call, so it waits until what is in use has changed by a frame. */
-static bool is_worth_starting(void)
+static bool is_worth_starting()
 {
     size_t in_use = total_of(&mtp_totals.in_use), last = PEEK(background.last_in_use);
     if (!is_automatic() || PEEK(mtp_totals.committed) < LEAST_HEAP_FOR_BACKGROUND ||
@@ -78,13 +78,13 @@ static bool is_worth_starting(void)
     return has_two_threads(0);
 }
 
-static bool is_abandoned(void)
+static bool is_abandoned()
 {
     return !__atomic_load_n(&background.has_founder, __ATOMIC_SEQ_CST) &&
            mtp_registry_thread_count() == 0;
 }
 
-static bool is_stopping(void)
+static bool is_stopping()
 {
     return background_state() == STOPPING ||
            __atomic_load_n(&background.is_unloading, __ATOMIC_SEQ_CST);
@@ -115,7 +115,7 @@ static void show_in_name(int error)
     prctl(PR_SET_NAME, name);
 }
 
-static void serve(void)
+static void serve()
 {
     uint64_t ticked_at = mtp_os_milliseconds(), reported_at = ticked_at;
     size_t ticks_alone = 0;
@@ -141,7 +141,7 @@ static void serve(void)
 }
 
 /* From now on, calls keep to the allowance. */
-static void hand_over_to_callers(void)
+static void hand_over_to_callers()
 {
     mtp_ticker_switch(false);
     if (PEEK(background.is_unloading))
@@ -154,7 +154,7 @@ static void hand_over_to_callers(void)
 
 static void *run_background(void *unused)
 {
-    mtp_registry_leave(NULL); /* a cache of its own would make it seem needed */
+    mtp_registry_leave(nullptr); /* a cache of its own would make it seem needed */
     mtp_quiet_thread_settle_in();
     serve();
     hand_over_to_callers();
@@ -168,7 +168,7 @@ static void *run_background(void *unused)
 /* ---- Starting and stopping ---- */
 
 /* Also for a thread that has ended by itself, whose last instructions dlclose must not unmap. */
-static void join_background(void)
+static void join_background()
 {
     if (!change_background(RUNNING, STOPPING) && !change_background(ENDED, STOPPING))
         return;
@@ -178,12 +178,12 @@ static void join_background(void)
     /* As the process's last thread it runs the destructors itself, and musl would wait for ever. */
     if (background.process == mtp_os_process_id() &&
         !pthread_equal(background.thread, pthread_self()))
-        pthread_join(background.thread, NULL);
-    pthread_setcancelstate(cancellation, NULL);
+        pthread_join(background.thread, nullptr);
+    pthread_setcancelstate(cancellation, nullptr);
     change_background(STOPPING, NO_THREAD);
 }
 
-static void start_background(void)
+static void start_background()
 {
     if (background_state() == ENDED)
         join_background();
@@ -211,31 +211,31 @@ NOINLINE void mtp_background_start(const void *caller)
     errno = saved_errno;
 }
 
-void mtp_background_reconsider(void)
+void mtp_background_reconsider()
 {
     change_background(FAILED, NO_THREAD);
     POKE(background.last_in_use, COUNT_AGAIN);
     if (!is_background_demanded() && !is_automatic() && !mtp_gate_is_forking())
         join_background();
     ticker_call();
-    mtp_background_start(NULL);
+    mtp_background_start(nullptr);
 }
 
-void mtp_background_note_founder(void)
+void mtp_background_note_founder()
 {
     is_founder = true;
     POKE(background.last_in_use, COUNT_AGAIN);
     POKE(background.has_founder, true);
 }
 
-void mtp_background_note_new_thread(void)
+void mtp_background_note_new_thread()
 {
     if (PEEK(background.last_in_use) != COUNT_AGAIN)
         POKE(background.last_in_use, COUNT_AGAIN);
 }
 
 /* The last thread waits, so that it is the one to run the program's exit handlers. */
-void mtp_background_note_exit(void)
+void mtp_background_note_exit()
 {
     if (is_founder)
         __atomic_store_n(&background.has_founder, false, __ATOMIC_SEQ_CST);
@@ -247,14 +247,14 @@ void mtp_background_note_exit(void)
 }
 
 /* A signal handler may call exit in the middle of a call, whose locks the thread would wait for. */
-void mtp_background_stop(void)
+void mtp_background_stop()
 {
     __atomic_store_n(&background.is_unloading, true, __ATOMIC_SEQ_CST);
     if (!mtp_gate_is_entered() && !mtp_gate_is_forking())
         join_background();
 }
 
-void mtp_background_forget(void)
+void mtp_background_forget()
 {
     mtp_ticker_switch(false);
     POKE(background.state, NO_THREAD);

@@ -10,16 +10,16 @@
 #include "../pages/retain.h"
 
 /* Under `auto`, a smaller heap is not worth a thread. */
-#define LEAST_HEAP_FOR_BACKGROUND (16 * MIB)
+constexpr size_t LEAST_HEAP_FOR_BACKGROUND = 16 * MIB;
 
 /* Whether a setting asks for it in any process. */
-static inline bool is_background_demanded(void)
+static inline bool is_background_demanded()
 {
     return setting(MTPOOL_OPT_BACKGROUND) == 1 || setting(MTPOOL_OPT_REPORT_SECONDS) != 0;
 }
 
 /* A quick test of whether mtp_background_start is worth calling. */
-static inline bool may_want_background(void)
+static inline bool may_want_background()
 {
     return !ticker_is_on() &&
            (PEEK(mtp_totals.committed) >= LEAST_HEAP_FOR_BACKGROUND || is_background_demanded());
@@ -29,16 +29,16 @@ static inline bool may_want_background(void)
  * libc makes under a lock that starting a thread takes. `caller` is the allocation's. */
 void mtp_background_start(const void *caller);
 /* After a change of its settings. */
-void mtp_background_reconsider(void);
+void mtp_background_reconsider();
 
-void mtp_background_note_founder(void);
-void mtp_background_note_new_thread(void);
+void mtp_background_note_founder();
+void mtp_background_note_new_thread();
 /* For a thread that is exiting, and has given up its cache. */
-void mtp_background_note_exit(void);
+void mtp_background_note_exit();
 
 /* Ends it for good, and waits for that. */
-void mtp_background_stop(void);
+void mtp_background_stop();
 /* In a forked child. */
-void mtp_background_forget(void);
+void mtp_background_forget();
 
 #endif

@@ -8,11 +8,11 @@
 #include "../pool/surplus.h"
 
 /* Steps are short, since no thread can start or exit while caches are being taken. */
-#define CACHES_PER_STEP 16
+constexpr size_t CACHES_PER_STEP = 16;
 /* And no thread can map memory while the system releases pages. */
-#define BYTES_PER_STEP (4 * MIB)
+constexpr size_t BYTES_PER_STEP = 4 * MIB;
 
-void mtp_housekeeping_page_in(void)
+void mtp_housekeeping_page_in()
 {
     for (bool has_worked = true; has_worked;) {
         mtp_gate_enter();
@@ -22,7 +22,7 @@ void mtp_housekeeping_page_in(void)
     }
 }
 
-static void take_idle_caches(void)
+static void take_idle_caches()
 {
     mtp_gate_enter();
     mtp_lanes_empty_all();
@@ -35,7 +35,7 @@ static void take_idle_caches(void)
     }
 }
 
-static bool has_pages_over_floor(void)
+static bool has_pages_over_floor()
 {
     mtp_gate_enter();
     mtp_surplus_count();
@@ -44,7 +44,7 @@ static bool has_pages_over_floor(void)
 }
 
 /* If a caller has moved the hand on since the last tick, what is old now was freed only since. */
-static void release_old_pages(size_t hand, bool (*should_stop)(void))
+static void release_old_pages(size_t hand, bool (*should_stop)())
 {
     if (hand / STOPS_PER_LAP != current_lap())
         return;
@@ -60,7 +60,7 @@ static void release_old_pages(size_t hand, bool (*should_stop)(void))
     }
 }
 
-bool mtp_housekeeping_tick(bool (*should_stop)(void))
+bool mtp_housekeeping_tick(bool (*should_stop)())
 {
     static size_t lap_start;
     bool was_busy = mtp_ticker_begin_tick();

@@ -21,7 +21,7 @@ void mtp_put(struct output *out, const char *format, ...)
     va_list arguments;
     va_start(arguments, format);
     size_t length =
-        (size_t)vsnprintf(room > 0 ? out->buffer + out->length : NULL, room, format, arguments);
+        (size_t)vsnprintf(room > 0 ? out->buffer + out->length : nullptr, room, format, arguments);
     va_end(arguments);
     ASSERT(length < LONGEST_PUT);
     out->length += length;

@@ -5,7 +5,7 @@
 #include "../base/base.h"
 
 /* No one call puts more than this. */
-#define LONGEST_PUT 256
+constexpr size_t LONGEST_PUT = 256;
 
 struct output {
     char *buffer;

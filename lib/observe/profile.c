@@ -12,7 +12,7 @@ THREAD_LOCAL struct countdown mtp_countdown;
 /* ---- Random numbers. The library does not link libm. ---- */
 
 /* Knuth's MMIX generator, whose high bits are folded into the weak low ones. */
-static uint64_t next_random(void)
+static uint64_t next_random()
 {
     static THREAD_LOCAL uint64_t state;
     if (state == 0)
@@ -22,7 +22,7 @@ static uint64_t next_random(void)
 }
 
 /* -ln(u) for a uniform u, by the series for artanh, to four digits. */
-static double next_exponential(void)
+static double next_exponential()
 {
     uint64_t bits = next_random() | 1;
     size_t bit = highest_bit(bits);

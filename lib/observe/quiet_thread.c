@@ -11,7 +11,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#define STACK_BYTES (256 * KIB)
+constexpr size_t STACK_BYTES = 256 * KIB;
 
 /* It has the loader's address even if that was run as the program, when AT_BASE is 0. */
 #pragma weak _r_debug
@@ -24,9 +24,8 @@ static struct {
     uintptr_t loader, loader_bytes;
 } at_load;
 
-static int survey_object(struct dl_phdr_info *object, size_t size, void *unused)
+static int survey_object(struct dl_phdr_info *object, size_t, void *)
 {
-    (void)size, (void)unused;
     for (size_t i = 0; i < object->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
         if (segment->p_type == PT_TLS)
@@ -37,14 +36,14 @@ static int survey_object(struct dl_phdr_info *object, size_t size, void *unused)
     return 0;
 }
 
-void mtp_quiet_thread_prepare(void)
+void mtp_quiet_thread_prepare()
 {
     if (!setting(MTPOOL_OPT_SYSCALLS))
         sched_getaffinity(0, sizeof at_load.cpus, &at_load.cpus);
 #ifdef __GLIBC__ /* musl's loader is all of libc, and adds the TLS to a stack by itself */
     at_load.loader = &_r_debug ? _r_debug.r_ldbase : 0;
 #endif
-    dl_iterate_phdr(survey_object, NULL);
+    dl_iterate_phdr(survey_object, nullptr);
     __atomic_store_n(&at_load.is_prepared, true, __ATOMIC_RELEASE);
 }
 
@@ -68,20 +67,20 @@ int mtp_quiet_thread_start(pthread_t *thread, void *(*body)(void *))
     sigset_t all, mine;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mine);
-    int error = pthread_create(thread, &attributes, body, NULL);
-    pthread_sigmask(SIG_SETMASK, &mine, NULL);
+    int error = pthread_create(thread, &attributes, body, nullptr);
+    pthread_sigmask(SIG_SETMASK, &mine, nullptr);
     pthread_attr_destroy(&attributes);
 
     /* Not left to the thread, which might never run beside a pinned real-time one. And not as
      * attributes, where a refusal would keep it from starting. */
     if (error == 0 && !setting(MTPOOL_OPT_SYSCALLS)) {
-        pthread_setschedparam(*thread, SCHED_OTHER, &(struct sched_param){0});
+        pthread_setschedparam(*thread, SCHED_OTHER, &(struct sched_param){});
         pthread_setaffinity_np(*thread, sizeof at_load.cpus, &at_load.cpus);
     }
     return error;
 }
 
-void mtp_quiet_thread_settle_in(void)
+void mtp_quiet_thread_settle_in()
 {
     prctl(PR_SET_NAME, "mtpool");
     /* On Linux each thread has a niceness of its own, and the process's id names the first. */

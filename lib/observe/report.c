@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 /* One more kind of report, beside the formats of the statistics. */
-#define HEAP_PROFILE 0
+constexpr size_t HEAP_PROFILE = 0;
 
 static const char *const extensions[] = {
     [HEAP_PROFILE] = "heap",
@@ -80,12 +80,12 @@ int mtp_report_profile(int fd)
     int saved_errno = errno, cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     int error = write_report(fd, HEAP_PROFILE, 0);
-    pthread_setcancelstate(cancellation, NULL);
+    pthread_setcancelstate(cancellation, nullptr);
     errno = saved_errno;
     return error;
 }
 
-int mtp_report_all(void)
+int mtp_report_all()
 {
     const char *path = mtp_settings_report_dir();
     size_t format = setting(MTPOOL_OPT_STATS);

@@ -6,6 +6,6 @@
 int mtp_report_profile(int fd);
 /* Writes whatever the settings ask for, at exit or on the background thread. Returns 0, or the
  * errno value of a file that could not be written. */
-int mtp_report_all(void);
+int mtp_report_all();
 
 #endif

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 /* Above those that programs and shells choose by number. */
-#define LOWEST_DESCRIPTOR 200
+constexpr int LOWEST_DESCRIPTOR = 200;
 
 /* Steady after load. The program may close it, and get its number for something else. */
 static struct held_file {
@@ -21,7 +21,7 @@ static struct held_file {
 static struct held_file hold_file(int fd)
 {
     struct stat status;
-    struct held_file held = {0};
+    struct held_file held = {};
     if (fd < 0)
         return held;
     /* A log that has another name may be a link that someone has planted. */
@@ -39,14 +39,14 @@ static bool is_still_held(const struct held_file *held)
            status.st_ino == held->inode && status.st_nlink > 0;
 }
 
-int mtp_report_dir_open(void)
+int mtp_report_dir_open()
 {
     return is_still_held(&held_directory)
                ? fcntl(held_directory.fd, F_DUPFD_CLOEXEC, 0)
                : open(mtp_settings_report_dir(), O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
-void mtp_report_dir_hold(void)
+void mtp_report_dir_hold()
 {
     if (!mtp_settings_report_dir())
         return;
@@ -60,7 +60,7 @@ void mtp_report_dir_hold(void)
     errno = saved_errno;
 }
 
-void mtp_report_dir_let_go(void)
+void mtp_report_dir_let_go()
 {
     int saved_errno = errno;
     if (is_still_held(&held_directory))

@@ -6,10 +6,10 @@
 #include "../base/base.h"
 
 /* At load, while the process can still reach the directory by its name. */
-void mtp_report_dir_hold(void);
-void mtp_report_dir_let_go(void);
+void mtp_report_dir_hold();
+void mtp_report_dir_let_go();
 /* A descriptor for the caller to close; or -1, with errno. */
-int mtp_report_dir_open(void);
+int mtp_report_dir_open();
 /* Says once why a report could not be written, wherever it still can. */
 void mtp_report_dir_complain(int error);
 

@@ -16,7 +16,7 @@ struct sample_table {
 unsigned char mtp_sample_ways[SAMPLE_SETS];
 static void *sample_memory; /* mapped for the first sample, and never freed */
 
-static struct sample_table *sample_table(void)
+static struct sample_table *sample_table()
 {
     return __atomic_load_n(&sample_memory, __ATOMIC_ACQUIRE);
 }
@@ -38,8 +38,8 @@ static unsigned ways_in_use(size_t set)
 
 static bool empty_way(size_t set, size_t way, const void *block)
 {
-    return block && __atomic_compare_exchange_n(&sample_table()->keys[set][way].block, &block, NULL,
-                                                false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+    return block && __atomic_compare_exchange_n(&sample_table()->keys[set][way].block, &block,
+                                                nullptr, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
 }
 
 static void remove_way(size_t set, size_t way, const void *block)
@@ -117,9 +117,9 @@ void mtp_samples_remove_owned(const void *owner)
     remove_samples(false, owner);
 }
 
-void mtp_samples_remove_all(void)
+void mtp_samples_remove_all()
 {
-    remove_samples(true, NULL);
+    remove_samples(true, nullptr);
 }
 
 bool mtp_samples_next(size_t *place, struct sample *sample)

@@ -15,9 +15,9 @@ struct sample {
     const void *frames[DEEPEST_STACK];
 };
 
-#define SAMPLE_SET_BITS 12
-#define SAMPLE_SETS ((size_t)1 << SAMPLE_SET_BITS)
-#define SAMPLE_WAYS 8
+constexpr size_t SAMPLE_SET_BITS = 12;
+constexpr size_t SAMPLE_SETS = (size_t)1 << SAMPLE_SET_BITS;
+constexpr size_t SAMPLE_WAYS = 8;
 
 /* For each set, a bit for each way that is in use. Small, since every free reads it. Atomic. */
 EXTERN unsigned char mtp_sample_ways[SAMPLE_SETS];
@@ -38,7 +38,7 @@ void mtp_samples_add(const void *block, const void *owner, const struct sample *
 bool mtp_samples_have(const void *block);
 void mtp_samples_remove(const void *block);
 void mtp_samples_remove_owned(const void *owner);
-void mtp_samples_remove_all(void);
+void mtp_samples_remove_all();
 /* Copies the next sample from *place on, which starts at 0. False after the last. */
 bool mtp_samples_next(size_t *place, struct sample *sample);
 

@@ -20,7 +20,7 @@
 #endif
 
 /* More than the library itself ever has on the stack. */
-#define OWN_FRAMES 12
+constexpr size_t OWN_FRAMES = 12;
 
 /* All atomic. */
 static struct {
@@ -43,9 +43,8 @@ static bool imports_lock_free_search(const struct dl_phdr_info *object, const El
                   sizeof name);
 }
 
-static int find_unwinder(struct dl_phdr_info *object, size_t size, void *unused)
+static int find_unwinder(struct dl_phdr_info *object, size_t, void *)
 {
-    (void)size, (void)unused;
     if (!strstr(object->dlpi_name, "libgcc_s."))
         return 0;
     for (size_t i = 0; i < object->dlpi_phnum; i++) {
@@ -59,12 +58,12 @@ static int find_unwinder(struct dl_phdr_info *object, size_t size, void *unused)
     return 0;
 }
 
-static bool is_linked_dynamically(void)
+static bool is_linked_dynamically()
 {
     return KEEPING_ERRNO(getauxval(AT_BASE)) != 0;
 }
 
-void mtp_stack_prepare(void)
+void mtp_stack_prepare()
 {
     static bool has_begun;
     if (!(is_linked_dynamically() || PEEK(unwinder.has_tables)) ||
@@ -72,19 +71,19 @@ void mtp_stack_prepare(void)
         return;
     void *frames[OWN_FRAMES];
     (void)KEEPING_ERRNO(backtrace(frames, OWN_FRAMES));
-    dl_iterate_phdr(find_unwinder, NULL);
+    dl_iterate_phdr(find_unwinder, nullptr);
     __atomic_store_n(&unwinder.is_ready, true, __ATOMIC_RELEASE);
 }
 
 /* With no priority, these two run within the lifetime of a static program's tables. */
-__attribute__((constructor)) static void note_tables(void)
+__attribute__((constructor)) static void note_tables()
 {
     POKE(unwinder.has_tables, true);
     if (is_profiling())
         mtp_stack_prepare();
 }
 
-__attribute__((destructor)) static void forget_tables(void)
+__attribute__((destructor)) static void forget_tables()
 {
     POKE(unwinder.has_tables, false);
     if (!is_linked_dynamically())
@@ -124,7 +123,7 @@ void mtp_stack_before_fork(size_t own_threads)
 }
 
 /* Any other thread may have held the loader's lock; and one that was unwinding, libgcc's own. */
-void mtp_stack_forget_other_threads(void)
+void mtp_stack_forget_other_threads()
 {
     if (PEEK(unwinder.may_be_locked_at_fork) || PEEK(unwinder.users) > 0)
         POKE(unwinder.is_ready, false);

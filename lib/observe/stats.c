@@ -33,7 +33,7 @@ static const struct field totals[] = {
     {TOTAL(sleeps), COUNTER, "Times that a thread slept in the library"},
     {TOTAL(caches_taken), COUNTER, "Times that another thread emptied a thread's cache"},
 };
-_Static_assert(COUNT_OF(totals) * sizeof(size_t) == sizeof(mtpool_stats), "a row for each field");
+static_assert(COUNT_OF(totals) * sizeof(size_t) == sizeof(mtpool_stats), "a row for each field");
 
 #define COLUMN(name) #name, offsetof(struct bucket_census, name)
 static const struct field columns[] = {
@@ -49,7 +49,7 @@ static size_t value_of(const void *record, const struct field *field)
     return *(const size_t *)((uintptr_t)record + field->offset);
 }
 
-static size_t last_bucket(void)
+static size_t last_bucket()
 {
     return bucket_number(largest_bucket_bytes());
 }
@@ -87,7 +87,7 @@ static void put_json(struct output *out, const struct census *census)
     mtp_put(out, "]}\n");
 }
 
-#define METRIC_CHARS 64
+constexpr size_t METRIC_CHARS = 64;
 
 static void put_metric(struct output *out, char name[METRIC_CHARS], const char *prefix,
                        const struct field *field)
@@ -108,7 +108,7 @@ static void put_prometheus(struct output *out, const struct census *census, long
         put_metric(
             out, name, "mtpool_",
             &(struct field){"report_timestamp_seconds", 0, GAUGE, "When this file was written"});
-        mtp_put(out, "%s%s %lld\n", name, only_label, (long long)time(NULL));
+        mtp_put(out, "%s%s %lld\n", name, only_label, (long long)time(nullptr));
     }
     for (const struct field *field = totals; field < totals + COUNT_OF(totals); field++) {
         put_metric(out, name, "mtpool_", field);
@@ -139,7 +139,7 @@ void mtp_stats_put(struct output *out, mtpool_format format, long pid)
     }
 }
 
-void mtp_stats_say_leaks(void)
+void mtp_stats_say_leaks()
 {
     struct census census;
     mtp_census_take(&census);

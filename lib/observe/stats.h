@@ -6,6 +6,6 @@
 
 /* With a `pid` other than 0, each Prometheus sample has it as a label. */
 void mtp_stats_put(struct output *out, mtpool_format format, long pid);
-void mtp_stats_say_leaks(void);
+void mtp_stats_say_leaks();
 
 #endif

@@ -90,7 +90,7 @@ static void validate_region(const struct region *region)
             is_ready = bits_test(sets[READY].bits, unit);
         ASSERT(is_free || !bits_test(sets[DIRTY].bits, unit));
         if (region->mapped >> unit / FRAME_UNITS & 1)
-            ASSERT(is_free + is_ready + (run != NULL) == 1); /* no unit is in nobody's hands */
+            ASSERT(is_free + is_ready + (run != nullptr) == 1); /* no unit is in nobody's hands */
         else
             ASSERT(!is_free && !is_ready);
         if (run)
@@ -100,7 +100,7 @@ static void validate_region(const struct region *region)
 
 static void validate_zone(const struct zone *zone)
 {
-    size_t units[UNIT_KINDS] = {0}, frames = 0;
+    size_t units[UNIT_KINDS] = {}, frames = 0;
     for (const struct region *region = zone->newest; region; region = region->older) {
         ASSERT(region->zone == zone);
         validate_region(region);
@@ -132,9 +132,9 @@ static void validate_cache(const struct cache *cache)
 }
 
 /* For the tests, which declare it themselves. */
-MTPOOL_API void mtpool_check_heap(void);
+MTPOOL_API void mtpool_check_heap();
 
-void mtpool_check_heap(void)
+void mtpool_check_heap()
 {
     mtp_gate_enter_alone();
     for (size_t shard = 0; shard < mtp_shard_count(); shard++) {

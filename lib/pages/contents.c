@@ -3,9 +3,9 @@
 #include "../base/os.h"
 #include "huge.h"
 
-#define SAMPLES_PER_FRAME 8
+constexpr size_t SAMPLES_PER_FRAME = 8;
 /* A look at an untouched page is a fault, so the search ends after so many frames in a row. */
-#define MOST_MISSES 4
+constexpr size_t MOST_MISSES = 4;
 
 static bool is_all_zero(const char *start, size_t bytes)
 {

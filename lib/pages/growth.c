@@ -3,8 +3,8 @@
 #include "../base/os.h"
 
 /* A chunk whose place the system chooses is this share of its zone, up to this length. */
-#define UNPLACED_SHARE 4
-#define LONGEST_UNPLACED (16 * MIB)
+constexpr size_t UNPLACED_SHARE = 4;
+constexpr size_t LONGEST_UNPLACED = 16 * MIB;
 
 /* Where a chunk asks to be: in vacant units, or else at the start of a new region. */
 struct site {
@@ -51,7 +51,7 @@ static void abandon_site(struct site site)
 static struct zone *lock_owner(const char *start, struct zone *home, enum unit_kind vacant_kind)
 {
     struct region *region = region_of(start);
-    struct zone *owner = NULL;
+    struct zone *owner = nullptr;
     if (__atomic_compare_exchange_n(&region->first_zone, &owner, home, false, __ATOMIC_RELAXED,
                                     __ATOMIC_RELAXED))
         owner = home;
@@ -85,11 +85,11 @@ static struct zone *map_chunk(struct zone *home, struct site site, enum unit_kin
 {
     /* If it lands elsewhere, this alignment keeps it within one region. */
     char *start = mtp_os_map(site.bytes, (size_t)1 << log2_up(site.bytes), site.address);
-    if (!start || !mtp_pagemap_cover(start, site.bytes, NULL) ||
+    if (!start || !mtp_pagemap_cover(start, site.bytes, nullptr) ||
         (kind != FREE && !mtp_retain_commit(site.bytes))) {
         mtp_os_unmap(start, start ? site.bytes : 0);
         abandon_site(site);
-        return NULL;
+        return nullptr;
     }
     if (page_in)
         page_in(start);
@@ -116,11 +116,12 @@ struct zone *mtp_growth_map(struct zone *home, size_t bytes, enum unit_kind kind
 {
     struct site site = book_site(home, VACANT_FOR_SPARSE, round_up(bytes, FRAME_BYTES));
     size_t share = min_size(PEEK(home->mapped_bytes) / UNPLACED_SHARE, LONGEST_UNPLACED);
-    struct zone *zone = NULL;
+    struct zone *zone = nullptr;
     kind = site.address == 0 ? FREE : kind;
     if (site.address == 0 && share >= 2 * site.bytes)
-        zone = map_chunk(home, (struct site){.bytes = (size_t)1 << highest_bit(share)}, kind, NULL);
-    return zone ? zone : map_chunk(home, site, kind, NULL);
+        zone =
+            map_chunk(home, (struct site){.bytes = (size_t)1 << highest_bit(share)}, kind, nullptr);
+    return zone ? zone : map_chunk(home, site, kind, nullptr);
 }
 
 struct zone *mtp_growth_map_ready(struct zone *home, pager *page_in)
@@ -139,7 +140,7 @@ struct zone *mtp_growth_adopt(struct zone *home, const char *start, size_t bytes
 void mtp_growth_map_end_of(struct extent extent)
 {
     struct zone *zone = extent.region->zone;
-    struct site site = {0};
+    struct site site = {};
     zone_lock(zone);
     extent.first = extent_find(extent, FREE, false);
     extent.end = round_up(extent.end, FRAME_UNITS);
@@ -148,7 +149,7 @@ void mtp_growth_map_end_of(struct extent extent)
         site = site_at(extent);
     zone_unlock(zone);
     if (site.bytes > 0)
-        map_chunk(zone, site, FREE, NULL);
+        map_chunk(zone, site, FREE, nullptr);
 }
 
 bool mtp_growth_unmap(struct extent extent)

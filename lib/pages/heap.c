@@ -28,7 +28,7 @@ static bool occupy_and_unlock(struct extent extent, enum unit_kind kind,
         zone_unlock(zone);
         return false;
     }
-    struct extent to_clear = request->zeroed ? dirty_part(extent) : (struct extent){0};
+    struct extent to_clear = request->zeroed ? dirty_part(extent) : (struct extent){};
     mtp_zone_withdraw(extent);
     if (new_bytes > 0)
         mtp_retain_note_new_pages(&zone->stock, new_bytes);
@@ -45,17 +45,17 @@ static bool occupy_and_unlock(struct extent extent, enum unit_kind kind,
 static struct run *take_from(struct zone *zone, enum unit_kind kind, struct run_request *request)
 {
     if (zone_bytes(zone, kind) < request->bytes)
-        return NULL;
+        return nullptr;
     request->has_waited |= zone_lock(zone);
     struct extent extent = mtp_zone_find(zone, kind, request->bytes / UNIT_BYTES,
                                          max_size(request->alignment / UNIT_BYTES, 1));
     if (!extent.region) {
         zone_unlock(zone);
-        return NULL;
+        return nullptr;
     }
     return occupy_and_unlock(extent, kind, request)
                ? mtp_pagemap_add_run(extent_start(extent), request->bytes)
-               : NULL;
+               : nullptr;
 }
 
 static bool needs_mapping(const struct run_request *request)
@@ -74,7 +74,7 @@ static struct run *reuse_from(struct zone *zone, struct run_request *request)
  * whichever thread makes them. */
 COLD static struct run *take_from_reserve(struct run_request *request)
 {
-    struct run *run = NULL;
+    struct run *run = nullptr;
     for (size_t i = 0; !run && i < mtp_shard_count(); i++)
         run = reuse_from(&mtp_zones[i], request);
     for (size_t i = 0; !needs_mapping(request) && i < mtp_shard_count(); i++)
@@ -93,7 +93,7 @@ struct run *mtp_pages_reuse(struct run_request *request)
 static struct run *take_on_huge_page(struct zone *home, struct run_request *request)
 {
     struct run *run = take_from(home, READY, request);
-    struct zone *zone = run ? NULL : mtp_huge_grow(home);
+    struct zone *zone = run ? nullptr : mtp_huge_grow(home);
     if (zone)
         run = take_from(zone, READY, request);
     mtp_huge_note_use(home);
@@ -113,7 +113,7 @@ struct run *mtp_pages_take_new(struct run_request *request)
         return mtp_mapping_take(request);
 
     struct zone *home = &mtp_zones[request->shard];
-    struct run *run = request->is_dense ? take_on_huge_page(home, request) : NULL;
+    struct run *run = request->is_dense ? take_on_huge_page(home, request) : nullptr;
     for (struct zone *zone = home; !run && zone && mtp_retain_has_room(request->bytes);)
         if (!(run = take_from(zone, FREE, request)))
             zone = grow(home, request);
@@ -130,7 +130,7 @@ static void give_units(char *start, size_t bytes, const struct run *run, enum ag
     struct extent extent = extent_of(start, bytes);
     if (run->bytes >= FRAME_BYTES)
         mtp_huge_withdraw_advice(extent);
-    mtp_pagemap_assign(start, bytes, NULL);
+    mtp_pagemap_assign(start, bytes, nullptr);
     zone_lock(extent.region->zone);
     mtp_zone_add(extent, FREE);
     mtp_zone_add(extent, DIRTY);
@@ -154,7 +154,7 @@ static bool take_if_free(struct extent extent)
         zone_unlock(extent.region->zone);
         return false;
     }
-    return occupy_and_unlock(extent, FREE, &(struct run_request){0});
+    return occupy_and_unlock(extent, FREE, &(struct run_request){});
 }
 
 static bool extend(struct run *run, size_t more)
@@ -178,7 +178,7 @@ struct run *mtp_pages_resize(struct run *run, size_t bytes)
     if (bytes < run->bytes)
         give_units(run->start + bytes, run->bytes - bytes, run, YOUNG);
     else if (bytes > run->bytes && !extend(run, bytes - run->bytes))
-        return NULL;
+        return nullptr;
     run->bytes = bytes;
     return run;
 }

@@ -6,7 +6,7 @@
 #include "retain.h"
 
 /* A longer run is a mapping of its own. */
-#define LONGEST_IN_ZONE (32 * MIB)
+constexpr size_t LONGEST_IN_ZONE = 32 * MIB;
 
 struct run_request {
     size_t bytes;     /* a multiple of the unit */

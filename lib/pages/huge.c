@@ -7,20 +7,20 @@
 #include "growth.h"
 
 /* A program with less than this in use stays on small pages, and so stays small. */
-#define LEAST_HEAP_BYTES (2 * MIB)
+constexpr size_t LEAST_HEAP_BYTES = 2 * MIB;
 /* A zone with more released units than this fills them in before it maps another frame. */
-#define MOST_HOLE_BYTES (2 * FRAME_BYTES)
+constexpr size_t MOST_HOLE_BYTES = 2 * FRAME_BYTES;
 /* Paging in ahead stops at this much, or at this share of the zone. */
-#define MOST_AHEAD_BYTES (FRAME_BYTES + FRAME_BYTES / 2)
-#define AHEAD_SHARE 16
-#define STEP_BYTES (256 * KIB)
+constexpr size_t MOST_AHEAD_BYTES = FRAME_BYTES + FRAME_BYTES / 2;
+constexpr size_t AHEAD_SHARE = 16;
+constexpr size_t STEP_BYTES = 256 * KIB;
 /* A huge page is slow if it takes longer than its small pages would. After so many in a row, they
  * are left alone for a while. */
-#define SLOW_MICROSECONDS 1000
-#define SLOW_IN_A_ROW 2
-#define PAUSE_MS 2000
-#define GROWING_MS 20
-#define CREDIT_MS 1000
+constexpr size_t SLOW_MICROSECONDS = 1000;
+constexpr size_t SLOW_IN_A_ROW = 2;
+constexpr size_t PAUSE_MS = 2000;
+constexpr size_t GROWING_MS = 20;
+constexpr size_t CREDIT_MS = 1000;
 
 /* Atomic. */
 static struct {
@@ -28,7 +28,7 @@ static struct {
     uint64_t paused_until;
 } slow_faults;
 
-static bool may_have_huge_pages(void)
+static bool may_have_huge_pages()
 {
     /* With larger base pages, a huge page is far larger than a frame. */
     return setting(MTPOOL_OPT_HUGEPAGES) && !setting(MTPOOL_OPT_SYSCALLS) &&
@@ -48,7 +48,7 @@ static bool suits_huge_pages(const struct zone *zone)
  * milliseconds, and stalls whatever else would run on that CPU. A server is better off with small
  * pages then. A program with one thread is taken to care more for the TLB than for a pause. */
 
-static bool are_huge_pages_slow(void)
+static bool are_huge_pages_slow()
 {
     return PEEK(slow_faults.in_a_row) >= SLOW_IN_A_ROW &&
            mtp_os_milliseconds() < PEEK(slow_faults.paused_until);
@@ -73,7 +73,7 @@ struct zone *mtp_huge_grow(struct zone *home)
 {
     if (!suits_huge_pages(home) || are_huge_pages_slow() ||
         __atomic_exchange_n(&home->is_paging_in, true, __ATOMIC_RELAXED))
-        return NULL;
+        return nullptr;
     struct zone *zone = mtp_growth_map_ready(home, page_in_huge);
     POKE(home->is_paging_in, false);
     return zone;
@@ -126,7 +126,7 @@ static bool is_growing_now(const struct zone *zone)
 }
 
 /* Paging in ahead would then only hold up whichever thread shares a CPU with it. */
-static bool is_every_cpu_growing(void)
+static bool is_every_cpu_growing()
 {
     size_t growing = 0;
     for (size_t shard = 0; shard < mtp_shard_count(); shard++)
@@ -134,7 +134,7 @@ static bool is_every_cpu_growing(void)
     return growing >= mtp_cpu_count();
 }
 
-bool mtp_huge_page_in_ahead(void)
+bool mtp_huge_page_in_ahead()
 {
     static size_t turn;
     if (is_every_cpu_growing())
@@ -181,7 +181,7 @@ bool mtp_huge_replaces_full(size_t bytes)
                                        __ATOMIC_RELAXED, __ATOMIC_RELAXED);
 }
 
-void mtp_huge_forget_full(void)
+void mtp_huge_forget_full()
 {
     POKE(credit.bytes, 0);
 }
@@ -190,7 +190,7 @@ void mtp_huge_forget_full(void)
 
 static bool has_forked; /* atomic */
 
-void mtp_huge_note_fork(void)
+void mtp_huge_note_fork()
 {
     POKE(has_forked, true);
 }

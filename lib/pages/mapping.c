@@ -10,8 +10,8 @@
 #include "growth.h"
 #include "huge.h"
 
-#define MARGIN_BYTES UNIT_BYTES
-#define MAPPINGS_TO_TRY 8
+constexpr size_t MARGIN_BYTES = UNIT_BYTES;
+constexpr size_t MAPPINGS_TO_TRY = 8;
 
 /* The record of one that has been freed. Guarded by the lock of the zone that keeps it. */
 struct kept_mapping {
@@ -22,7 +22,7 @@ struct kept_mapping {
 
 static struct kept_mapping *kept_at(const struct link *link)
 {
-    return link ? CONTAINER_OF(struct kept_mapping, link, link) : NULL;
+    return link ? CONTAINER_OF(struct kept_mapping, link, link) : nullptr;
 }
 
 static size_t with_margins(size_t bytes)
@@ -45,7 +45,7 @@ static struct run *add_mapping(char *start, size_t bytes)
 
 static void forget_range(const char *start, size_t bytes)
 {
-    mtp_pagemap_assign(start, bytes, NULL);
+    mtp_pagemap_assign(start, bytes, nullptr);
     mtp_pagemap_note_unmapping(start, bytes);
 }
 
@@ -63,12 +63,12 @@ static struct run *map_run(size_t bytes, size_t alignment)
     char *base =
         mtp_os_map(lead + bytes + MARGIN_BYTES, alignment > mtp_os_page_bytes() ? lead : 1, 0);
     if (!base)
-        return NULL;
+        return nullptr;
     mtp_os_unmap(base, lead - MARGIN_BYTES);
-    if (mtp_pagemap_cover(base + lead, bytes, NULL))
+    if (mtp_pagemap_cover(base + lead, bytes, nullptr))
         return add_mapping(base + lead, bytes);
     mtp_os_unmap(base + lead - MARGIN_BYTES, with_margins(bytes));
-    return NULL;
+    return nullptr;
 }
 
 static void unmap_run(const struct run *run)
@@ -96,7 +96,7 @@ static struct run *grow_mapping(struct run *run, size_t bytes)
 {
     struct record_pages ahead = mtp_pagemap_map_ahead(bytes);
     if (!ahead.start)
-        return NULL;
+        return nullptr;
     struct run before = *run;
     forget_range(before.start, before.bytes);
     char *base =
@@ -108,7 +108,7 @@ static struct run *grow_mapping(struct run *run, size_t bytes)
         mtp_pagemap_assign(before.start, before.bytes, run);
     }
     mtp_os_unmap(ahead.start, ahead.bytes);
-    return base ? run : NULL;
+    return base ? run : nullptr;
 }
 
 /* ---- In use ---- */
@@ -116,7 +116,7 @@ static struct run *grow_mapping(struct run *run, size_t bytes)
 struct run *mtp_mapping_take(const struct run_request *request)
 {
     if (!mtp_retain_commit(request->bytes))
-        return NULL;
+        return nullptr;
     struct run *run = map_run(request->bytes, request->alignment);
     if (run)
         advise_mapping(run, mtp_huge_replaces_full(request->bytes));
@@ -136,7 +136,7 @@ struct run *mtp_mapping_resize(struct run *run, size_t bytes)
         return run;
     }
     if (!mtp_retain_commit(bytes - before))
-        return NULL;
+        return nullptr;
     advise_mapping(run, false);
     if (!(run = grow_mapping(run, bytes)))
         retain_add_committed(before - bytes);
@@ -150,7 +150,7 @@ static void keep_mapping(struct zone *zone, struct run *run, struct link *place,
 {
     struct kept_mapping *kept = CONTAINER_OF(struct kept_mapping, run, run);
     run->is_kept = true;
-    kept->link = (struct link){0};
+    kept->link = (struct link){};
     kept->lap = lap;
     ring_insert(&zone->mappings, place, &kept->link);
     stock_add(&zone->stock, run->bytes);
@@ -167,7 +167,7 @@ void mtp_mapping_give(struct zone *zone, struct run *run)
 {
     advise_mapping(run, false); /* the program may have given advice of its own */
     zone_lock(zone);
-    keep_mapping(zone, run, NULL, current_lap());
+    keep_mapping(zone, run, nullptr, current_lap());
     zone_unlock(zone);
 }
 
@@ -186,7 +186,7 @@ static size_t distance(size_t a, size_t b)
 /* The nearest in length of the last few, but none that would lose more than half. */
 static struct run *take_nearest(struct zone *zone, const struct run_request *request)
 {
-    struct kept_mapping *best = NULL;
+    struct kept_mapping *best = nullptr;
     zone_lock(zone);
     struct link *link = ring_last(&zone->mappings);
     for (size_t tries = 0; link && tries < MAPPINGS_TO_TRY; tries++) {
@@ -200,7 +200,7 @@ static struct run *take_nearest(struct zone *zone, const struct run_request *req
             best = kept_at(link);
         link = ring_before(&zone->mappings, link);
     }
-    struct run *run = best ? stop_keeping(zone, best) : NULL;
+    struct run *run = best ? stop_keeping(zone, best) : nullptr;
     if (run && run->bytes < request->bytes)
         mtp_retain_note_new_pages(&zone->stock, request->bytes - run->bytes);
     zone_unlock(zone);
@@ -211,12 +211,12 @@ struct run *mtp_mapping_reuse(struct zone *zone, const struct run_request *reque
 {
     struct run *kept = take_nearest(zone, request);
     if (!kept)
-        return NULL;
+        return nullptr;
     size_t used = min_size(kept->bytes, request->bytes);
     struct run *run = mtp_mapping_resize(kept, request->bytes);
     if (!run) {
         mtp_mapping_give(zone, kept);
-        return NULL;
+        return nullptr;
     }
     run->is_kept = false;
     if (request->zeroed)
@@ -230,21 +230,21 @@ struct run *mtp_mapping_reuse(struct zone *zone, const struct run_request *reque
  * to go joins this one. */
 struct zone *mtp_mapping_give_up_frame(struct zone *zone)
 {
-    struct run *run = NULL;
+    struct run *run = nullptr;
     if (PEEK(zone->stock.kept.bytes) == 0)
-        return NULL;
+        return nullptr;
     zone_lock(zone);
     RING_EACH (struct link, link, &zone->mappings)
         if (!run && kept_at(link)->run.bytes >= 2 * (FRAME_BYTES + UNIT_BYTES))
             run = stop_keeping(zone, kept_at(link));
     zone_unlock(zone);
     if (!run)
-        return NULL;
+        return nullptr;
 
     char *end = run->start + run->bytes + MARGIN_BYTES;
     char *frame = (char *)((uintptr_t)end & -FRAME_BYTES) - FRAME_BYTES;
     size_t left = (size_t)(frame - MARGIN_BYTES - run->start);
-    mtp_pagemap_assign(run->start + left, run->bytes - left, NULL);
+    mtp_pagemap_assign(run->start + left, run->bytes - left, nullptr);
     mtp_pagemap_assign(run->start + left - 1, 1, run);
     mtp_contents_clear_warm(run->start + left, MARGIN_BYTES);
     unmap_or_release(frame + FRAME_BYTES, (size_t)(end - frame) - FRAME_BYTES);
@@ -261,7 +261,7 @@ size_t mtp_mapping_release(size_t shard, size_t hand, size_t bytes)
         return 0;
     zone_lock(zone);
     struct kept_mapping *kept = kept_at(ring_first(&zone->mappings));
-    struct run *run = kept && !is_young(kept->lap, hand) ? stop_keeping(zone, kept) : NULL;
+    struct run *run = kept && !is_young(kept->lap, hand) ? stop_keeping(zone, kept) : nullptr;
     zone_unlock(zone);
     if (!run)
         return 0;

@@ -23,7 +23,7 @@ static bool is_in_a_run(struct extent unit)
 static void refile_region(struct region *region, char *start)
 {
     struct zone *zone = region->zone;
-    region->link = (struct link){0};
+    region->link = (struct link){};
     region->kept_units = 0;
     memset(region->sets, 0, sizeof region->sets);
     if (region->vacant_kind != VACANT_FOR_DENSE)
@@ -39,7 +39,7 @@ static void refile_region(struct region *region, char *start)
         if (!(region->mapped & extent_frames(extent))) {
             mtp_zone_add(extent, region->vacant_kind);
         } else if (!is_in_a_run(extent)) {
-            region->runs[unit] = NULL;
+            region->runs[unit] = nullptr;
             mtp_zone_add(extent, FREE);
             mtp_zone_add(extent, DIRTY);
             retain_add_committed(UNIT_BYTES);

@@ -9,7 +9,7 @@ static unsigned char window[MTPOOL_WINDOW_UNITS];
 static uintptr_t window_start;
 static uintptr_t next_region; /* atomic */
 
-void mtp_pagemap_start(void)
+void mtp_pagemap_start()
 {
     next_region = mtp_os_quiet_address(REGION_BYTES);
     window_start = next_region / UNIT_BYTES;
@@ -30,7 +30,7 @@ struct record_pages mtp_pagemap_map_ahead(size_t bytes)
 
 static void *make_once(void **slot, size_t bytes, struct record_pages *ahead)
 {
-    void *made = NULL;
+    void *made = nullptr;
     if (!ahead)
         return mtp_os_map_once(slot, bytes);
     if (!__atomic_compare_exchange_n(slot, &made, ahead->start, false, __ATOMIC_ACQ_REL,
@@ -87,19 +87,18 @@ void mtp_pagemap_each_region(void (*visit)(struct region *region, char *start))
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): it is a visitor */
-static void unmap_record(struct region *region, char *start)
+static void unmap_record(struct region *region, char *)
 {
-    (void)start;
     mtp_os_unmap(region, RECORD_BYTES);
 }
 
-void mtp_pagemap_unmap_all(void)
+void mtp_pagemap_unmap_all()
 {
     mtp_pagemap_each_region(unmap_record);
     for (size_t root = 0; root < ROOT_LEAVES; root++) {
         void *leaf = PEEK(mtp_pagemap_root[root]);
         if (leaf) {
-            POKE(mtp_pagemap_root[root], NULL);
+            POKE(mtp_pagemap_root[root], nullptr);
             mtp_os_unmap(leaf, LEAF_BYTES);
         }
     }
@@ -133,7 +132,7 @@ void mtp_pagemap_check_foreign(const void *block)
 
 /* ---- The window ---- */
 
-uintptr_t mtp_pagemap_book_region(void)
+uintptr_t mtp_pagemap_book_region()
 {
     return window_start ? __atomic_fetch_add(&next_region, REGION_BYTES, __ATOMIC_RELAXED) : 0;
 }

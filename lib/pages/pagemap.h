@@ -12,12 +12,12 @@
 #include "../base/bits.h"
 #include "../base/ring.h"
 
-#define UNIT_BYTES ((size_t)1 << MTPOOL_UNIT_SHIFT)
-#define FRAME_BYTES (2 * MIB) /* a huge page */
-#define REGION_BYTES (64 * MIB)
-#define FRAME_UNITS (FRAME_BYTES / UNIT_BYTES)
-#define REGION_UNITS (REGION_BYTES / UNIT_BYTES)
-#define REGION_FRAMES (REGION_BYTES / FRAME_BYTES)
+constexpr size_t UNIT_BYTES = (size_t)1 << MTPOOL_UNIT_SHIFT;
+constexpr size_t FRAME_BYTES = 2 * MIB; /* a huge page */
+constexpr size_t REGION_BYTES = 64 * MIB;
+constexpr size_t FRAME_UNITS = FRAME_BYTES / UNIT_BYTES;
+constexpr size_t REGION_UNITS = REGION_BYTES / UNIT_BYTES;
+constexpr size_t REGION_FRAMES = REGION_BYTES / FRAME_BYTES;
 
 /* Neighbouring units that are in use together. */
 struct run {
@@ -35,7 +35,7 @@ static inline char *first_block_of(const struct run *run)
 }
 
 /* A run's record has room for what the pool keeps about a span. */
-#define RUN_RECORD_BYTES 128
+constexpr size_t RUN_RECORD_BYTES = 128;
 
 /* What a unit that is in no run can be. */
 enum unit_kind {
@@ -49,7 +49,7 @@ enum unit_kind {
     UNIT_KINDS
 };
 
-#define REGION_WORDS (REGION_UNITS / WORD_BITS)
+constexpr size_t REGION_WORDS = REGION_UNITS / WORD_BITS;
 
 /* A region's units of one kind. */
 struct unit_set {
@@ -85,20 +85,20 @@ struct region {
 
     struct run *runs[REGION_UNITS]; /* atomic: by any unit of the run; NULL for none */
     /* By the first unit of the run. Those of one frame fill one page. */
-    _Alignas(4 * KIB) char records[REGION_UNITS][RUN_RECORD_BYTES];
+    alignas(4 * KIB) char records[REGION_UNITS][RUN_RECORD_BYTES];
 };
 
-#define LEAF_REGIONS ((size_t)1 << 11)
-#define ROOT_LEAVES (sizeof(void *) == 8 ? (size_t)1 << 11 : 1)
+constexpr size_t LEAF_REGIONS = (size_t)1 << 11;
+constexpr size_t ROOT_LEAVES = sizeof(void *) == 8 ? (size_t)1 << 11 : 1;
 EXTERN void *mtp_pagemap_root[ROOT_LEAVES];
 
 static inline struct region *region_of(const void *address)
 {
     size_t number = (uintptr_t)address / REGION_BYTES;
     if (number / LEAF_REGIONS >= ROOT_LEAVES)
-        return NULL;
+        return nullptr;
     void **leaf = __atomic_load_n(&mtp_pagemap_root[number / LEAF_REGIONS], __ATOMIC_ACQUIRE);
-    return leaf ? __atomic_load_n(&leaf[number % LEAF_REGIONS], __ATOMIC_ACQUIRE) : NULL;
+    return leaf ? __atomic_load_n(&leaf[number % LEAF_REGIONS], __ATOMIC_ACQUIRE) : nullptr;
 }
 
 /* Its place in its region. */
@@ -121,7 +121,7 @@ static inline uint64_t frame_bit_of(const void *address)
 static inline struct run *run_of(const void *address)
 {
     const struct region *region = region_of(address);
-    return region ? PEEK(region->runs[unit_of(address)]) : NULL;
+    return region ? PEEK(region->runs[unit_of(address)]) : nullptr;
 }
 
 /* Whether the address is in a run, or in a zone's free units. */
@@ -130,7 +130,7 @@ bool mtp_pagemap_owns(const void *address);
  * now unmapped, since it has then been freed before. */
 void mtp_pagemap_check_foreign(const void *block);
 
-void mtp_pagemap_start(void);
+void mtp_pagemap_start();
 
 /* Pages for the records of a range whose address is not known yet. The caller unmaps the rest. */
 struct record_pages {
@@ -152,11 +152,11 @@ void mtp_pagemap_note_unmapping(const char *start, size_t bytes);
 /* Both need no other thread to be in the library. The second also needs every region to be
  * empty. */
 void mtp_pagemap_each_region(void (*visit)(struct region *region, char *start));
-void mtp_pagemap_unmap_all(void);
+void mtp_pagemap_unmap_all();
 
 /* The address of a region of the window that no zone has yet, or 0. One that goes unused is
  * cancelled, or a series of refusals would use the window up. */
-uintptr_t mtp_pagemap_book_region(void);
+uintptr_t mtp_pagemap_book_region();
 void mtp_pagemap_cancel_region(uintptr_t start);
 void mtp_pagemap_show_window(struct mtpool_front *front);
 /* Tells the inline free which list takes the blocks of a range; 0 sends it to the library. */

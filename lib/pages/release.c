@@ -6,8 +6,8 @@
 #include "growth.h"
 #include "huge.h"
 
-#define WHOLE_FRAME UINT32_MAX
-_Static_assert(FRAME_UNITS == 32, "a frame is half a word of a bitmap");
+constexpr uint32_t WHOLE_FRAME = UINT32_MAX;
+static_assert(FRAME_UNITS == 32, "a frame is half a word of a bitmap");
 
 /* A bit for each unit of a frame. */
 struct frame_units {
@@ -43,7 +43,7 @@ static struct extent choose_frames(struct region *region, size_t hand, size_t by
             break;
         }
     }
-    return frames != 0 ? extent_of_frames(region, frames) : (struct extent){0};
+    return frames != 0 ? extent_of_frames(region, frames) : (struct extent){};
 }
 
 /* A frame that is wholly unused is left for a later lap to unmap, and need not be split. */
@@ -58,7 +58,7 @@ static struct extent choose_units(struct region *region, size_t hand, size_t byt
             first--;
         return (struct extent){region, frame * FRAME_UNITS + first, frame * FRAME_UNITS + end};
     }
-    return (struct extent){0};
+    return (struct extent){};
 }
 
 /* It goes to the back, so that the hand passes each region only once. */
@@ -78,7 +78,7 @@ static struct extent choose_extent(struct zone *zone, chooser *choose, size_t ha
             return extent;
         pass_region(zone, region, hand);
     }
-    return (struct extent){0};
+    return (struct extent){};
 }
 
 static size_t release_extent(struct zone *zone, chooser *choose, size_t hand, size_t bytes)

@@ -6,33 +6,33 @@
 #include "pagemap.h"
 
 /* The part of the allowance that does not follow what is in use. */
-#define LEAST_BASE_BYTES (4 * MIB)
-#define MOST_BASE_BYTES (32 * MIB)
+constexpr size_t LEAST_BASE_BYTES = 4 * MIB;
+constexpr size_t MOST_BASE_BYTES = 32 * MIB;
 /* A few holes in a large heap are not worth splitting its huge pages for. */
-#define FLOOR_BYTES (8 * MIB)
-#define FLOOR_SHARE 16
-#define SHARE_OF_MACHINE 4
-#define SHARE_OF_ADDRESS_LIMIT 16
+constexpr size_t FLOOR_BYTES = 8 * MIB;
+constexpr size_t FLOOR_SHARE = 16;
+constexpr size_t SHARE_OF_MACHINE = 4;
+constexpr size_t SHARE_OF_ADDRESS_LIMIT = 16;
 /* Pages that are needed again this soon should have been kept. */
-#define REGRET_MS 1000
+constexpr size_t REGRET_MS = 1000;
 
 struct heap_totals mtp_totals;
-_Alignas(CACHE_LINE) size_t mtp_hand = STOPS_PER_LAP; /* a stamp of 0 is old */
+alignas(CACHE_LINE) size_t mtp_hand = STOPS_PER_LAP; /* a stamp of 0 is old */
 
 /* Atomic. Races among them cost a little accuracy in a heuristic. */
 static struct {
-    _Alignas(CACHE_LINE) size_t regret;
+    alignas(CACHE_LINE) size_t regret;
     size_t refused;
     size_t room_by_age; /* the most that waits for the background thread */
-    _Alignas(CACHE_LINE) uint64_t active_at;
+    alignas(CACHE_LINE) uint64_t active_at;
 } history;
 
-static bool is_retain_chosen(void)
+static bool is_retain_chosen()
 {
     return setting(MTPOOL_OPT_RETAIN) != AUTO_RETAIN;
 }
 
-bool mtp_retain_is_by_age(void)
+bool mtp_retain_is_by_age()
 {
     return ticker_is_on() && setting(MTPOOL_OPT_BACKGROUND) != 0 && !is_retain_chosen();
 }
@@ -40,7 +40,7 @@ bool mtp_retain_is_by_age(void)
 /* ---- Gauges ---- */
 
 /* So small that the allowance can cover every gauge's drift. With one shard, a write is cheap. */
-static size_t tolerance_for_allowance(void)
+static size_t tolerance_for_allowance()
 {
     size_t shards = mtp_shard_count();
     return shards == 1 ? 64 * KIB : min_size(256 * KIB, 2 * MIB >> log2_up(shards));
@@ -64,7 +64,7 @@ static size_t kept_over(size_t bytes)
     return excess(excess(total_of(&mtp_totals.kept), PEEK(history.refused)), bytes);
 }
 
-static size_t allowance(void)
+static size_t allowance()
 {
     if (is_retain_chosen())
         return setting(MTPOOL_OPT_RETAIN);
@@ -74,19 +74,19 @@ static size_t allowance(void)
     return min_size(least + PEEK(history.regret), MOST_BASE_BYTES - unpublished + in_use / 2);
 }
 
-static size_t resident_bytes(void)
+static size_t resident_bytes()
 {
     return PEEK(mtp_totals.committed) + total_of(&mtp_totals.first_level);
 }
 
 /* A fork fails if a mapping exceeds the machine's memory, however little of it is resident. */
-void mtp_retain_survey_system(void)
+void mtp_retain_survey_system()
 {
     POKE(history.room_by_age, min_size(mtp_os_physical_bytes() / SHARE_OF_MACHINE,
                                        mtp_os_address_limit() / SHARE_OF_ADDRESS_LIMIT));
 }
 
-NOINLINE size_t mtp_retain_over_allowance(void)
+NOINLINE size_t mtp_retain_over_allowance()
 {
     size_t limit = setting(MTPOOL_OPT_RESIDENT_LIMIT);
     size_t over_limit =
@@ -109,7 +109,7 @@ size_t mtp_retain_over_peak(size_t committed)
 }
 
 /* Under `auto`, a chosen amount is kept however long it lies unused. */
-size_t mtp_retain_over_floor(void)
+size_t mtp_retain_over_floor()
 {
     if (is_retain_chosen() && setting(MTPOOL_OPT_BACKGROUND) == AUTO_BACKGROUND &&
         !setting(MTPOOL_OPT_REPORT_SECONDS))
@@ -117,7 +117,7 @@ size_t mtp_retain_over_floor(void)
     return kept_over(min_size(FLOOR_BYTES, total_of(&mtp_totals.in_use) / FLOOR_SHARE));
 }
 
-bool mtp_retain_has_room_for_huge_pages(void)
+bool mtp_retain_has_room_for_huge_pages()
 {
     return mtp_retain_is_by_age() || allowance() >= (mtp_shard_count() + 1) * (FRAME_BYTES / 2);
 }
@@ -205,7 +205,7 @@ void mtp_retain_note_answer(bool is_taken, size_t bytes)
         POKE(history.refused, refused);
 }
 
-void mtp_retain_reset(void)
+void mtp_retain_reset()
 {
     POKE(history.regret, 0);
     POKE(history.refused, 0);

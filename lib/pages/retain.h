@@ -15,9 +15,9 @@
 
 /* Bytes in the whole process. All atomic. */
 struct heap_totals {
-    _Alignas(CACHE_LINE) size_t in_use; /* blocks that are live or cached */
+    alignas(CACHE_LINE) size_t in_use; /* blocks that are live or cached */
     size_t kept;
-    _Alignas(CACHE_LINE) size_t committed, peak_committed;
+    alignas(CACHE_LINE) size_t committed, peak_committed;
     size_t released;    /* ever */
     size_t first_level; /* only while there is a resident limit */
 };
@@ -65,11 +65,11 @@ static inline void stock_add(struct stock *stock, size_t bytes)
 
 enum age { YOUNG, OLD };
 
-#define STOPS_PER_LAP ((size_t)8 * MAX_SHARDS)
+constexpr size_t STOPS_PER_LAP = 8 * MAX_SHARDS;
 
 EXTERN size_t mtp_hand; /* atomic: stops since the process began */
 
-static inline size_t current_lap(void)
+static inline size_t current_lap()
 {
     return PEEK(mtp_hand) / STOPS_PER_LAP;
 }
@@ -83,15 +83,15 @@ static inline bool is_young(size_t lap, size_t hand)
 /* ---- How many bytes to release ---- */
 
 /* Whether the background thread stands in for the allowance. */
-bool mtp_retain_is_by_age(void);
+bool mtp_retain_is_by_age();
 /* For that thread, now and then: kept pages must leave room for the program's own mappings. */
-void mtp_retain_survey_system(void);
-size_t mtp_retain_over_allowance(void);
+void mtp_retain_survey_system();
+size_t mtp_retain_over_allowance();
 size_t mtp_retain_over_peak(size_t committed);
 /* The most that the background thread should release, if they are old. */
-size_t mtp_retain_over_floor(void);
+size_t mtp_retain_over_floor();
 /* Whether the allowance has room for the unused part of a huge page in each shard. */
-bool mtp_retain_has_room_for_huge_pages(void);
+bool mtp_retain_has_room_for_huge_pages();
 
 /* ---- Counting ---- */
 
@@ -117,6 +117,6 @@ size_t mtp_retain_note_peak(size_t committed);
  * offered again once it has taken any. */
 void mtp_retain_note_answer(bool is_taken, size_t bytes);
 /* For a trim: forgets the regret, and what was refused. */
-void mtp_retain_reset(void);
+void mtp_retain_reset();
 
 #endif

@@ -1,7 +1,7 @@
 #include "zone.h"
 
 /* How many regions a search tries in each ring of `sets`. */
-#define REGIONS_TO_TRY 4
+constexpr size_t REGIONS_TO_TRY = 4;
 
 struct zone mtp_zones[MAX_SHARDS];
 
@@ -26,7 +26,7 @@ static struct extent find_in_region(struct region *region, enum unit_kind kind, 
                                     size_t alignment)
 {
     const uint64_t *bits = region->sets[kind].bits;
-    struct extent best = {0};
+    struct extent best = {};
     size_t best_length = SIZE_MAX, longest = 0;
     for (size_t first, end = 0;
          (first = bits_find(bits, end, REGION_UNITS, true)) < REGION_UNITS;) {
@@ -48,7 +48,7 @@ static struct extent find_in_region(struct region *region, enum unit_kind kind, 
 
 struct extent mtp_zone_find(struct zone *zone, enum unit_kind kind, size_t count, size_t alignment)
 {
-    struct extent extent = {0};
+    struct extent extent = {};
     for (size_t order = highest_bit(count); order < LENGTH_ORDERS; order++) {
         struct ring *ring = &zone->sets[kind][order];
         struct unit_set *set;

@@ -12,12 +12,12 @@
 #include "pagemap.h"
 #include "retain.h"
 
-#define LENGTH_ORDERS 11
-_Static_assert(REGION_UNITS >> (LENGTH_ORDERS - 1) == 1, "an order for each length");
+constexpr size_t LENGTH_ORDERS = 11;
+static_assert(REGION_UNITS >> (LENGTH_ORDERS - 1) == 1, "an order for each length");
 
 /* Guarded by its lock. Others peek at the counts. */
 struct zone {
-    _Alignas(2 * CACHE_LINE) struct lock lock;
+    alignas(2 * CACHE_LINE) struct lock lock;
     struct stock stock;       /* its DIRTY and READY units, and its mappings */
     size_t units[UNIT_KINDS]; /* how many there are of each kind */
     size_t mapped_bytes;
@@ -59,7 +59,7 @@ static inline struct extent extent_of(const char *start, size_t bytes)
 {
     struct region *region = region_of(start);
     if (!region) /* whatever is mapped has one */
-        __builtin_unreachable();
+        unreachable();
     return (struct extent){region, unit_of(start), unit_of(start) + units_touched(start, bytes)};
 }
 

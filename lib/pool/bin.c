@@ -6,8 +6,8 @@
 #include "mark.h"
 #include "surplus.h"
 
-#define SHORT_SPANS 6
-#define LENDERS_TO_TRY 4
+constexpr size_t SHORT_SPANS = 6;
+constexpr size_t LENDERS_TO_TRY = 4;
 
 static bool has_meta_bitmap(const struct span *span)
 {
@@ -46,7 +46,7 @@ struct span *mtp_bin_make_span(struct bucket *bucket, size_t shard, size_t span_
     struct run *run =
         source == KEPT_PAGES ? mtp_pages_reuse(&request) : mtp_pages_take_new(&request);
     if (!run)
-        return NULL;
+        return nullptr;
     struct span *span = (struct span *)(void *)run;
     span->bucket = bucket;
     span->capacity = (uint16_t)(bytes / bucket->cut.stride);
@@ -59,7 +59,7 @@ struct span *mtp_bin_make_span(struct bucket *bucket, size_t shard, size_t span_
                                          : span->inline_bitmap;
     if (!span->bitmap) {
         mtp_pages_give(run, shard, YOUNG);
-        return NULL;
+        return nullptr;
     }
     format_span(span, true);
     IN_THIS_ORDER();
@@ -73,7 +73,7 @@ void mtp_bin_attach(struct span *span, enum ring_end end)
     struct bin *bin = span->bin;
     ASSERT(span->is_away);
     span->is_away = false;
-    ring_insert(&bin->partial, end == AT_FRONT ? ring_first(&bin->partial) : NULL, &span->link);
+    ring_insert(&bin->partial, end == AT_FRONT ? ring_first(&bin->partial) : nullptr, &span->link);
     count_free(bin, span->free);
     mtp_idle_list(span);
 }
@@ -122,7 +122,7 @@ struct span *mtp_bin_borrow_span(struct bucket *bucket, size_t shard)
             return move_span(bucket, lender, shard);
         POKE(mine->lender, (uint32_t)lender + 1);
     }
-    return NULL;
+    return nullptr;
 }
 
 /* ---- Dropping ---- */
@@ -152,7 +152,7 @@ void mtp_bin_drop_span(struct span *span, enum age age)
     if (has_meta_bitmap(span))
         mtp_meta_free(span->bitmap, bitmap_bytes(&span->bucket->cut));
     forget_released_pieces(span);
-    POKE(span->bin, NULL);
+    POKE(span->bin, nullptr);
     mtp_pages_give(&span->run, span->shard, age);
 }
 

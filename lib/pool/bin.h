@@ -46,7 +46,7 @@ static inline void count_out(struct shard *shard, struct bin *bin, size_t blocks
 static inline void bin_retire(struct span *span, struct ring *retired)
 {
     count_spans(span->bin, -1U);
-    POKE(span->bin, NULL);
+    POKE(span->bin, nullptr);
     ring_append(retired, &span->link);
 }
 

@@ -4,13 +4,13 @@
 #include "shard.h"
 #include "vector.h"
 
-#define LEAST_BLOCKS 4
+constexpr size_t LEAST_BLOCKS = 4;
 /* A span has the shortest length that wastes at most one part in WASTE_PARTS. Failing that, it has
  * the least wasteful length up to LONGEST_SPAN_BYTES. */
-#define WASTE_PARTS 64
-#define LONGEST_SPAN_BYTES (17 * UNIT_BYTES)
+constexpr size_t WASTE_PARTS = 64;
+constexpr size_t LONGEST_SPAN_BYTES = 17 * UNIT_BYTES;
 /* More are mapped only where they are needed, since mlockall counts every mapped page. */
-#define USUAL_SHARDS 64
+constexpr size_t USUAL_SHARDS = 64;
 
 static struct shard usual_shards[USUAL_SHARDS];
 
@@ -45,11 +45,11 @@ struct bucket mtp_bucket_for(size_t size, struct span_style style)
     };
 }
 
-static void start_shards(void)
+static void start_shards()
 {
     size_t count = max_size(mtp_shard_forecast(), USUAL_SHARDS);
     struct shard *more =
-        count > USUAL_SHARDS ? mtp_os_map_small((count - USUAL_SHARDS) * sizeof *more, 1) : NULL;
+        count > USUAL_SHARDS ? mtp_os_map_small((count - USUAL_SHARDS) * sizeof *more, 1) : nullptr;
     count = more ? count : USUAL_SHARDS;
     for (size_t i = 1; i < count; i++)
         mtp_shards[i] = i < USUAL_SHARDS ? &usual_shards[i] : &more[i - USUAL_SHARDS];

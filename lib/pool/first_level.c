@@ -7,13 +7,13 @@
 #include <stdlib.h>
 
 /* How far malloc may round up a request that is not so large as to get pages of its own. */
-#define MALLOC_ROUNDING 32
+constexpr size_t MALLOC_ROUNDING = 32;
 
 enum malloc_search mtp_malloc_search;
 struct mtpool_malloc mtp_next_malloc;
 static THREAD_LOCAL bool is_searching;
 
-static enum malloc_search search_state(void)
+static enum malloc_search search_state()
 {
     return __atomic_load_n(&mtp_malloc_search, __ATOMIC_ACQUIRE);
 }
@@ -28,7 +28,7 @@ static void warm_up(const struct mtpool_malloc *next)
 }
 
 /* Not pthread_once: the search takes the loader's lock, whose holder may be waiting here. */
-COLD static void search_for_malloc(void)
+COLD static void search_for_malloc()
 {
     struct mtpool_malloc found = {malloc,         calloc, realloc,
                                   posix_memalign, free,   malloc_usable_size};
@@ -50,7 +50,7 @@ COLD static void search_for_malloc(void)
     errno = saved_errno;
 }
 
-bool mtp_first_level_search(void)
+bool mtp_first_level_search()
 {
     if (unlikely(search_state() < MALLOC_FOUND) && !is_searching)
         search_for_malloc();
@@ -67,7 +67,7 @@ void *mtp_first_level_get(const struct request *request)
     void *block;
     size_t alignment = max_size(request->alignment, sizeof block);
     if (mtp_next_malloc.posix_memalign(&block, alignment, max_size(request->size, 1)) != 0)
-        return NULL;
+        return nullptr;
     return request->zeroed ? memset(block, 0, request->size) : block;
 }
 
@@ -105,7 +105,7 @@ static size_t count_rounding_if_alone(struct client *client, size_t size)
 void *mtp_first_level_alloc(struct client *client, const struct request *request)
 {
     if (!first_level_count(client, request->size, request->charge))
-        return NULL;
+        return nullptr;
     size_t counted = request->size + count_rounding_if_alone(client, request->size);
     void *block = mtp_first_level_get(request);
     if (block) {
@@ -117,7 +117,7 @@ void *mtp_first_level_alloc(struct client *client, const struct request *request
         mtp_first_level_put(block);
     }
     first_level_uncount(client, counted);
-    return NULL;
+    return nullptr;
 }
 
 void mtp_first_level_free(struct client *client, void *block)
@@ -132,7 +132,7 @@ void *mtp_first_level_realloc(struct client *client, void *block, size_t size)
     size_t before = first_level_size(block);
     size_t deposit = size > before ? size - before + MALLOC_ROUNDING : 0;
     if (deposit > 0 && !first_level_count(client, deposit, WITHIN_LIMIT))
-        return NULL;
+        return nullptr;
     mtp_gate_leave_alone();
     void *moved = mtp_next_malloc.realloc(block, size);
     size_t growth = moved ? first_level_size(moved) - before : 0;

@@ -15,11 +15,11 @@ EXTERN enum malloc_search mtp_malloc_search; /* atomic */
 EXTERN struct mtpool_malloc mtp_next_malloc;
 
 /* The slow path of find_first_level. */
-bool mtp_first_level_search(void);
+bool mtp_first_level_search();
 
 /* Looks for that malloc, unless that is done. False in a static program on the drop-in, which has
  * no other malloc; and for a thread that allocates in the course of that search. */
-ALWAYS_INLINE bool find_first_level(void)
+ALWAYS_INLINE bool find_first_level()
 {
     return likely(__atomic_load_n(&mtp_malloc_search, __ATOMIC_ACQUIRE) == MALLOC_FOUND) ||
            mtp_first_level_search();

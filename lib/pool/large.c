@@ -21,7 +21,7 @@ NOINLINE struct run *mtp_large_take_run(struct client *client, size_t bytes,
         continue;
     bool has_grown = !run || run->is_mapping;
     if (!run && !(run = mtp_pages_take_new(&pages)))
-        return NULL;
+        return nullptr;
     if (pages.has_waited)
         client_follow_cpu(client);
     count_in_use(bytes - UNIT_BYTES);
@@ -42,11 +42,11 @@ void *mtp_large_resize(struct client *client, struct run *run, size_t size)
     struct large before = *large_in_run(run);
     size_t usable = large_usable_bytes(size), growth = excess(usable, before.usable);
     if (!large_count(client, growth, WITHIN_LIMIT))
-        return NULL;
+        return nullptr;
     run = mtp_pages_resize(run, round_up(before.run.colour + usable, UNIT_BYTES));
     large_count(client, run ? -excess(before.usable, usable) : -growth, PAST_LIMIT);
     if (!run)
-        return NULL;
+        return nullptr;
     run->colour = before.run.colour;
     large_in_run(run)->usable = usable;
     count_in_use(run->bytes - before.run.bytes);

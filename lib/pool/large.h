@@ -6,7 +6,7 @@
 #include "request.h"
 
 /* A block's size is a multiple of this, and leaves at least this much of its run for a colour. */
-#define LARGE_STEP_BYTES (4 * KIB)
+constexpr size_t LARGE_STEP_BYTES = 4 * KIB;
 
 struct large {
     struct run run;

@@ -1,11 +1,11 @@
 #include "limit.h"
 
 /* Near the limit, a batch takes only this share of the room, and leaves some for other lists. */
-#define BATCH_SHARE 8
+constexpr size_t BATCH_SHARE = 8;
 
-_Alignas(CACHE_LINE) struct ledger mtp_common_ledger;
+alignas(CACHE_LINE) struct ledger mtp_common_ledger;
 
-static _Alignas(CACHE_LINE) struct {
+static alignas(CACHE_LINE) struct {
     size_t bytes;
     size_t base; /* the sum of the ledgers */
 } meter;
@@ -42,7 +42,7 @@ void mtp_limit_rebase(size_t unmetered)
     POKE(meter.base, unmetered);
 }
 
-size_t mtp_limit_room(void)
+size_t mtp_limit_room()
 {
     size_t limit = setting(MTPOOL_OPT_LIMIT);
     return limit ? room_at(limit, PEEK(meter.bytes)) : SIZE_MAX;

@@ -17,7 +17,7 @@ void mtp_limit_meter_anyway(size_t bytes);
 /* Tells the meter the sum of all ledgers. */
 void mtp_limit_rebase(size_t unmetered);
 /* SIZE_MAX with no limit. */
-size_t mtp_limit_room(void);
+size_t mtp_limit_room();
 
 /* Whether MTPOOL_LIMIT or MTPOOL_RESIDENT_LIMIT is set, and is less than this. */
 static inline bool limit_is_below(size_t bytes)

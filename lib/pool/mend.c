@@ -7,12 +7,12 @@
 static void reset_shard(struct shard *shard)
 {
     mtp_lock_recover(&shard->lock);
-    shard->in_use = (struct gauge){0};
-    shard->stock = (struct stock){0};
-    shard->with_idle_pages = shard->spares = (struct ring){0};
+    shard->in_use = (struct gauge){};
+    shard->stock = (struct stock){};
+    shard->with_idle_pages = shard->spares = (struct ring){};
     shard->spare_bytes = 0;
     for (size_t number = 0; number < BUCKETS; number++)
-        shard->buckets[number].bin = (struct bin){0};
+        shard->buckets[number].bin = (struct bin){};
 }
 
 /* Not one that is being dropped, or that a reset has condemned. */
@@ -37,7 +37,7 @@ static void recount_span(struct span *span)
     span->released &= mtp_span_free_pieces(span, &bucket->cut, bucket->piece_shift, all);
     span->idle = 0;
     span->is_away = true;
-    span->link = span->idle_link = (struct link){0};
+    span->link = span->idle_link = (struct link){};
     mtp_idle_find(span, all);
 }
 
@@ -60,7 +60,7 @@ static void mend_run(struct run *run)
         retain_add_committed(-bytes_of_pieces(span, span->released));
 }
 
-void mtp_pool_mend(void)
+void mtp_pool_mend()
 {
     mtp_totals.in_use = mtp_totals.kept = 0;
     for (size_t shard = 0; shard < mtp_shard_count(); shard++)

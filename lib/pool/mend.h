@@ -8,6 +8,6 @@
 #define MTP_POOL_MEND_H
 
 /* The bins of every object pool must have been cleared. */
-void mtp_pool_mend(void);
+void mtp_pool_mend();
 
 #endif

@@ -5,9 +5,9 @@
 
 /* The parts of one record are freed together, however scattered the records are. So groups of up
  * to this many neighbours still count as scattered. */
-#define LARGEST_SCATTERED_GROUP 6
+constexpr size_t LARGEST_SCATTERED_GROUP = 6;
 /* Blocks pin their spans if at most a sixteenth of each is out, in a bin of at least this many. */
-#define LEAST_SPANS_TO_PIN 16
+constexpr size_t LEAST_SPANS_TO_PIN = 16;
 
 /* ---- Taking ---- */
 
@@ -154,7 +154,7 @@ size_t mtp_pool_take(struct client *client, struct bucket *bucket, void **blocks
 
 /* ---- Looking ---- */
 
-COLD _Noreturn static void abort_stranger(const struct bucket *bucket, const void *block)
+[[noreturn]] COLD static void abort_stranger(const struct bucket *bucket, const void *block)
 {
     const struct span *span = span_of(block);
     if (!run_of(block))

@@ -7,7 +7,7 @@
 #include "shard.h"
 
 /* How most blocks of a flush lay in memory. */
-enum spread {
+enum spread : uint8_t {
     TOGETHER,
     SCATTERED, /* few had a neighbour beside them in the batch */
     PINNING,   /* scattered, and in nearly empty spans, which cached blocks would keep alive */

@@ -10,7 +10,7 @@
 #include "../pages/retain.h"
 #include "span.h"
 
-#define OBJPOOL_BINS 8
+constexpr size_t OBJPOOL_BINS = 8;
 
 struct bin {
     /* The span that was last full comes first, and swept ones last. So refills keep to pages that
@@ -54,7 +54,7 @@ struct tally {
 };
 
 struct shard {
-    _Alignas(2 * CACHE_LINE) struct lock lock;
+    alignas(2 * CACHE_LINE) struct lock lock;
     struct gauge in_use;
     struct stock stock;          /* idle pieces */
     struct ring with_idle_pages; /* spans, by their idle_lap */
@@ -63,7 +63,7 @@ struct shard {
     size_t lock_waits;
     /* By bucket number. Object pools share the tally of number 0. */
     struct {
-        _Alignas(CACHE_LINE) struct bin bin;
+        alignas(CACHE_LINE) struct bin bin;
         struct tally tally;
     } buckets[BUCKETS];
 };

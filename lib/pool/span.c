@@ -81,7 +81,7 @@ static size_t row_length(void *const *blocks, size_t count, uintptr_t step)
     pair expected = {(uintptr_t)blocks[0], (uintptr_t)blocks[0] + step};
     size_t row = 0;
     for (; row + ROW_GROUP <= count; row += ROW_GROUP) {
-        pair differences = {0};
+        pair differences = {};
 #pragma GCC unroll 4
         for (size_t i = 0; i < ROW_GROUP; i += 2, expected += 2 * step) {
             pair actual;
@@ -160,7 +160,7 @@ size_t mtp_span_give(struct span *span, const struct cut *cut, void *const *bloc
 void *mtp_span_first_out(const struct span *span, const struct cut *cut)
 {
     size_t index = bits_find(span->bitmap, 0, span->capacity, false);
-    return index < span->capacity ? first_block_of(&span->run) + index * cut->stride : NULL;
+    return index < span->capacity ? first_block_of(&span->run) + index * cut->stride : nullptr;
 }
 
 /* Offsets here are from the start of the span. */

@@ -14,8 +14,8 @@ struct cut {
 };
 
 /* Enough to divide any offset in a span by any stride, exactly. */
-#define RECIPROCAL_BITS 42
-#define INLINE_BITMAP_BLOCKS 128
+constexpr size_t RECIPROCAL_BITS = 42;
+constexpr size_t INLINE_BITMAP_BLOCKS = 128;
 
 /* Guarded by the lock of its shard. A flush usually reads only its first cache line.
  *
@@ -38,11 +38,11 @@ struct span {
     size_t idle_lap; /* in which a piece last became idle */
     uint64_t inline_bitmap[INLINE_BITMAP_BLOCKS / WORD_BITS];
 };
-_Static_assert(sizeof(struct span) <= RUN_RECORD_BYTES, "a span is a run's record");
+static_assert(sizeof(struct span) <= RUN_RECORD_BYTES, "a span is a run's record");
 
 static inline struct span *span_in_run(struct run *run)
 {
-    return run && run->is_span ? (struct span *)(void *)run : NULL;
+    return run && run->is_span ? (struct span *)(void *)run : nullptr;
 }
 
 /* NULL for an address that is in no span. */
@@ -58,7 +58,7 @@ static inline bool span_has(const struct span *span, const void *address)
 
 static inline struct span *span_at_link(const struct link *link)
 {
-    return link ? CONTAINER_OF(struct span, link, link) : NULL;
+    return link ? CONTAINER_OF(struct span, link, link) : nullptr;
 }
 
 struct cut mtp_span_cut(size_t stride, size_t span_bytes);
@@ -95,7 +95,7 @@ static inline bool are_neighbours(const struct cut *cut, const void *block, cons
     return (uintptr_t)other - (uintptr_t)block + reach < 2 * reach;
 }
 
-#define ROW_GROUP 8
+constexpr size_t ROW_GROUP = 8;
 
 /* If the next ROW_GROUP blocks look like a row, the distance from each to the next; otherwise 0. */
 static inline uintptr_t row_step(const struct cut *cut, void *const *blocks)

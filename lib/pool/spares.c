@@ -1,11 +1,11 @@
 #include "spares.h"
 
-#define MOST_SPARE_BYTES (4 * MIB)
+constexpr size_t MOST_SPARE_BYTES = 4 * MIB;
 
 static struct span *oldest_spare(const struct shard *shard)
 {
     struct link *link = ring_first(&shard->spares);
-    return link ? CONTAINER_OF(struct span, idle_link, link) : NULL;
+    return link ? CONTAINER_OF(struct span, idle_link, link) : nullptr;
 }
 
 static void unlink_spare(struct shard *shard, struct span *span)
@@ -60,7 +60,7 @@ struct span *mtp_spares_revive(struct bin *bin)
 
 bool mtp_spares_drop_one(size_t shard)
 {
-    struct ring retired = {0};
+    struct ring retired = {};
     if (PEEK(mtp_shards[shard]->spare_bytes) == 0)
         return false;
     shard_lock(shard);
@@ -69,13 +69,12 @@ bool mtp_spares_drop_one(size_t shard)
         retire_spare(mtp_shards[shard], span, &retired);
     shard_unlock(shard);
     mtp_bin_drop_spans(&retired, YOUNG);
-    return span != NULL;
+    return span != nullptr;
 }
 
-size_t mtp_spares_release(size_t shard, size_t hand, size_t bytes)
+size_t mtp_spares_release(size_t shard, size_t hand, size_t)
 {
-    struct ring retired = {0};
-    (void)bytes;
+    struct ring retired = {};
     if (PEEK(mtp_shards[shard]->spare_bytes) == 0)
         return 0;
     shard_lock(shard);

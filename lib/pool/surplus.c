@@ -12,7 +12,7 @@
 static size_t (*const stages[])(size_t shard, size_t hand, size_t bytes) = {
     mtp_spares_release, mtp_release_frames, mtp_mapping_release, mtp_release_units, mtp_sweep_span,
 };
-_Static_assert(COUNT_OF(stages) * MAX_SHARDS <= STOPS_PER_LAP, "a stop for each");
+static_assert(COUNT_OF(stages) * MAX_SHARDS <= STOPS_PER_LAP, "a stop for each");
 
 static size_t release_at(size_t hand, size_t bytes)
 {
@@ -47,7 +47,7 @@ NOINLINE static size_t release_oldest(size_t bytes)
     return bytes;
 }
 
-void mtp_surplus_after_return(void)
+void mtp_surplus_after_return()
 {
     size_t bytes = mtp_retain_over_allowance();
     if (unlikely(bytes > 0))
@@ -55,7 +55,7 @@ void mtp_surplus_after_return(void)
     ticker_note_work();
 }
 
-NOINLINE void mtp_surplus_after_growth(void)
+NOINLINE void mtp_surplus_after_growth()
 {
     /* What other threads commit meanwhile is theirs to make up for, and must not raise the peak. */
     size_t committed = PEEK(mtp_totals.committed), bytes = mtp_retain_over_peak(committed);
@@ -63,7 +63,7 @@ NOINLINE void mtp_surplus_after_growth(void)
     mtp_surplus_after_return(); /* the rest of a new huge page is kept */
 }
 
-size_t mtp_surplus_count(void)
+size_t mtp_surplus_count()
 {
     size_t bytes = 0;
     for (size_t number = 0; number < mtp_shard_count(); number++) {
@@ -86,7 +86,7 @@ bool mtp_surplus_step(size_t *hand, size_t bytes)
     return true;
 }
 
-size_t mtp_surplus_start_lap(void)
+size_t mtp_surplus_start_lap()
 {
     size_t hand;
     do
@@ -95,7 +95,7 @@ size_t mtp_surplus_start_lap(void)
     return round_up(hand + 1, STOPS_PER_LAP);
 }
 
-void mtp_surplus_release_all(void)
+void mtp_surplus_release_all()
 {
     mtp_retain_reset();
     for (size_t hand = mtp_surplus_start_lap(); mtp_surplus_step(&hand, SIZE_MAX);)

@@ -17,7 +17,7 @@ static struct span *take_oldest(size_t shard, size_t hand)
         }
         mtp_idle_unlist(span);
     }
-    return NULL;
+    return nullptr;
 }
 
 /* Returns the pieces that are gone. */
@@ -36,7 +36,7 @@ static uint64_t release_pieces(const struct span *span, uint64_t pieces)
 static void drop_swept_span(struct span *span, size_t shard)
 {
     struct bin *bin = span->bin;
-    POKE(span->bin, NULL);
+    POKE(span->bin, nullptr);
     shard_unlock(shard);
     mtp_bin_drop_span(span, YOUNG);
     shard_lock(shard);

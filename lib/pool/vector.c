@@ -4,7 +4,7 @@
 
 #if VECTOR_BYTES > 0
 
-#define ELEMENTS (VECTOR_BYTES / sizeof(uint64_t))
+constexpr size_t ELEMENTS = VECTOR_BYTES / sizeof(uint64_t);
 typedef uint64_t vector __attribute__((vector_size(VECTOR_BYTES)));
 
 #ifdef __x86_64__
@@ -16,7 +16,7 @@ typedef uint64_t vector __attribute__((vector_size(VECTOR_BYTES)));
 bool mtp_has_vectors;
 
 /* From libc, since a virtual machine takes long to answer the processor's own query. */
-void mtp_vector_start(void)
+void mtp_vector_start()
 {
     mtp_has_vectors = CPU_FEATURE_ACTIVE(AVX2);
 }
@@ -64,7 +64,7 @@ WITH_VECTORS ALWAYS_INLINE struct group_bits bits_of_group(void *const *group, u
                                                            const struct cut *cut)
 {
     /* Rounded up, and so exact for a multiple of the stride. */
-    const vector none = {0}, reciprocals = none + ((cut->reciprocal >> (RECIPROCAL_BITS - 32)) + 1);
+    const vector none = {}, reciprocals = none + ((cut->reciprocal >> (RECIPROCAL_BITS - 32)) + 1);
     static const uint64_t first_places[] = {1, 2, 4, 8};
     vector low = none, high = none, strays = none, places, addresses;
     memcpy(&places, first_places, sizeof places);

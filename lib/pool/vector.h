@@ -4,13 +4,13 @@
 
 #include "span.h"
 
-#define VECTOR_BLOCKS 16
+constexpr size_t VECTOR_BLOCKS = 16;
 
 #if defined(__x86_64__) && __has_include(<sys/platform/x86.h>)
 #define VECTOR_BYTES 32
 /* Set once, by the start of the pool. */
 EXTERN bool mtp_has_vectors;
-void mtp_vector_start(void);
+void mtp_vector_start();
 #elif defined(__aarch64__) && defined(__LP64__)
 #define VECTOR_BYTES 16
 #define mtp_has_vectors true

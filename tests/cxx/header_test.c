@@ -3,5 +3,5 @@
 
 #define CASES BUILT("tests/cxx/cases")
 
-TEST_CASES(cxx, on_the_pool, CASES, "", NULL)
+TEST_CASES(cxx, on_the_pool, CASES, "", nullptr)
 TEST_CASES(cxx, in_debug_mode, CASES, "", LIST("MTPOOL_DEBUG=1"))

@@ -8,7 +8,7 @@ tests_cxx_cases_SOURCES = $(TEST_COMMON) tests/process/case.c tests/cxx/helpers.
 	tests/cxx/allocator.cpp tests/cxx/arena.cpp \
 	tests/cxx/objects.cpp tests/cxx/failure.cpp tests/cxx/unloading.cpp
 tests_cxx_cases_CPPFLAGS = $(AM_CPPFLAGS)
-tests_cxx_cases_CXXFLAGS = $(AM_CXXFLAGS) -std=c++17
+tests_cxx_cases_CXXFLAGS = $(AM_CXXFLAGS)
 tests_cxx_cases_LDFLAGS = $(AM_LDFLAGS) -no-install -export-dynamic
 tests_cxx_cases_LDADD = libmtpool.la -ldl
 
@@ -20,7 +20,7 @@ endif
 endif
 
 # One plugin, built to share the program's memory resource, and built to have its own.
-CXX_PLUGIN_CXXFLAGS = $(AM_CXXFLAGS) -std=c++17 -shared -fvisibility=hidden
+CXX_PLUGIN_CXXFLAGS = $(AM_CXXFLAGS) -shared -fvisibility=hidden
 CXX_PLUGIN_LDFLAGS = $(AM_LDFLAGS) -shared -module -avoid-version -rpath $(libdir)
 EXTRA_DIST += tests/cxx/isolated.map
 

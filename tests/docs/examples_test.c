@@ -23,7 +23,7 @@ static struct run run_cleanly(const char *example)
 static void assert_hooked(const char *example)
 {
     struct run run = run_cleanly(example);
-    cr_assert_gt(strtol(run.out, NULL, 10), 100000, "%s", run.out);
+    cr_assert_gt(strtol(run.out, nullptr, 10), 100000, "%s", run.out);
     assert_contains(run.out, " bytes live, then 0\n");
     run_free(&run);
 }
@@ -72,7 +72,7 @@ Test(examples, the_evicting_cache_stays_nearly_full)
 {
     struct run run = RUN(.argv = LIST(EXAMPLE("evicting_cache")), .env = LIST(REAL_POOL));
     assert_exit(&run, 0);
-    long percent = strtol(run.out, NULL, 10);
+    long percent = strtol(run.out, nullptr, 10);
     cr_assert(percent >= 95 && percent <= 100, "%s", run.out);
     assert_lacks(run.out, "after 0 evictions");
     assert_contains(run.out, " and 0 failures\n");

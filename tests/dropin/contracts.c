@@ -44,7 +44,7 @@ CASE(malloc, gives_distinct_blocks_aligned_to_16)
 {
     EACH_SIZE (size) {
         free(mtpool_alloc(size)); /* stocks a list that may be aligned to 8 only */
-        void *blocks[] = {malloc(size), malloc(size), calloc(size, 1), realloc(NULL, size)};
+        void *blocks[] = {malloc(size), malloc(size), calloc(size, 1), realloc(nullptr, size)};
         CHECK(blocks[0] != blocks[1]);
         for (size_t i = 0; i < COUNT(blocks); i++)
             check_and_free(blocks[i], 16, size);
@@ -127,7 +127,7 @@ CASE(aligned, every_call_honours_its_alignment)
     for (size_t size = 0; size < 20 * KIB; size += 1 + size / 4) {
         for (size_t alignment = sizeof(void *); alignment <= 128 * KIB; alignment *= 2) {
             size_t promised = alignment < 16 ? 16 : alignment;
-            void *block = NULL;
+            void *block = nullptr;
             CHECK(posix_memalign(&block, alignment, size) == 0);
             check_and_free(block, promised, size);
             check_and_free(aligned_alloc(alignment, size), promised, size);
@@ -141,7 +141,7 @@ CASE(aligned, every_call_honours_its_alignment)
 
 CASE(aligned, a_bad_alignment_is_refused)
 {
-    void *block = NULL;
+    void *block = nullptr;
     CHECK(posix_memalign(&block, 0, 8) == EINVAL && posix_memalign(&block, 2, 8) == EINVAL);
     CHECK(posix_memalign(&block, 24, 8) == EINVAL && !block);
     CHECK_FAILS(aligned_alloc(unknown(0), 8), EINVAL);
@@ -159,10 +159,10 @@ CASE(free, every_form_frees_and_keeps_errno)
         cfree(blocks[1]);
         free_sized(blocks[2], size);
         free_aligned_sized(blocks[3], 64, size);
-        free(NULL);
-        free_sized(NULL, size);
+        free(nullptr);
+        free_sized(nullptr, size);
         CHECK(errno == EDOM);
     }
     CHECK_EQ(stats_now().live_bytes, before);
-    CHECK_EQ(malloc_usable_size(NULL), 0);
+    CHECK_EQ(malloc_usable_size(nullptr), 0);
 }

@@ -10,9 +10,9 @@
 
 TestSuite(dropin, .disabled = SANITIZED);
 
-TEST_CASES(dropin, contracts, CONTRACTS, "", NULL)
+TEST_CASES(dropin, contracts, CONTRACTS, "", nullptr)
 TEST_CASES(dropin, contracts_with_a_first_level, CONTRACTS, "", LIST("MTPOOL_MAX_BYTES=3000"))
-TEST_CASES(dropin, process, BUILT("tests/dropin/cases"), "", NULL)
+TEST_CASES(dropin, process, BUILT("tests/dropin/cases"), "", nullptr)
 
 static void assert_passes(const char *const *argv, const char *const *env)
 {
@@ -78,7 +78,7 @@ Test(dropin, starts_under_every_setting)
 
 static void compare(const char *program)
 {
-    assert_passes(LIST(SOURCE("tests/dropin/compare"), DROP_IN, program), NULL);
+    assert_passes(LIST(SOURCE("tests/dropin/compare"), DROP_IN, program), nullptr);
 }
 
 Test(dropin, perl_behaves_the_same)

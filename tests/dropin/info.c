@@ -16,7 +16,7 @@
 
 static void *held[40 * MIB / KIB + 40 + 1];
 
-static void hold(void)
+static void hold()
 {
     size_t count = 0;
     for (size_t i = 0; i < 40 * MIB / KIB; i++)
@@ -26,7 +26,7 @@ static void hold(void)
     held[count] = malloc(40 * MIB);
 }
 
-static void let_go(void)
+static void let_go()
 {
     for (size_t i = 0; i < COUNT(held); i++)
         free(held[i]);
@@ -41,7 +41,7 @@ static bool is_about_what_is_held(size_t bytes)
 #define CHECK_COUNTS(call)                                                                         \
     do {                                                                                           \
         hold();                                                                                    \
-        __typeof__(call()) info = call();                                                          \
+        typeof(call()) info = call();                                                              \
         CHECK(is_about_what_is_held((size_t)info.uordblks + (size_t)info.hblkhd));                 \
         CHECK_LE((size_t)info.uordblks, (size_t)info.arena);                                       \
         let_go();                                                                                  \
@@ -104,10 +104,11 @@ CASE(info, a_trim_leaves_a_pending_dlerror_alone)
 }
 
 /* The system puts the next large mapping just below this one, and so off the bounds of a unit. */
-static void misalign_next_mapping(void)
+static void misalign_next_mapping()
 {
     free(malloc(1)); /* which maps the library's first records */
-    char *spacer = mmap(NULL, 256 * MIB + 4 * KIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *spacer =
+        mmap(nullptr, 256 * MIB + 4 * KIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(spacer != MAP_FAILED);
     munmap(spacer, -(uintptr_t)spacer % MIB + 20 * KIB);
 }
@@ -168,13 +169,13 @@ static void move_to_cpu(size_t place)
     CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
 }
 
-static void make_it_on_one_cpu(void)
+static void make_it_on_one_cpu()
 {
     move_to_cpu(0);
     make_a_reserve_of(150 * MIB);
 }
 
-static void use_it_on_another(void)
+static void use_it_on_another()
 {
     move_to_cpu(1);
     use_the_reserve_of(150 * MIB);
@@ -182,6 +183,6 @@ static void use_it_on_another(void)
 
 CASE(info, with_trimming_off_a_reserve_serves_a_thread_on_another_cpu)
 {
-    crowd_park(1, make_it_on_one_cpu, NULL);
-    crowd_park(1, use_it_on_another, NULL);
+    crowd_park(1, make_it_on_one_cpu, nullptr);
+    crowd_park(1, use_it_on_another, nullptr);
 }

@@ -46,7 +46,7 @@ CASE(jemalloc, a_zeroed_block_is_zero_in_all_that_it_gains)
     for (size_t i = 0; i < COUNT(alignments); i++) {
         int flags = alignments[i] | ZERO;
         size_t usable = 0;
-        char *block = NULL;
+        char *block = nullptr;
         for (size_t size = 1; size < 2 * MIB; size = usable + 1 + size / 2) {
             void *dirty = mallocx(size, alignments[i]);
             dallocx(memset(dirty, 1, sallocx(dirty, 0)), 0);
@@ -64,8 +64,8 @@ CASE(jemalloc, a_named_arena_is_jemallocs_if_that_is_there)
 {
     unsigned arena = 0;
     const char *below = getenv("BELOW");
-    CHECK((mallctl != NULL) == (below && strstr(below, "jemalloc")));
-    CHECK(!mallctl || mallctl("arenas.create", &arena, &(size_t){sizeof arena}, NULL, 0) == 0);
+    CHECK((mallctl != nullptr) == (below && strstr(below, "jemalloc")));
+    CHECK(!mallctl || mallctl("arenas.create", &arena, &(size_t){sizeof arena}, nullptr, 0) == 0);
     int flags = (int)(arena + 1) << ARENA_SHIFT | NO_THREAD_CACHE;
     size_t before = stats_now().live_bytes;
     void *plain = mallocx(100, 0), *named = mallocx(100, flags);
@@ -79,5 +79,5 @@ CASE(jemalloc, a_named_arena_is_jemallocs_if_that_is_there)
     CHECK_EQ(stats_now().live_bytes, before);
     char destroy[64];
     snprintf(destroy, sizeof destroy, "arena.%u.destroy", arena);
-    CHECK(!mallctl || mallctl(destroy, NULL, NULL, NULL, 0) == 0);
+    CHECK(!mallctl || mallctl(destroy, nullptr, nullptr, nullptr, 0) == 0);
 }

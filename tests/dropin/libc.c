@@ -16,7 +16,7 @@ static void *allocate_nothing(void *unused)
     return unused;
 }
 
-static size_t threads_alive(void)
+static size_t threads_alive()
 {
     return number_in_file("/proc/self/status", "Threads:");
 }
@@ -31,13 +31,13 @@ CASE(detached_threads, end_on_reused_stacks)
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_attr_setstacksize(&attributes, 8 * MIB);
-    pthread_barrier_init(&all_started, NULL, AT_ONCE);
+    pthread_barrier_init(&all_started, nullptr, AT_ONCE);
     size_t others = threads_alive();
 
     for (int round = 0; round < 20; round++) {
         pthread_t thread;
         for (int i = 0; i < AT_ONCE; i++)
-            CHECK(pthread_create(&thread, &attributes, allocate_nothing, NULL) == 0);
+            CHECK(pthread_create(&thread, &attributes, allocate_nothing, nullptr) == 0);
         while (threads_alive() > others)
             let_others_run();
         CHECK_EQ(stats_now().threads, 1);
@@ -49,18 +49,18 @@ CASE(detached_threads, end_on_reused_stacks)
 
 static sem_t lock_is_held, fork_has_begun;
 
-static void announce_fork(void)
+static void announce_fork()
 {
     sem_post(&fork_has_begun);
 }
 
-static void allocate_much(void)
+static void allocate_much()
 {
     chain_free(chain_new(MIB, 64));
 }
 
 /* The wait lets fork get as far as it can, which is to the lock that the caller holds. */
-static void allocate_during_fork(void)
+static void allocate_during_fork()
 {
     sem_post(&lock_is_held);
     sem_wait(&fork_has_begun);
@@ -73,7 +73,7 @@ static void fork_beside(void (*holder)(size_t number))
     end_if_stuck();
     sem_init(&lock_is_held, 0, 0);
     sem_init(&fork_has_begun, 0, 0);
-    CHECK(pthread_atfork(announce_fork, NULL, NULL) == 0);
+    CHECK(pthread_atfork(announce_fork, nullptr, nullptr) == 0);
     struct crowd crowd = crowd_start(1, holder);
     sem_wait(&lock_is_held);
     in_child(allocate_much);
@@ -82,31 +82,30 @@ static void fork_beside(void (*holder)(size_t number))
 
 static pthread_mutex_t library_mutex = PTHREAD_MUTEX_INITIALIZER;
 
-static _Thread_local int lock_depth; /* another case forks from within a fork */
+static thread_local int lock_depth; /* another case forks from within a fork */
 
-static void lock_library(void)
+static void lock_library()
 {
     if (lock_depth++ == 0)
         pthread_mutex_lock(&library_mutex);
 }
 
-static void unlock_library(void)
+static void unlock_library()
 {
     if (--lock_depth == 0)
         pthread_mutex_unlock(&library_mutex);
 }
 
-static void start_library(void)
+static void start_library()
 {
     CHECK(pthread_atfork(lock_library, unlock_library, unlock_library) == 0);
 }
 
 /* Earlier than the constructor of any ordinary library, whatever the order of linking. */
-__attribute__((section(".preinit_array"), used)) static void (*const early)(void) = start_library;
+__attribute__((section(".preinit_array"), used)) static void (*const early)() = start_library;
 
-static void allocate_in_library(size_t number)
+static void allocate_in_library(size_t)
 {
-    (void)number;
     lock_library();
     allocate_during_fork();
     unlock_library();
@@ -117,21 +116,18 @@ CASE(fork, while_a_thread_allocates_under_an_earlier_handlers_mutex)
     fork_beside(allocate_in_library);
 }
 
-static ssize_t write_by_allocating(void *cookie, const char *text, size_t length)
+static ssize_t write_by_allocating(void *, const char *, size_t length)
 {
-    (void)cookie;
-    (void)text;
     allocate_during_fork();
     return (ssize_t)length;
 }
 
 /* A flush of every stream holds the lock on their list. */
-static void allocate_in_stdio(size_t number)
+static void allocate_in_stdio(size_t)
 {
-    (void)number;
-    FILE *stream = fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_by_allocating});
+    FILE *stream = fopencookie(nullptr, "w", (cookie_io_functions_t){.write = write_by_allocating});
     CHECK(stream && fputc('x', stream) == 'x');
-    CHECK(fflush(NULL) == 0);
+    CHECK(fflush(nullptr) == 0);
     CHECK(fclose(stream) == 0);
 }
 
@@ -140,9 +136,8 @@ CASE(fork, while_a_thread_allocates_under_the_locks_of_stdio)
     fork_beside(allocate_in_stdio);
 }
 
-static void run_a_command(size_t number)
+static void run_a_command(size_t)
 {
-    (void)number;
     FILE *command = popen("exit 0", "r"); /* NOLINT(cert-env33-c): popen is what is tested */
     CHECK(command && pclose(command) == 0);
 }

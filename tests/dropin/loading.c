@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #define FIND(pointer, handle, name)                                                                \
-    ((pointer) = __extension__(__typeof__(pointer)) dlsym(handle, name), CHECK(pointer))
+    ((pointer) = __extension__(typeof(pointer)) dlsym(handle, name), CHECK(pointer))
 
 void free_sized(void *block, size_t size);
 
@@ -114,15 +114,14 @@ CASE(trim, reaches_both_levels)
 
 static atomic_int trimmers_ready;
 
-static void trim_together(size_t number)
+static void trim_together(size_t)
 {
-    (void)number;
     for (trimmers_ready++; trimmers_ready < 2;)
         sched_yield();
     malloc_trim(0);
 }
 
-static void race_to_trim(void)
+static void race_to_trim()
 {
     on_threads(2, trim_together);
 }
@@ -144,20 +143,19 @@ CASE(plugin, has_new_handler_and_bad_alloc)
     int (*run_cases)(int, char **);
     CHECK(plugin);
     FIND(run_cases, plugin, "main");
-    CHECK(run_cases(0, NULL) == 0);
+    CHECK(run_cases(0, nullptr) == 0);
 }
 
-static int grow_the_heap(struct dl_phdr_info *object, size_t size, void *unused)
+static int grow_the_heap(struct dl_phdr_info *, size_t, void *)
 {
-    (void)object, (void)size, (void)unused;
     CHECK(chain_new(32 * MIB, 128));
     return 1;
 }
 
 CASE(loading, no_thread_starts_under_the_loaders_lock)
 {
-    crowd_park(1, let_others_run, NULL);
-    dl_iterate_phdr(grow_the_heap, NULL);
+    crowd_park(1, let_others_run, nullptr);
+    dl_iterate_phdr(grow_the_heap, nullptr);
     CHECK_EQ(number_in_file("/proc/self/status", "Threads:"), 2);
     CHECK(chain_new(4 * MIB, 128));
     CHECK_EQ(number_in_file("/proc/self/status", "Threads:"), 3);
@@ -165,7 +163,7 @@ CASE(loading, no_thread_starts_under_the_loaders_lock)
 
 static struct link *strays;
 
-static void free_the_strays(void)
+static void free_the_strays()
 {
     chain_free(strays);
 }
@@ -174,7 +172,7 @@ CASE(loading, no_thread_starts_from_the_loader)
 {
     strays = chain_new(MIB, 128);
     CHECK(chain_new(32 * MIB, 128));
-    crowd_park(1, free_the_strays, NULL);
+    crowd_park(1, free_the_strays, nullptr);
     CHECK(dlopen("libresolv.so.2", RTLD_NOW));
     CHECK_EQ(number_in_file("/proc/self/status", "Threads:"), 2);
 }
@@ -185,5 +183,5 @@ CASE(loading, nor_if_the_loader_is_run_as_the_program)
     char program[PATH_MAX];
     CHECK(dladdr((void *)getauxval(AT_BASE), &loader) && realpath("/proc/self/exe", program));
     CHECK(execl(loader.dli_fname, loader.dli_fname, program,
-                "loading/no_thread_starts_from_the_loader", (char *)NULL) == 0);
+                "loading/no_thread_starts_from_the_loader", (char *)nullptr) == 0);
 }

@@ -24,7 +24,7 @@ tests_dropin_contracts_LDADD = libmtpool-malloc.la libmtpool.la
 
 # The C++ ones have it preloaded.
 OPERATOR_SOURCES = $(TEST_COMMON) tests/process/case.c tests/dropin/operators.cpp
-OPERATOR_FLAGS = $(AM_CXXFLAGS) -std=c++17 -fsized-deallocation
+OPERATOR_FLAGS = $(AM_CXXFLAGS) -fsized-deallocation
 
 tests_dropin_operators_SOURCES = $(OPERATOR_SOURCES)
 tests_dropin_operators_CXXFLAGS = $(OPERATOR_FLAGS)

@@ -50,8 +50,8 @@ Test(neighbours, dlsym_allocates_while_malloc_is_forced)
 {
     needs_a_plain(DROP_IN);
     build("old_dlsym", "-shared -fPIC -ldl");
-    assert_starts(PRELOAD ":./old_dlsym", "MTPOOL_FORCE_MALLOC=1", NULL);
-    assert_starts(PRELOAD ":./old_dlsym", "MTPOOL_DEBUG=0", NULL);
+    assert_starts(PRELOAD ":./old_dlsym", "MTPOOL_FORCE_MALLOC=1", nullptr);
+    assert_starts(PRELOAD ":./old_dlsym", "MTPOOL_DEBUG=0", nullptr);
 }
 
 Test(neighbours, a_program_wraps_the_inner_names_of_glibc)

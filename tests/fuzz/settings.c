@@ -37,7 +37,7 @@ static void check_value(const char *text)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    char text[LONGEST] = "", *environment[MOST_VARIABLES + 1] = {NULL}, *rest = text;
+    char text[LONGEST] = "", *environment[MOST_VARIABLES + 1] = {nullptr}, *rest = text;
     memcpy(text, data, size < sizeof text ? size : sizeof text - 1);
     check_value(text);
 

@@ -58,7 +58,7 @@ PATH(void, exported_free, void *block)
     (mtpool_free)(block);
 }
 
-int main(void)
+int main()
 {
     volatile size_t size = SIZE;
     mtpool_objpool *pool = mtpool_objpool_create(&(mtpool_objpool_config){.size = SIZE});

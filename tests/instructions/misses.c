@@ -31,9 +31,9 @@ PATH(void, large_pair, void)
 
 /* ---- A large host, whose other threads share no blocks with this one ---- */
 
-static _Thread_local int my_cpu;
+static thread_local int my_cpu;
 
-int sched_getcpu(void)
+int sched_getcpu()
 {
     return my_cpu;
 }
@@ -52,9 +52,9 @@ static void visit_other_cpus(intptr_t cpus)
     mtpool_thread_flush();
     for (intptr_t cpu = 1; cpu < cpus; cpu++) {
         pthread_t thread;
-        if (pthread_create(&thread, NULL, leave_spans_half_used, (void *)cpu) != 0)
+        if (pthread_create(&thread, nullptr, leave_spans_half_used, (void *)cpu) != 0)
             abort();
-        pthread_join(thread, NULL);
+        pthread_join(thread, nullptr);
     }
 }
 
@@ -63,7 +63,7 @@ static void visit_other_cpus(intptr_t cpus)
 static void *blocks[(BATCHES + 2) * BATCH];
 
 /* It starts and ends with a full list of two batches, so the misses come at known calls. */
-static void swing(void)
+static void swing()
 {
     for (int i = 0; i < (BATCHES + 2) * BATCH; i++)
         blocks[i] = i >= 2 * BATCH && i % BATCH == 0 ? path_refill() : mtpool_alloc(SIZE);
@@ -81,7 +81,7 @@ int main(int argc, char **argv)
     mtpool_set_option(MTPOOL_OPT_BACKGROUND, 0);
     mtpool_set_option(MTPOOL_OPT_MAX_BYTES, SIZE_MAX);
     mtpool_set_batch(SIZE, BATCH);
-    visit_other_cpus(argc > 1 ? strtol(argv[1], NULL, 10) : 1);
+    visit_other_cpus(argc > 1 ? strtol(argv[1], nullptr, 10) : 1);
     for (int round = 0; round < 100; round++) {
         swing();
         path_large_pair();

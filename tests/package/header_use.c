@@ -59,7 +59,7 @@ TARGET void use_every_class(mtpool::object_pool<point> &pool, size_t count)
     allocator.deallocate(allocator.allocate(count), count);
     pool.destroy(pool.construct());
     delete new heir;
-    delete new (std::nothrow) heir;
+    delete new(std::nothrow) heir;
     delete[] new heir[count];
 #if MTPOOL_HAS_MEMORY_RESOURCE
     mtpool::memory_resource()->deallocate(mtpool::memory_resource()->allocate(count), count);

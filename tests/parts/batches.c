@@ -14,7 +14,7 @@ static size_t block_bytes, first_batch, batch;
 
 static void open_list(size_t size, bool of_objpool)
 {
-    demand = (struct demand){0};
+    demand = (struct demand){};
     block_bytes = size;
     batch = first_batch = mtp_batch_first(size, of_objpool);
     CHECK(batch >= 1 && batch <= MAX_BATCH);

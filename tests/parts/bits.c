@@ -9,7 +9,7 @@ static uint64_t seed = 1, words[BITS / WORD_BITS];
 static bool model[BITS];
 
 /* Often at the edge of a word. */
-static size_t random_place(void)
+static size_t random_place()
 {
     if (one_in(&seed, 2))
         return random_between(&seed, 0, BITS);
@@ -17,7 +17,7 @@ static size_t random_place(void)
     return min_size(excess(edge + random_below(&seed, 3), 1), BITS);
 }
 
-static void fill_a_range(void)
+static void fill_a_range()
 {
     size_t from = random_place(), to = random_place(), changed = 0;
     if (one_in(&seed, 2))

@@ -18,7 +18,7 @@ static void start(size_t bytes, size_t threads)
     mtp_gate_enter();
 }
 
-static size_t total_granted(void)
+static size_t total_granted()
 {
     size_t total = 0;
     for (size_t i = 0; i < CACHES; i++)
@@ -27,9 +27,9 @@ static size_t total_granted(void)
 }
 
 /* One turn of the ring meets each holder once. */
-static void check_holders(void)
+static void check_holders()
 {
-    bool was_met[CACHES] = {0};
+    bool was_met[CACHES] = {};
     for (size_t left = mtp_budget_holder_count(); left > 0; left--) {
         const struct grant *holder = mtp_budget_next_holder();
         CHECK(holder && !was_met[holder - grants]);
@@ -40,7 +40,7 @@ static void check_holders(void)
 }
 
 /* With all returned, exactly the whole budget can be had. */
-static void check_nothing_is_lost(void)
+static void check_nothing_is_lost()
 {
     for (size_t i = 0; i < CACHES; i++)
         mtp_budget_return(&grants[i]);
@@ -74,7 +74,7 @@ static enum supply cover_or_return(struct grant *grant, uint64_t *seed)
 CASE(budget, is_never_overdrawn_and_knows_its_holders)
 {
     uint64_t seed = 1;
-    size_t answers[EXHAUSTED + 1] = {0};
+    size_t answers[EXHAUSTED + 1] = {};
     start(MIB, 2);
     for (size_t round = 0; round < scaled(20000); round++) {
         enum supply supply = cover_or_return(&grants[random_below(&seed, CACHES)], &seed);
@@ -97,7 +97,7 @@ static void *use_grants(void *number)
     for (size_t round = 0; round < scaled(20000); round++)
         cover_or_return(mine + random_below(&seed, CACHES / THREADS), &seed);
     mtp_gate_leave();
-    return NULL;
+    return nullptr;
 }
 
 CASE(budget, loses_nothing_among_threads)
@@ -105,9 +105,9 @@ CASE(budget, loses_nothing_among_threads)
     pthread_t threads[THREADS];
     start(MIB, 2);
     for (uintptr_t i = 0; i < THREADS; i++)
-        CHECK(pthread_create(&threads[i], NULL, use_grants, (void *)i) == 0);
+        CHECK(pthread_create(&threads[i], nullptr, use_grants, (void *)i) == 0);
     for (size_t i = 0; i < THREADS; i++)
-        CHECK(pthread_join(threads[i], NULL) == 0);
+        CHECK(pthread_join(threads[i], nullptr) == 0);
     CHECK_LE(total_granted(), MIB);
     check_holders();
     check_nothing_is_lost();
@@ -144,7 +144,7 @@ CASE(budget, warns_before_it_refuses_and_a_reclaim_of_the_shortfall_ends_that)
         mtp_budget_return(holder);
     }
     CHECK(mtp_budget_shortfall() == 0 && mtp_budget_holder_count() > 0);
-    CHECK(mtp_budget_cover(&(struct grant){0}, KIB) == PLENTY);
+    CHECK(mtp_budget_cover(&(struct grant){}, KIB) == PLENTY);
 }
 
 CASE(budget, of_nothing_grants_nothing)

@@ -11,7 +11,7 @@
 
 static uint64_t seed = 1;
 
-static void start(void)
+static void start()
 {
     CHECK(enter_library());
     mtp_gate_enter();
@@ -75,14 +75,14 @@ static void release_some(size_t bytes)
 
 /* ---- At random ---- */
 
-static size_t random_bytes(void)
+static size_t random_bytes()
 {
     if (one_in(&seed, 200))
         return LONGEST_IN_ZONE + random_below(&seed, 3) * UNIT_BYTES;
     return random_between(&seed, 1, one_in(&seed, 8) ? 2 * FRAME_UNITS : 6) * UNIT_BYTES;
 }
 
-static struct run *take_any(void)
+static struct run *take_any()
 {
     struct run_request request = {.bytes = random_bytes()};
     request.alignment = one_in(&seed, 4) ? (size_t)1 << random_below(&seed, 24) : 1;
@@ -103,7 +103,7 @@ static struct run *resize_or_give(struct run *run, size_t tag)
     if (one_in(&seed, 2)) {
         mtp_pages_give(run, 0, YOUNG);
         check_in_no_run(first, before);
-        return NULL;
+        return nullptr;
     }
     struct run *resized = mtp_pages_resize(run, bytes);
     if (!resized) {
@@ -117,9 +117,9 @@ static struct run *resize_or_give(struct run *run, size_t tag)
     return resized;
 }
 
-static void check_random_use(void)
+static void check_random_use()
 {
-    struct run *runs[48] = {0};
+    struct run *runs[48] = {};
     for (size_t round = 0; round < scaled(2000); round++) {
         size_t i = random_below(&seed, COUNT(runs)), held = 0;
         runs[i] = runs[i] ? resize_or_give(runs[i], i + 1) : take_any();

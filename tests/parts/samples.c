@@ -50,14 +50,14 @@ static size_t read_weights(size_t weights[BLOCKS])
 
 CASE(samples, are_kept_exactly_while_their_sets_have_room)
 {
-    size_t model[BLOCKS] = {0}, weights[BLOCKS];
+    size_t model[BLOCKS] = {}, weights[BLOCKS];
     choose_blocks(BLOCKS / SAMPLE_WAYS);
     for (size_t round = 0; round < scaled(500); round++) {
         size_t i = random_below(&seed, BLOCKS);
         mtp_samples_remove(blocks[i]);
         model[i] = one_in(&seed, 5) ? 0 : random_between(&seed, 1, MIB);
         if (model[i] > 0)
-            add(i, NULL, model[i]);
+            add(i, nullptr, model[i]);
         read_weights(weights);
         CHECK(memcmp(weights, model, sizeof model) == 0);
     }
@@ -65,7 +65,7 @@ CASE(samples, are_kept_exactly_while_their_sets_have_room)
 
 CASE(samples, weight_is_conserved_when_a_set_overflows)
 {
-    size_t weights[BLOCKS] = {0}, total = 0;
+    size_t weights[BLOCKS] = {}, total = 0;
     choose_blocks(1);
     for (size_t round = 0; round < scaled(500); round++) {
         size_t i = random_below(&seed, BLOCKS), weight = random_between(&seed, 1, MIB);
@@ -73,7 +73,7 @@ CASE(samples, weight_is_conserved_when_a_set_overflows)
             mtp_samples_remove(blocks[i]);
             total -= weights[i];
         } else {
-            add(i, NULL, weight);
+            add(i, nullptr, weight);
             total += weight;
         }
         CHECK_EQ(read_weights(weights), total);
@@ -87,7 +87,7 @@ CASE(samples, a_newcomer_to_a_full_set_stays_in_proportion_to_its_weight)
     choose_blocks(1);
     for (size_t trial = 0; trial < TRIALS; trial++) {
         for (size_t i = 0; i <= SAMPLE_WAYS; i++)
-            add(i, NULL, i < SAMPLE_WAYS ? 1000 : 3000);
+            add(i, nullptr, i < SAMPLE_WAYS ? 1000 : 3000);
         stays += mtp_samples_have(blocks[SAMPLE_WAYS]);
         for (size_t i = 0; i <= SAMPLE_WAYS; i++)
             mtp_samples_remove(blocks[i]);
@@ -99,7 +99,7 @@ CASE(samples, a_newcomer_to_a_full_set_stays_in_proportion_to_its_weight)
 CASE(samples, are_cleared_by_owner_or_all_at_once)
 {
     static char pools[2];
-    const void *const owners[] = {NULL, &pools[0], &pools[1]};
+    const void *const owners[] = {nullptr, &pools[0], &pools[1]};
     size_t weights[BLOCKS];
     choose_blocks(BLOCKS / SAMPLE_WAYS);
     for (size_t i = 0; i < BLOCKS; i++)

@@ -41,7 +41,7 @@ static void make_subject(struct bucket bucket, size_t bytes)
 }
 
 /* Each bucket at full length and at every shorter one, and object pools of odd sizes. */
-static void for_every_shape(void (*check)(void))
+static void for_every_shape(void (*check)())
 {
     CHECK(enter_library());
     for (size_t number = 1; number < BUCKETS; number++) {
@@ -58,10 +58,10 @@ static void for_every_shape(void (*check)(void))
     }
 }
 
-static void check_against_model(void)
+static void check_against_model()
 {
     size_t free_count = 0;
-    const char *first_out = NULL;
+    const char *first_out = nullptr;
     for (size_t i = 0; i < 8 * bitmap_bytes(&shape.cut); i++) {
         bool is_free = i < subject.capacity && !is_out[i];
         CHECK(bits_test(bitmap, i) == is_free);
@@ -79,7 +79,7 @@ static void take_blocks(size_t count)
 {
     size_t expected = min_size(count, subject.free);
     void **end = batch + COUNT(batch);
-    *(end - expected - 1) = NULL;
+    *(end - expected - 1) = nullptr;
     CHECK_EQ(mtp_span_take(&subject, &shape.cut, end, count), expected);
     for (size_t i = 0; expected > 0; i++) {
         if (!is_out[i]) {
@@ -99,7 +99,7 @@ static void swap_blocks(size_t a, size_t b)
 }
 
 /* Those that are out in some range: rising or falling, with gaps or none, in order or not. */
-static size_t choose_blocks(void)
+static size_t choose_blocks()
 {
     size_t from = one_in(&seed, 4) ? 0 : random_below(&seed, subject.capacity), count = 0;
     size_t to = one_in(&seed, 4) ? subject.capacity : random_between(&seed, from, subject.capacity);
@@ -119,7 +119,7 @@ static size_t choose_blocks(void)
     return count;
 }
 
-static void give_blocks(void)
+static void give_blocks()
 {
     size_t count = choose_blocks();
     if (one_in(&seed, 5)) {
@@ -136,7 +136,7 @@ static void give_blocks(void)
               (char *)batch[i] <= block_number(range.last));
 }
 
-static void take_or_give(void)
+static void take_or_give()
 {
     if (one_in(&seed, 2))
         take_blocks(random_between(&seed, 0, one_in(&seed, 3) ? 9 : subject.capacity + 1U));
@@ -144,7 +144,7 @@ static void take_or_give(void)
         give_blocks();
 }
 
-static void check_takes_and_gives(void)
+static void check_takes_and_gives()
 {
     for (size_t round = 0; round < scaled(100); round++) {
         check_against_model();
@@ -159,7 +159,7 @@ CASE(span, hands_out_its_lowest_blocks_and_takes_them_back_in_any_order)
     for_every_shape(check_takes_and_gives);
 }
 
-static void check_indexes(void)
+static void check_indexes()
 {
     take_blocks(subject.capacity / 2U);
     for (size_t i = 0; i < subject.capacity; i++) {
@@ -173,7 +173,7 @@ CASE(span, knows_each_block_by_its_address)
     for_every_shape(check_indexes);
 }
 
-static void check_pieces(void)
+static void check_pieces()
 {
     size_t shift = shape.piece_shift, stride = shape.cut.stride;
     for (size_t round = 0; round < scaled(50); round++) {
@@ -236,7 +236,7 @@ static void check_giving_aborts(size_t count, const char *fault)
     if (child == 0) {
         setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
         dup2(ends[1], STDERR_FILENO);
-        mtp_span_give(&subject, &shape.cut, batch, count, &(struct block_range){0});
+        mtp_span_give(&subject, &shape.cut, batch, count, &(struct block_range){});
         _exit(0);
     }
     close(ends[1]);

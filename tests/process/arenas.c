@@ -17,13 +17,13 @@ static struct entry {
 } entries[MOST];
 static size_t depth, cleaned_down_to;
 
-static size_t any_size(void)
+static size_t any_size()
 {
     return random_below(&seed, (size_t)8 << (random_below(&seed, 20) ? random_below(&seed, 8)
                                                                      : random_below(&seed, 18)));
 }
 
-static void check_blocks(void)
+static void check_blocks()
 {
     for (size_t i = 0; i < depth; i++)
         CHECK(entries[i].kind != BLOCK || has_stamp(entries[i].block, entries[i].size, i));
@@ -39,7 +39,7 @@ static bool add_block(char *block, size_t size, size_t alignment)
     }
     CHECK(is_aligned(block, alignment));
     stamp(block, size, depth);
-    entries[depth++] = (struct entry){BLOCK, block, size, {0}};
+    entries[depth++] = (struct entry){BLOCK, block, size, {}};
     return true;
 }
 
@@ -48,7 +48,7 @@ static size_t natural_alignment(size_t size)
     return size > 0 && size % 16 == 0 ? 16 : 8;
 }
 
-static void allocate(void)
+static void allocate()
 {
     size_t size = any_size(), alignment = (size_t)1 << random_below(&seed, 14);
     size_t way = random_below(&seed, 8);
@@ -65,7 +65,7 @@ static void allocate(void)
 }
 
 /* Any block, which then counts as the newest. */
-static void resize(void)
+static void resize()
 {
     size_t i = depth, size = any_size();
     while (i > 0 && (i == depth || random_below(&seed, 4)))
@@ -108,7 +108,7 @@ static void go_back_to(size_t i)
         CHECK(entries[--depth].kind != CLEANUP);
 }
 
-static void step(void)
+static void step()
 {
     size_t choice = random_below(&seed, 1000), i = random_below(&seed, depth + 1);
     if (choice == 0 || depth == MOST)
@@ -117,7 +117,7 @@ static void step(void)
         go_back_to(i);
     else if (choice < 130)
         entries[depth++] =
-            (struct entry){MARK, NULL, mtpool_arena_bytes(arena), mtpool_arena_save(arena)};
+            (struct entry){MARK, nullptr, mtpool_arena_bytes(arena), mtpool_arena_save(arena)};
     else if (choice < 160 && mtpool_arena_defer(arena, clean_up, &entries[depth]) == 0)
         entries[depth++].kind = CLEANUP;
     else if (choice < 300)
@@ -127,7 +127,7 @@ static void step(void)
     CHECK(limit == 0 || mtpool_arena_bytes(arena) <= limit);
 }
 
-static void follow_the_model(void)
+static void follow_the_model()
 {
     const size_t limits[] = {0, 1, 3000, 100 * KIB, 2 * MIB};
     for (size_t i = 0; i < COUNT(limits); i++) {
@@ -175,9 +175,8 @@ static size_t fill_up(size_t size)
     return bytes;
 }
 
-static bool give_up(size_t size)
+static bool give_up(size_t)
 {
-    (void)size;
     return false;
 }
 
@@ -237,7 +236,7 @@ CASE(arena, refuses_bad_requests_and_goes_on)
     CHECK((char *)MTPOOL_ARENA_NEW(arena, uint64_t) == first + 8 && strcmp(first, "first") == 0);
     CHECK(mtpool_arena_alloc(arena, 0) != mtpool_arena_alloc(arena, 0));
     mtpool_arena_destroy(arena);
-    mtpool_arena_destroy(NULL);
+    mtpool_arena_destroy(nullptr);
     check_nothing_live();
 }
 
@@ -265,7 +264,7 @@ CASE(arena, a_large_block_leaves_the_present_chunk_in_use)
 CASE(arena, the_last_block_grows_in_place_and_growing_blocks_leave_few_copies)
 {
     arena = mtpool_arena_create(0);
-    char *first = mtpool_arena_alloc(arena, 10), *blocks[50] = {NULL};
+    char *first = mtpool_arena_alloc(arena, 10), *blocks[50] = {nullptr};
     CHECK(mtpool_arena_realloc(arena, first, 10, 1000) == first);
     for (size_t size = 0; size < 200 * KIB; size += 1000)
         for (size_t i = 0; i < COUNT(blocks); i++)
@@ -276,11 +275,10 @@ CASE(arena, the_last_block_grows_in_place_and_growing_blocks_leave_few_copies)
     CHECK_LE(mtpool_arena_bytes(arena), MIB);
 }
 
-static bool allocate_in_handler(size_t size)
+static bool allocate_in_handler(size_t)
 {
-    (void)size;
     set_option(MTPOOL_OPT_LIMIT, 0);
-    return mtpool_arena_alloc(arena, 40 * KIB) != NULL;
+    return mtpool_arena_alloc(arena, 40 * KIB) != nullptr;
 }
 
 CASE(arena, the_handler_may_use_it_in_the_middle_of_a_realloc)
@@ -295,7 +293,7 @@ CASE(arena, the_handler_may_use_it_in_the_middle_of_a_realloc)
     check_nothing_stranded();
 }
 
-static void serve_a_request(void)
+static void serve_a_request()
 {
     arena = mtpool_arena_create(0);
     for (int i = 0; i < 500; i++)
@@ -313,9 +311,8 @@ CASE(arena, one_for_each_request_does_not_visit_the_pool)
     CHECK_EQ(stats_now().refills + stats_now().flushes, before.refills + before.flushes);
 }
 
-static void add_to_it(size_t number)
+static void add_to_it(size_t)
 {
-    (void)number;
     CHECK(mtpool_arena_alloc(arena, 20 * KIB));
 }
 

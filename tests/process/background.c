@@ -6,17 +6,17 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static size_t background_threads(void)
+static size_t background_threads()
 {
     return find_background_threads()->count;
 }
 
-static void leave_free_pages(void)
+static void leave_free_pages()
 {
     chain_free(chain_new(8 * MIB, 128));
 }
 
-static void start(void)
+static void start()
 {
     end_if_stuck();
     stand_in.seconds = 1000;
@@ -27,7 +27,7 @@ static void start(void)
         let_others_run();
 }
 
-static void let_time_pass_until_all_is_back(void)
+static void let_time_pass_until_all_is_back()
 {
     while (stats_now().committed_bytes > 0) {
         stand_in.seconds++;
@@ -45,13 +45,13 @@ CASE(background, is_one_thread_with_its_name_and_every_signal_blocked)
 
     const char *line = strstr(find_background_threads()->status, "SigBlk:");
     CHECK(line);
-    unsigned long long blocked = strtoull(line + strlen("SigBlk:"), NULL, 16);
+    unsigned long long blocked = strtoull(line + strlen("SigBlk:"), nullptr, 16);
     for (int number = 1; number <= 64; number++)
         if (number != SIGKILL && number != SIGSTOP && (number < 32 || number >= SIGRTMIN))
             CHECK(blocked >> (number - 1) & 1);
 
     sigset_t mine;
-    CHECK(pthread_sigmask(SIG_BLOCK, NULL, &mine) == 0 && !sigismember(&mine, SIGTERM));
+    CHECK(pthread_sigmask(SIG_BLOCK, nullptr, &mine) == 0 && !sigismember(&mine, SIGTERM));
 }
 
 CASE(background, keeps_pages_that_were_freed_just_now)
@@ -88,7 +88,7 @@ CASE(background, takes_nothing_that_is_in_use)
     let_time_pass_until_all_is_back();
 }
 
-static void get_a_thread_when_needed(void)
+static void get_a_thread_when_needed()
 {
     CHECK_EQ(background_threads(), 0);
     leave_free_pages();
@@ -110,7 +110,7 @@ CASE(background, a_forked_child_has_none_until_it_needs_one)
 
 static mtpool_objpool *inherited;
 
-static void get_a_thread_for_objects_alone(void)
+static void get_a_thread_for_objects_alone()
 {
     refuse_nothing();
     for (int i = 0; i < 10000; i++)

@@ -3,7 +3,7 @@
 
 #include <sys/mman.h>
 
-static void start(void)
+static void start()
 {
     serve_every_size();
     start_measuring();
@@ -108,7 +108,7 @@ CASE(buffers, are_reused_without_page_faults)
 }
 
 /* The last block survives, which would keep the whole of an arena that is the thread's own. */
-static void peak_in_turn(void)
+static void peak_in_turn()
 {
     static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&turn);
@@ -123,7 +123,7 @@ static void peak_in_turn(void)
 CASE(buffers, threads_do_not_each_keep_their_peak)
 {
     start();
-    struct crowd crowd = crowd_park(8, peak_in_turn, NULL);
+    struct crowd crowd = crowd_park(8, peak_in_turn, nullptr);
     CHECK_LE(growth(), 50 * MIB);
     crowd_wake_and_join(crowd);
 }

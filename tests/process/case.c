@@ -40,7 +40,7 @@ void skip_if(bool condition, const char *reason)
 }
 
 /* qemu-user gives itself away by accepting a limit on address space, and ignoring it. */
-static bool ignores_address_limits(void)
+static bool ignores_address_limits()
 {
     struct rlimit before, after;
     getrlimit(RLIMIT_AS, &before);
@@ -50,7 +50,7 @@ static bool ignores_address_limits(void)
     return after.rlim_cur > INT32_MAX;
 }
 
-bool is_emulated(void)
+bool is_emulated()
 {
     return emulated;
 }

@@ -5,7 +5,7 @@ enum { POOLS = 1000 };
 
 static mtpool_objpool *pools[POOLS];
 
-static void use_each_pool_in_turn(void)
+static void use_each_pool_in_turn()
 {
     for (size_t i = 0; i < POOLS; i++) {
         void *object = mtpool_objpool_alloc(pools[i]);
@@ -31,9 +31,8 @@ CASE(cliff, a_thousand_pools_in_turn_need_few_refills)
 
 static struct link *entries;
 
-static bool evict_one(size_t size)
+static bool evict_one(size_t)
 {
-    (void)size;
     struct link *entry = entries;
     CHECK(entry);
     entries = entry->next;
@@ -41,7 +40,7 @@ static bool evict_one(size_t size)
     return true;
 }
 
-static void use_one_block(void)
+static void use_one_block()
 {
     chain_free(chain_new(8, 8));
 }
@@ -50,7 +49,7 @@ CASE(cliff, evicting_at_the_limit_seldom_disturbs_parked_threads)
 {
     stand_in.seconds = 1000;
     set_option(MTPOOL_OPT_LIMIT, MIB);
-    struct crowd parked = crowd_park(scaled(200), use_one_block, NULL);
+    struct crowd parked = crowd_park(scaled(200), use_one_block, nullptr);
     size_t bytes;
     entries = chain_until_refused(64, &bytes);
     mtpool_set_oom_handler(evict_one);
@@ -66,7 +65,7 @@ CASE(cliff, evicting_at_the_limit_seldom_disturbs_parked_threads)
 CASE(cliff, a_pool_that_parked_threads_never_used_does_not_disturb_them)
 {
     stand_in.seconds = 1000;
-    struct crowd parked = crowd_park(scaled(200), use_one_block, NULL);
+    struct crowd parked = crowd_park(scaled(200), use_one_block, nullptr);
     refuse_nothing();
     for (int i = 0; i < 500; i++) {
         mtpool_objpool *pool = mtpool_objpool_create(&(mtpool_objpool_config){.size = 64});

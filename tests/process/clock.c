@@ -1,7 +1,7 @@
 /* What depends on time, under a clock that moves only when the case moves it. */
 #include "stand_in.h"
 
-static void stop_the_clock(void)
+static void stop_the_clock()
 {
     stand_in.seconds = 1000;
     set_option(MTPOOL_OPT_SHARDS, 1);
@@ -13,7 +13,7 @@ CASE(budget, idle_threads_do_not_starve_a_busy_one_of_budget)
 {
     stop_the_clock();
     set_option(MTPOOL_OPT_CACHE_BYTES, 256 * KIB);
-    struct crowd crowd = crowd_park(64, warm_every_bucket, NULL);
+    struct crowd crowd = crowd_park(64, warm_every_bucket, nullptr);
     stand_in.seconds += 2; /* a thread is idle only once it has been quiet for a while */
     for (int i = 0; i < 2000; i++)
         chain_free(chain_new(100 * 64, 64));
@@ -25,7 +25,7 @@ CASE(budget, idle_threads_do_not_starve_a_busy_one_of_budget)
     crowd_wake_and_join(crowd);
 }
 
-static void use_one_block(void)
+static void use_one_block()
 {
     chain_free(chain_new(64, 64));
 }
@@ -34,7 +34,7 @@ CASE(budget, a_busy_thread_leaves_budget_for_the_next_to_wake)
 {
     stop_the_clock();
     set_option(MTPOOL_OPT_CACHE_BYTES, 2 * MIB);
-    struct crowd crowd = crowd_park(4, use_one_block, NULL);
+    struct crowd crowd = crowd_park(4, use_one_block, nullptr);
     for (int round = 0; round < 50; round++)
         for (size_t size = 16; size <= 128; size += 16)
             chain_free(chain_new(2000 * size, size));
@@ -47,25 +47,23 @@ CASE(budget, a_busy_thread_leaves_budget_for_the_next_to_wake)
 static uintptr_t freed_last;
 
 /* The pool would hand out the lowest block first; a list, the one that was freed last. */
-static void free_a_higher_block_last(size_t number)
+static void free_a_higher_block_last(size_t)
 {
-    (void)number;
     void *lower = mtpool_alloc(64), *higher = mtpool_alloc(64);
     freed_last = unknown((uintptr_t)higher);
     mtpool_free(lower);
     mtpool_free(higher);
 }
 
-static void inherit(size_t number)
+static void inherit(size_t)
 {
-    (void)number;
     void *block = mtpool_alloc(64);
     CHECK(unknown((uintptr_t)block) == freed_last);
     mtpool_free(block);
 }
 
 /* This thread takes a cache first, lest it be the heir. */
-static void let_a_brief_thread_end(void)
+static void let_a_brief_thread_end()
 {
     chain_free(chain_new(8, 8));
     mtpool_thread_flush();
@@ -97,7 +95,7 @@ CASE(brief_thread, keeps_no_page_from_a_trim)
     CHECK_EQ(stats_now().committed_bytes, 0);
 }
 
-static void check_the_whole_limit_is_free(void)
+static void check_the_whole_limit_is_free()
 {
     size_t bytes;
     chain_free(chain_until_refused(32, &bytes));

@@ -15,7 +15,7 @@ static void make_sparse(size_t count, size_t size)
             fill(blocks[i], size, i);
         } else {
             door_free(blocks[i]);
-            blocks[i] = NULL;
+            blocks[i] = nullptr;
         }
     }
 }
@@ -79,7 +79,7 @@ CASE(compact, leaves_a_dense_heap_alone)
 
 CASE(compact, takes_null_and_blocks_of_any_size)
 {
-    CHECK(!mtpool_compact(NULL));
+    CHECK(!mtpool_compact(nullptr));
     for (size_t size = 1; size < 64 * MIB; size *= 7) {
         void *block = door_alloc(size);
         stamp(block, size, 1);

@@ -108,13 +108,13 @@ CASE(stale_mark, copied_from_unset_bytes_is_no_double_free)
 
 static void use_at_most_25_kib(size_t number)
 {
-    static _Thread_local size_t turn;
+    static thread_local size_t turn;
     size_t size = 8 + (number + turn++) * 8 % 128;
     chain_free(chain_new(200 * size, size));
 }
 
 /* The workers' caches would fill the limit, and fill again as soon as they are emptied. */
-static void ask_for_half_the_limit(void)
+static void ask_for_half_the_limit()
 {
     set_option(MTPOOL_OPT_LIMIT, 4 * MIB);
     struct crowd workers = crowd_repeat(32, use_at_most_25_kib);

@@ -36,27 +36,25 @@ static void *arm_destructor(void *unused)
     return unused;
 }
 
-static void churn_and_arm_destructor(size_t number)
+static void churn_and_arm_destructor(size_t)
 {
-    (void)number;
     churn();
-    arm_destructor(NULL);
+    arm_destructor(nullptr);
 }
 
 static size_t cached_by_heir;
 
-static void cache_one_block(void)
+static void cache_one_block()
 {
     void *block = door_alloc(80);
     cached_by_heir = unknown((uintptr_t)block);
     door_free(block);
 }
 
-static void check_the_cache_stays_gone(void *unused)
+static void check_the_cache_stays_gone(void *)
 {
-    (void)unused;
     /* The next thread inherits it, and must have it to itself. */
-    struct crowd heir = crowd_park(1, cache_one_block, NULL);
+    struct crowd heir = crowd_park(1, cache_one_block, nullptr);
     void *block = door_alloc(80);
     CHECK(unknown((uintptr_t)block) != cached_by_heir);
     door_free(block);
@@ -90,14 +88,14 @@ CASE(exit, destructors_allocate_in_every_round_after_the_cache_is_gone)
 static void run_on_a_stack_that_vanishes(void *(*body)(void *))
 {
     size_t size = 2 * MIB;
-    void *stack = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *stack = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(stack != MAP_FAILED);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstack(&attributes, stack, size);
     pthread_t thread;
-    CHECK(pthread_create(&thread, &attributes, body, NULL) == 0);
-    CHECK(pthread_join(thread, NULL) == 0);
+    CHECK(pthread_create(&thread, &attributes, body, nullptr) == 0);
+    CHECK(pthread_join(thread, nullptr) == 0);
     pthread_attr_destroy(&attributes);
     CHECK(mmap(stack, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == stack);
 }
@@ -116,14 +114,14 @@ CASE(exit, a_threads_first_call_comes_in_its_last_destructor_round)
 
 static struct link *freed_by_atexit, *freed_by_destructor;
 
-static void free_at_exit(void)
+static void free_at_exit()
 {
     chain_free(freed_by_atexit);
     churn();
 }
 
 /* The lowest priority runs last: after the library's destructor, where that is linked in. */
-__attribute__((destructor(101))) static void free_in_destructor(void)
+__attribute__((destructor(101))) static void free_in_destructor()
 {
     if (!freed_by_destructor)
         return;
@@ -169,7 +167,7 @@ CASE(exit, a_thread_is_cancelled_while_tracing)
     for (int i = 0; i < 4; i++) {
         pthread_t thread;
         void *result;
-        CHECK(pthread_create(&thread, NULL, churn_until_cancelled, NULL) == 0);
+        CHECK(pthread_create(&thread, nullptr, churn_until_cancelled, nullptr) == 0);
         CHECK(pthread_join(thread, &result) == 0);
         CHECK(result == PTHREAD_CANCELED);
     }

@@ -7,7 +7,7 @@
 static ucontext_t fiber, *host;
 
 /* A loop tempts the compiler to read the thread's cache once, ahead of it. */
-static void run_fiber(void)
+static void run_fiber()
 {
     for (size_t previous = 0;; swapcontext(&fiber, host)) {
         void *block = mtpool_alloc(64);
@@ -18,13 +18,12 @@ static void run_fiber(void)
     }
 }
 
-static void resume(size_t number)
+static void resume(size_t)
 {
-    (void)number;
     ucontext_t here;
     host = &here;
     CHECK(swapcontext(&here, &fiber) == 0);
-    host = NULL;
+    host = nullptr;
 }
 
 CASE(fiber, uses_the_cache_of_its_new_thread)

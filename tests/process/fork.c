@@ -2,14 +2,13 @@
 #include "fork_hooks.h"
 #include "work.h"
 
-static void churn_on_thread(size_t number)
+static void churn_on_thread(size_t)
 {
-    (void)number;
     churn();
 }
 
 /* Takes every lock that a dead thread could have left held. */
-static void carry_on(void)
+static void carry_on()
 {
     warm_every_bucket();
     mtpool_trim();
@@ -42,7 +41,7 @@ static void disturb(size_t number)
 }
 
 /* A sanitizer's malloc is not safe across fork, so there the pool serves every size in use. */
-static void fork_among_busy_threads(void)
+static void fork_among_busy_threads()
 {
     if (SANITIZED)
         set_option(MTPOOL_OPT_MAX_BYTES, 256);
@@ -75,7 +74,7 @@ CASE(fork, before_the_first_allocation)
 
 static void *inherited;
 
-static void free_inherited(void)
+static void free_inherited()
 {
     CHECK_EQ(stats_now().threads, 1);
     carry_on();
@@ -95,9 +94,8 @@ CASE(fork, the_child_keeps_blocks_and_drops_other_threads_caches)
     check_nothing_stranded();
 }
 
-static bool forking_handler(size_t size)
+static bool forking_handler(size_t)
 {
-    (void)size;
     set_option(MTPOOL_OPT_LIMIT, 0);
     in_child(carry_on);
     return true;
@@ -114,7 +112,7 @@ CASE(fork, from_the_handler)
 static bool hooks_armed;
 static size_t hooks_run;
 
-static void allocating_hook(void)
+static void allocating_hook()
 {
     if (!hooks_armed)
         return;
@@ -129,7 +127,7 @@ static void allocating_hook(void)
     mtpool_trim();
 }
 
-static void add_allocating_hooks(void)
+static void add_allocating_hooks()
 {
     CHECK(pthread_atfork(allocating_hook, allocating_hook, allocating_hook) == 0);
 }
@@ -148,9 +146,8 @@ CASE(fork, other_atfork_hooks_allocate_before_and_after_ours)
     check_nothing_stranded();
 }
 
-static void fork_from_thread(size_t number)
+static void fork_from_thread(size_t)
 {
-    (void)number;
     in_child(warm_every_bucket);
 }
 
@@ -163,9 +160,8 @@ CASE(fork, an_atfork_hook_makes_a_threads_first_call)
     check_nothing_stranded();
 }
 
-static void trim(size_t number)
+static void trim(size_t)
 {
-    (void)number;
     mtpool_trim();
 }
 

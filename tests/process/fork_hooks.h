@@ -15,10 +15,10 @@
  * linked in, after this priority. */
 #ifdef __GLIBC__
 #define RUN_BEFORE_THE_LIBRARY(function)                                                           \
-    __attribute__((section(".preinit_array"), used)) static void (*const early)(void) = function;
+    __attribute__((section(".preinit_array"), used)) static void (*const early)() = function;
 #else
 #define RUN_BEFORE_THE_LIBRARY(function)                                                           \
-    __attribute__((constructor(101))) static void early(void)                                      \
+    __attribute__((constructor(101))) static void early()                                          \
     {                                                                                              \
         function();                                                                                \
     }

@@ -8,31 +8,30 @@
 #include <stdio.h>
 #include <unistd.h>
 
-static void (*in_mid_fork)(void);
+static void (*in_mid_fork)();
 
-static void prepare(void)
+static void prepare()
 {
-    void (*event)(void) = in_mid_fork;
-    in_mid_fork = NULL;
+    void (*event)() = in_mid_fork;
+    in_mid_fork = nullptr;
     if (event)
         event();
 }
 
-static void add_hook(void)
+static void add_hook()
 {
-    CHECK(pthread_atfork(prepare, NULL, NULL) == 0);
+    CHECK(pthread_atfork(prepare, nullptr, nullptr) == 0);
 }
 
 RUN_BEFORE_THE_LIBRARY(add_hook)
 
 static sem_t ready, may_start, finished, may_exit;
-static void (*prelude)(void), (*errand)(void);
+static void (*prelude)(), (*errand)();
 static struct link *from_before, *from_during;
 static mtpool_objpool *pools[2];
 
-static void run_errand(size_t number)
+static void run_errand(size_t)
 {
-    (void)number;
     prelude();
     sem_post(&ready);
     sem_wait(&may_start);
@@ -42,13 +41,13 @@ static void run_errand(size_t number)
 }
 
 /* As a handler does that wants a mutex which the other thread holds. */
-static void wait_for_the_errand(void)
+static void wait_for_the_errand()
 {
     sem_post(&may_start);
     sem_wait(&finished);
 }
 
-static void clear_up(void)
+static void clear_up()
 {
     warm_every_bucket();
     chain_free(from_before);
@@ -58,7 +57,7 @@ static void clear_up(void)
     check_nothing_stranded();
 }
 
-static void fork_around(void (*first)(void), void (*calls)(void))
+static void fork_around(void (*first)(), void (*calls)())
 {
     skip_if(SANITIZED, "a sanitizer stops other threads during a fork");
     end_if_stuck();
@@ -77,17 +76,17 @@ static void fork_around(void (*first)(void), void (*calls)(void))
     clear_up();
 }
 
-static void do_nothing(void) {}
+static void do_nothing() {}
 
-static void allocate_and_free(void)
+static void allocate_and_free()
 {
     chain_free(chain_new(MIB, 48));
     from_during = chain_new(MIB, 64);
     chain_free(from_before);
-    from_before = NULL;
+    from_before = nullptr;
 }
 
-static void allocate_some(void)
+static void allocate_some()
 {
     from_before = chain_new(4 * MIB, 32);
 }
@@ -121,7 +120,7 @@ CASE(mid_fork, a_thread_allocates_in_debug_mode)
     _exit(0); /* or the C library's own blocks would be listed as leaks */
 }
 
-static void grow_through_every_size(void)
+static void grow_through_every_size()
 {
     void *block = door_calloc(1, 16);
     CHECK(block && is_zero(block, 16));
@@ -142,7 +141,7 @@ CASE(mid_fork, a_thread_uses_every_size)
     fork_around(allocate_some, grow_through_every_size);
 }
 
-static void ask_and_adjust(void)
+static void ask_and_adjust()
 {
     char report[100];
     CHECK(mtpool_format_stats(report, sizeof report, MTPOOL_FORMAT_JSON) > 0);
@@ -161,7 +160,7 @@ CASE(mid_fork, a_thread_trims_reads_statistics_and_changes_settings)
     fork_around(allocate_some, ask_and_adjust);
 }
 
-static void make_pools(void)
+static void make_pools()
 {
     for (size_t i = 0; i < COUNT(pools); i++) {
         pools[i] = mtpool_objpool_create(&(mtpool_objpool_config){.size = 32, .max = i * 1000});
@@ -169,7 +168,7 @@ static void make_pools(void)
     }
 }
 
-static void use_pools(void)
+static void use_pools()
 {
     for (int round = 0; round < 2; round++) {
         for (size_t i = 0; i < COUNT(pools); i++) {
@@ -189,13 +188,12 @@ CASE(mid_fork, a_thread_uses_makes_and_destroys_object_pools)
     fork_around(make_pools, use_pools);
 }
 
-static void churn_on_thread(size_t number)
+static void churn_on_thread(size_t)
 {
-    (void)number;
     churn();
 }
 
-static void start_and_end_a_thread(void)
+static void start_and_end_a_thread()
 {
     on_threads(1, churn_on_thread);
 }
@@ -205,7 +203,7 @@ CASE(mid_fork, a_thread_starts_and_exits)
     fork_around(allocate_some, start_and_end_a_thread);
 }
 
-static void swing(void)
+static void swing()
 {
     for (int round = 0; round < 200; round++) {
         chain_free(chain_new(MIB, 64));
@@ -226,14 +224,13 @@ static FILE *stream;
 static struct crowd flusher;
 static _Atomic pid_t flushers_id;
 
-static void flush_all(size_t number)
+static void flush_all(size_t)
 {
-    (void)number;
     flushers_id = thread_id();
-    fflush(NULL);
+    fflush(nullptr);
 }
 
-static void block_a_flusher(void)
+static void block_a_flusher()
 {
     make_pools();
     CHECK((stream = fopen("/dev/null", "w")) && fputc('x', stream) != EOF);
@@ -244,7 +241,7 @@ static void block_a_flusher(void)
     wait_until_blocked(flushers_id);
 }
 
-static void call_everything_under_the_streams_lock(void)
+static void call_everything_under_the_streams_lock()
 {
     ask_and_adjust();
     use_pools();
@@ -259,26 +256,24 @@ CASE(mid_fork, a_thread_holds_a_stream_that_another_is_flushing)
     crowd_join(flusher);
 }
 
-static void fork_in_handler(int number)
+static void fork_in_handler(int)
 {
-    (void)number;
     in_child(do_nothing);
 }
 
-static void check_there_is_one_thread(void)
+static void check_there_is_one_thread()
 {
     CHECK_EQ(stats_now().threads, 1);
 }
 
-static void stay_in_fork(void)
+static void stay_in_fork()
 {
     sem_post(&ready);
     sem_wait(&may_exit);
 }
 
-static void fork_slowly(size_t number)
+static void fork_slowly(size_t)
 {
-    (void)number;
     churn();
     in_mid_fork = stay_in_fork;
     in_child(churn);
@@ -300,7 +295,7 @@ CASE(mid_fork, a_child_forgets_another_thread_that_was_forking)
     crowd_join(other);
 }
 
-static void take_a_signal(void)
+static void take_a_signal()
 {
     raise(SIGUSR1);
 }
@@ -311,7 +306,7 @@ CASE(mid_fork, a_signal_handler_forks_again)
     skip_if(SANITIZED, "a sanitizer waits for its own locks");
     end_if_stuck();
     allocate_some();
-    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = fork_in_handler}, NULL);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = fork_in_handler}, nullptr);
     in_mid_fork = take_a_signal;
     in_child(clear_up);
     clear_up();

@@ -33,7 +33,7 @@ static void drop(struct entry *entry)
 {
     CHECK(holds(entry + 1, entry->size - sizeof *entry, entry->key));
     unlink_entry(entry);
-    lru.by_key[entry->key] = NULL;
+    lru.by_key[entry->key] = nullptr;
     lru.bytes -= entry->size;
     mtpool_free_sized(entry, entry->size);
 }
@@ -110,7 +110,7 @@ CASE(handler, runs_on_many_threads_at_once)
 {
     set_option(MTPOOL_OPT_LIMIT, LIMIT);
     struct link *everything = chain_new(LIMIT, 64);
-    pthread_barrier_init(&all_inside, NULL, THREADS);
+    pthread_barrier_init(&all_inside, nullptr, THREADS);
     mtpool_set_oom_handler(wait_for_all_and_give_up);
     on_threads(THREADS, be_refused);
     CHECK_EQ(stats_now().oom_calls, THREADS);
@@ -119,10 +119,9 @@ CASE(handler, runs_on_many_threads_at_once)
 
 static atomic_size_t granted;
 
-static void take_a_share(size_t number)
+static void take_a_share(size_t)
 {
     size_t bytes;
-    (void)number;
     (void)chain_until_refused(64, &bytes);
     granted += bytes;
 }

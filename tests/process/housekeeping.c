@@ -5,9 +5,9 @@
 
 #define SWING (96 * MIB)
 
-static void do_nothing(void) {}
+static void do_nothing() {}
 
-static void start(void)
+static void start()
 {
     skip_if(SANITIZED || is_emulated(), "a tool's memory and threads would be counted too");
     end_if_stuck();
@@ -15,10 +15,10 @@ static void start(void)
     stand_in_cpu = 1;
 }
 
-static void start_with_a_second_thread(void)
+static void start_with_a_second_thread()
 {
     start();
-    crowd_park(1, do_nothing, NULL);
+    crowd_park(1, do_nothing, nullptr);
 }
 
 /* ---- Pages ---- */
@@ -96,7 +96,7 @@ CASE(housekeeping, a_chosen_amount_is_kept_however_long)
     CHECK_LE(SWING / 2 - 2 * MIB, stats_now().retained_bytes);
 }
 
-static void fail_at_a_mapping(void)
+static void fail_at_a_mapping()
 {
     fail(__FILE__, __LINE__, "no request maps memory");
 }
@@ -117,7 +117,7 @@ CASE(housekeeping, a_growing_heap_finds_its_pages_ready)
 
 /* ---- Caches ---- */
 
-static void stock_up(void)
+static void stock_up()
 {
     stand_in_cpu = 1;
     for (int round = 0; round < 20; round++)
@@ -130,7 +130,7 @@ CASE(housekeeping, idle_threads_caches_and_their_pages_are_back_in_three_ticks)
     start();
     serve_every_size();
     start_measuring();
-    crowd_park(32, stock_up, NULL);
+    crowd_park(32, stock_up, nullptr);
     CHECK_LE(26 * MIB, stats_now().cached_bytes);
     CHECK_EQ(stats_now().caches_taken, 0);
     pass_ticks(3);
@@ -154,7 +154,7 @@ CASE(housekeeping, a_thread_that_never_misses_keeps_the_lists_that_it_uses)
 }
 
 /* As a server with a thread for each connection. */
-static void check_a_crowd_keeps_its_caches(void)
+static void check_a_crowd_keeps_its_caches()
 {
     serve_every_size();
     crowd_wake_and_join(crowd_park(64, stock_up, stock_up));

@@ -47,12 +47,12 @@ void hold_other_shards(bool hold)
     }
 }
 
-size_t shared_totals(void)
+size_t shared_totals()
 {
     return PEEK(mtp_totals.in_use) + 3 * PEEK(mtp_totals.kept) + 5 * PEEK(mtp_totals.committed);
 }
 
-size_t sleeps_so_far(void)
+size_t sleeps_so_far()
 {
     return PEEK(mtp_sleeps);
 }

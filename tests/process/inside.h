@@ -2,7 +2,6 @@
 #ifndef TESTS_INSIDE_H
 #define TESTS_INSIDE_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 size_t shard_of(const void *block);
@@ -17,8 +16,8 @@ bool is_shard_held(size_t shard);
 void hold_zone(size_t shard, bool hold);
 void hold_other_shards(bool hold);
 /* A sum of the totals that all threads share, which changes when one is written. */
-size_t shared_totals(void);
+size_t shared_totals();
 /* The statistic, without taking any lock. */
-size_t sleeps_so_far(void);
+size_t sleeps_so_far();
 
 #endif

@@ -5,13 +5,12 @@
 
 static struct link *others_chain;
 
-static void allocate(size_t number)
+static void allocate(size_t)
 {
-    (void)number;
     others_chain = chain_new(3 * MIB, 128);
 }
 
-static void allocate_on_another_thread(void)
+static void allocate_on_another_thread()
 {
     on_threads(1, allocate);
 }
@@ -25,7 +24,7 @@ static void check_and_free(struct link *chain, size_t bytes)
     chain_free(chain);
 }
 
-static void allocate_on_an_even_cpu(void)
+static void allocate_on_an_even_cpu()
 {
     refuse(GETCPU, 0, 0);
     stand_in.cpu_step = 2;
@@ -75,19 +74,18 @@ static void leave_free_pages(size_t bytes)
     chain_free(chain_new(bytes, 128));
 }
 
-static void check_only_the_anchor_is_left(void)
+static void check_only_the_anchor_is_left()
 {
     chain_free(anchor);
     check_nothing_stranded();
 }
 
-static void use_a_block(size_t number)
+static void use_a_block(size_t)
 {
-    (void)number;
     chain_free(chain_new(128, 128));
 }
 
-static void run_out_on_another_thread(void)
+static void run_out_on_another_thread()
 {
     refuse_always(MMAP);
     start_on_another_thread(use_a_block);
@@ -102,13 +100,12 @@ CASE(interrupted, a_release_by_a_request_that_needs_its_spans)
     crowd_join(latecomer);
 }
 
-static void fork_and_check(size_t number)
+static void fork_and_check(size_t)
 {
-    (void)number;
     in_child(check_only_the_anchor_is_left);
 }
 
-static void fork_on_another_thread(void)
+static void fork_on_another_thread()
 {
     start_on_another_thread(fork_and_check);
 }
@@ -132,9 +129,8 @@ CASE(interrupted, a_release_by_another_threads_growth)
     check_only_the_anchor_is_left();
 }
 
-static void trim(size_t number)
+static void trim(size_t)
 {
-    (void)number;
     mtpool_trim();
 }
 
@@ -155,14 +151,13 @@ CASE(interrupted, requests_by_releases_at_any_moment)
 
 static struct link *survivors;
 
-static void use_the_same_spans(size_t number)
+static void use_the_same_spans(size_t)
 {
-    (void)number;
     chain_free(survivors);
     others_chain = chain_new(3 * MIB, 128);
 }
 
-static void use_them_on_another_thread(void)
+static void use_them_on_another_thread()
 {
     on_threads(1, use_the_same_spans);
 }

@@ -3,15 +3,14 @@
 
 #include "../../lib/base/cpu.h"
 
-static void churn_often(size_t number)
+static void churn_often(size_t)
 {
-    (void)number;
     for (size_t i = 0; i < scaled(100); i++)
         churn();
 }
 
 /* Survivors sit next to every page that is released, so a release that takes too much shows. */
-static void exercise(void)
+static void exercise()
 {
     struct link *heap[200];
     for (size_t i = 0; i < COUNT(heap); i++) {
@@ -48,7 +47,7 @@ CASE(machine, with_64_kib_pages)
     with_pages_of(64 * KIB);
 }
 
-static void needs_free_choice_of_addresses(void)
+static void needs_free_choice_of_addresses()
 {
     skip_if(SANITIZED || sizeof(void *) < 8, "the address space is spoken for");
 }

@@ -19,7 +19,7 @@ CASE(memory, a_small_program_stays_small)
 
 CASE(memory, a_buckets_second_span_is_paged_in_at_once)
 {
-    skip_if(madvise(NULL, 0, 23) != 0, "the kernel has no MADV_POPULATE_WRITE");
+    skip_if(madvise(nullptr, 0, 23) != 0, "the kernel has no MADV_POPULATE_WRITE");
     start_measuring();
     for (size_t size = 16; size <= 128; size += 16)
         CHECK(chain_new(80 * KIB, size));
@@ -44,11 +44,11 @@ CASE(memory, a_freed_spike_goes_back)
 }
 
 /* Frees a spike in random order, but for 200 blocks. */
-static void leave_scattered_survivors(void)
+static void leave_scattered_survivors()
 {
     size_t count = SPIKE / 128, bytes = count * sizeof(void *);
     void **blocks =
-        (void **)mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        (void **)mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     uint64_t random = 1;
     for (size_t i = 0; i < count; i++) {
         size_t place = random_below(&random, i + 1);
@@ -67,7 +67,7 @@ CASE(memory, scattered_survivors_pin_only_their_spans)
     CHECK_LE(growth(), 50 * MIB);
 }
 
-static void needs_huge_pages(void)
+static void needs_huge_pages()
 {
     start_measuring();
     skip_if(access("/sys/kernel/mm/transparent_hugepage", F_OK) != 0, "no huge pages here");
@@ -120,7 +120,7 @@ CASE(memory, one_sizes_pages_serve_the_next)
 /* Threads that overlap make a peak, whose spans the last threads' cached blocks then pin. */
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 
-static void warm_in_turn(void)
+static void warm_in_turn()
 {
     pthread_mutex_lock(&turn);
     warm_every_bucket();
@@ -130,13 +130,13 @@ static void warm_in_turn(void)
 CASE(memory, parked_threads_hold_little)
 {
     start_measuring();
-    struct crowd crowd = crowd_park(1000, warm_in_turn, NULL);
+    struct crowd crowd = crowd_park(1000, warm_in_turn, nullptr);
     CHECK_LE(stats_now().cached_bytes, mtpool_get_option(MTPOOL_OPT_CACHE_BYTES));
     CHECK_LE(growth(), 1000 * 50 * KIB);
     crowd_wake_and_join(crowd);
 }
 
-static void grow_long_lists_in_turn(void)
+static void grow_long_lists_in_turn()
 {
     pthread_mutex_lock(&turn);
     for (size_t size = 8; size <= 128; size += 8)
@@ -161,7 +161,7 @@ CASE(memory, a_trim_releases_the_arrays_of_parked_threads)
 CASE(memory, parked_threads_stay_within_a_small_budget)
 {
     set_option(MTPOOL_OPT_CACHE_BYTES, 128 * KIB);
-    struct crowd crowd = crowd_park(scaled(200), warm_every_bucket, NULL);
+    struct crowd crowd = crowd_park(scaled(200), warm_every_bucket, nullptr);
     CHECK_LE(stats_now().cached_bytes, 128 * KIB);
     crowd_wake_and_join(crowd);
 }
@@ -180,7 +180,7 @@ CASE(memory, what_trim_reports_is_gone_from_resident_memory)
     CHECK_LE(growth(), MIB);
 }
 
-static size_t count_mappings(void)
+static size_t count_mappings()
 {
     FILE *maps = fopen("/proc/self/maps", "r");
     CHECK(maps);

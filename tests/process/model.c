@@ -136,7 +136,7 @@ static void release(struct worker *worker, struct entry *entry)
         mtpool_free_aligned_sized(entry->block, entry->alignment, entry->size);
     else
         mtpool_free_sized(entry->block, entry->size);
-    *entry = (struct entry){0};
+    *entry = (struct entry){};
 }
 
 static void trade(struct worker *worker, struct entry *entry)
@@ -233,7 +233,7 @@ static struct entry *entry_number(size_t i)
     if (i < COUNT(table))
         return &table[i].entry;
     i -= COUNT(table);
-    return i / SLOTS < MOST_WORKERS ? &workers[i / SLOTS].slots[i % SLOTS] : NULL;
+    return i / SLOTS < MOST_WORKERS ? &workers[i / SLOTS].slots[i % SLOTS] : nullptr;
 }
 
 static int by_address(const void *a, const void *b)
@@ -244,7 +244,7 @@ static int by_address(const void *a, const void *b)
 }
 
 /* Stamps are too sparse to show every overlap of large blocks. */
-static void check_blocks_are_apart(void)
+static void check_blocks_are_apart()
 {
     static struct entry sorted[COUNT(table) + MOST_WORKERS * SLOTS];
     size_t count = 0;
@@ -258,9 +258,9 @@ static void check_blocks_are_apart(void)
 }
 
 /* What malloc adds, for debug mode and for objects, is not the model's to know. */
-static void check_statistics(void)
+static void check_statistics()
 {
-    size_t in_pool = 0, from_malloc = 0, rounding = 0, objects[POOLS] = {0};
+    size_t in_pool = 0, from_malloc = 0, rounding = 0, objects[POOLS] = {};
     const struct entry *entry;
     for (size_t i = 0; (entry = entry_number(i)); i++) {
         if (!entry->block)
@@ -290,7 +290,7 @@ static void check_statistics(void)
 }
 
 /* After all those changes of limit, its meter must still stand at zero for an empty heap. */
-static void check_the_limit_has_not_drifted(void)
+static void check_the_limit_has_not_drifted()
 {
     size_t bytes;
     set_option(MTPOOL_OPT_LIMIT, 64 * KIB);
@@ -331,10 +331,10 @@ static void run_seed(uint64_t seed, size_t threads)
 static void run_model(size_t threads)
 {
     for (size_t i = 0; i < COUNT(table); i++)
-        pthread_mutex_init(&table[i].lock, NULL);
+        pthread_mutex_init(&table[i].lock, nullptr);
     const char *chosen = getenv("MODEL_SEED");
     if (chosen)
-        run_seed(strtoull(chosen, NULL, 10), threads);
+        run_seed(strtoull(chosen, nullptr, 10), threads);
     for (size_t seed = 1; !chosen && seed <= scaled((largest ? 6 : 24) / threads); seed++)
         run_seed(seed, threads);
 }
@@ -359,7 +359,7 @@ MODEL_WITH(in_debug_mode, MTPOOL_OPT_DEBUG, 1)
 MODEL_WITH(on_malloc, MTPOOL_OPT_FORCE_MALLOC, 1)
 
 #define MODEL_UP_TO(title, max_bytes, most, debug)                                                 \
-    static void set_up_##title(void)                                                               \
+    static void set_up_##title()                                                                   \
     {                                                                                              \
         set_option(MTPOOL_OPT_MAX_BYTES, max_bytes);                                               \
         set_option(MTPOOL_OPT_DEBUG, debug);                                                       \

@@ -26,7 +26,7 @@ static void cycle(mtpool_objpool *used, size_t count, size_t size)
     }
 }
 
-static void cycle_the_pool(void)
+static void cycle_the_pool()
 {
     cycle(pool, 200, 32);
 }
@@ -65,9 +65,8 @@ CASE(objpool, an_allocation_succeeds_whenever_fewer_than_max_are_live)
     }
 }
 
-static void take_all(size_t number)
+static void take_all(size_t)
 {
-    (void)number;
     while (mtpool_objpool_alloc(pool))
         continue;
     CHECK(errno == EAGAIN);
@@ -76,7 +75,7 @@ static void take_all(size_t number)
 CASE(objpool, max_is_exact_though_idle_threads_freed_the_objects)
 {
     pool = new_pool(32, 0, 4 * 200);
-    struct crowd crowd = crowd_park(4, cycle_the_pool, NULL);
+    struct crowd crowd = crowd_park(4, cycle_the_pool, nullptr);
     on_threads(4, take_all);
     CHECK_EQ(mtpool_objpool_count(pool), 4 * 200);
     CHECK_EQ(stats_now().live_bytes, 4 * 200 * 32);
@@ -85,9 +84,8 @@ CASE(objpool, max_is_exact_though_idle_threads_freed_the_objects)
 
 enum { SCARCE = 10 };
 
-static void compete_for_objects(size_t number)
+static void compete_for_objects(size_t)
 {
-    (void)number;
     static atomic_size_t held_by_all;
     for (size_t i = 0; i < scaled(20000); i++) {
         void *objects[SCARCE + 1];
@@ -139,13 +137,13 @@ CASE(objpool, a_bounded_one_gives_back_a_spike_that_is_freed_in_any_order)
     CHECK_LE(stats_now().committed_bytes, 64 * KIB);
 }
 
-static void take_a_hundred(void)
+static void take_a_hundred()
 {
     for (int i = 0; i < 100; i++)
         CHECK(mtpool_objpool_alloc(pool));
 }
 
-static void check_no_stale_object(void (*replace)(void))
+static void check_no_stale_object(void (*replace)())
 {
     pool = new_pool(32, 0, 0);
     struct crowd crowd = crowd_park(4, cycle_the_pool, take_a_hundred);
@@ -165,13 +163,13 @@ static void check_no_stale_object(void (*replace)(void))
     check_nothing_stranded();
 }
 
-static void destroy_and_create(void)
+static void destroy_and_create()
 {
     mtpool_objpool_destroy(pool);
     pool = new_pool(32, 0, 0);
 }
 
-static void reset(void)
+static void reset()
 {
     mtpool_objpool_reset(pool);
 }
@@ -186,9 +184,8 @@ CASE(objpool, a_reset_takes_back_what_idle_threads_cached)
     check_no_stale_object(reset);
 }
 
-static void trim(size_t number)
+static void trim(size_t)
 {
-    (void)number;
     mtpool_trim();
 }
 
@@ -206,9 +203,8 @@ CASE(objpool, its_count_is_exact_while_another_thread_trims)
 
 static pthread_barrier_t done_with_pool;
 
-static void cycle_and_exit(size_t number)
+static void cycle_and_exit(size_t)
 {
-    (void)number;
     cycle_the_pool();
     pthread_barrier_wait(&done_with_pool);
 }
@@ -218,7 +214,7 @@ CASE(objpool, is_destroyed_just_as_its_users_exit)
     for (size_t i = 0; i < scaled(1000); i++) {
         size_t users = 1 + i % 3;
         pool = new_pool(32, 0, 0);
-        pthread_barrier_init(&done_with_pool, NULL, (unsigned)users + 1);
+        pthread_barrier_init(&done_with_pool, nullptr, (unsigned)users + 1);
         struct crowd crowd = crowd_start(users, cycle_and_exit);
         pthread_barrier_wait(&done_with_pool);
         mtpool_objpool_destroy(pool);
@@ -260,7 +256,7 @@ static void use_a_pool(size_t number)
     mtpool_thread_flush();
 }
 
-static void use_and_destroy_the_pools(void)
+static void use_and_destroy_the_pools()
 {
     for (size_t i = 0; i < 2; i++) {
         use_a_pool(i);

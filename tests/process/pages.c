@@ -8,7 +8,7 @@
 
 #define PAGE (4 * KIB)
 
-static void start(void)
+static void start()
 {
     serve_every_size();
     start_measuring();
@@ -46,7 +46,7 @@ static size_t make_block(struct kind kind)
 
 static uint64_t seed;
 
-static void check_a_random_mix(void)
+static void check_a_random_mix()
 {
     struct kind kinds[6];
     for (size_t i = 0; i < COUNT(kinds); i++) {
@@ -57,7 +57,7 @@ static void check_a_random_mix(void)
         if (i >= 3)
             kinds[i].use = is_read ? CLEARED_AND_READ : USED_AT_ITS_END;
     }
-    size_t touched = 0, asked[COUNT(kinds)] = {0};
+    size_t touched = 0, asked[COUNT(kinds)] = {};
     for (size_t goal = MIB / 4; goal <= 32 * MIB; goal += MIB / 4)
         for (size_t i = 0; i < COUNT(kinds); i++)
             for (; asked[i] < goal * (kinds[i].use == FILLED ? 1 : 4); asked[i] += kinds[i].size)
@@ -65,7 +65,7 @@ static void check_a_random_mix(void)
     CHECK_LE(growth(), touched + touched / 16 + 10 * MIB);
 }
 
-static void check_random_mixes(void)
+static void check_random_mixes()
 {
     start();
     for (int round = 0; round < 8; round++, random_next(&seed))
@@ -142,7 +142,7 @@ CASE(pages, one_that_is_just_over_the_bound_loses_only_its_end)
 CASE(pages, what_replaces_a_full_block_may_be_huge_and_nothing_else)
 {
     start();
-    skip_if(madvise(NULL, 0, MADV_HUGEPAGE) != 0, "no huge pages here");
+    skip_if(madvise(nullptr, 0, MADV_HUGEPAGE) != 0, "no huge pages here");
     mtpool_free(mtpool_alloc(100 * MIB));
     char *block = filled(100 * MIB);
     CHECK_EQ(bytes_advised_as_huge(), 0);
@@ -193,13 +193,13 @@ CASE(pages, realloc_needs_addresses_for_the_new_size_alone_and_leaks_none)
 
 /* ---- What is given back really goes ---- */
 
-static void do_nothing(void) {}
+static void do_nothing() {}
 
-static void check_addresses_follow(void)
+static void check_addresses_follow()
 {
     CHECK(setrlimit(RLIMIT_AS, &(struct rlimit){mapped_bytes() + 512 * MIB, RLIM_INFINITY}) == 0);
     chain_free(chain_new(400 * MIB, MIB));
-    CHECK(mmap(NULL, 440 * MIB, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
+    CHECK(mmap(nullptr, 440 * MIB, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
 }
 
 CASE(given_back, addresses_follow_with_no_trim)
@@ -211,13 +211,13 @@ CASE(given_back, addresses_follow_with_no_trim)
 CASE(given_back, and_at_once_beside_the_thread_if_addresses_are_limited)
 {
     start();
-    crowd_park(1, do_nothing, NULL);
+    crowd_park(1, do_nothing, nullptr);
     check_addresses_follow();
 }
 
 static void *survivors[32];
 
-static struct link *make_frames(void)
+static struct link *make_frames()
 {
     return chain_new(COUNT(survivors) * 2 * MIB, 128);
 }
@@ -253,7 +253,7 @@ CASE(given_back, a_trim_splits_those_that_a_child_had_shared)
     if (fork() == 0)
         _exit(close(ends[1]) + (int)read(ends[0], ends, 1));
     mtpool_trim();
-    CHECK(close(ends[1]) == 0 && wait(NULL) > 0);
+    CHECK(close(ends[1]) == 0 && wait(nullptr) > 0);
     mtpool_trim();
     CHECK_LE(huge_pages_under(survivors, COUNT(survivors)), 2);
 }
@@ -339,9 +339,9 @@ CASE(given_back, frames_come_back_at_their_addresses_where_hints_need_room)
 CASE(pages, a_threaded_process_takes_small_ones_while_huge_ones_are_slow)
 {
     start();
-    skip_if(madvise(NULL, 0, MADV_HUGEPAGE) != 0, "no huge pages here");
+    skip_if(madvise(nullptr, 0, MADV_HUGEPAGE) != 0, "no huge pages here");
     set_option(MTPOOL_OPT_BACKGROUND, 0);
-    crowd_park(1, do_nothing, NULL);
+    crowd_park(1, do_nothing, nullptr);
     stand_in.microseconds_per_fault = 3000;
     CHECK(chain_new(32 * MIB, 128));
     CHECK_EQ(bytes_advised_as_huge(), 4 * MIB);

@@ -1,6 +1,7 @@
 /* The heap profiler in awkward places. unit/pprof.c checks what its profiles say. */
 #include "work.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
 #include <stdio.h>
@@ -9,7 +10,7 @@
 
 static char text[4 * MIB];
 
-static size_t live_samples(void)
+static size_t live_samples()
 {
     char path[] = "/tmp/mtpool-profile-XXXXXX";
     int file = mkstemp(path);
@@ -27,7 +28,7 @@ static size_t live_samples(void)
 }
 
 /* Under the drop-in, the C library's own blocks are sampled too. */
-static void check_no_sample_is_left(void)
+static void check_no_sample_is_left()
 {
     CHECK_LE(live_samples(), DOOR_SLACK ? 50 : 0);
 }
@@ -46,10 +47,9 @@ CASE(profile, has_samples_and_the_mappings)
 
 static pthread_t first_thread;
 
-static void look_once_the_first_thread_has_gone(size_t number)
+static void look_once_the_first_thread_has_gone(size_t)
 {
-    (void)number;
-    CHECK(pthread_join(first_thread, NULL) == 0);
+    CHECK(pthread_join(first_thread, nullptr) == 0);
     while (number_in_file("/proc/self/statm", "") != 0)
         let_others_run();
     CHECK(chain_new(MIB, 64) && live_samples() > 0 && strstr(text, " r-xp "));
@@ -62,7 +62,7 @@ CASE(profile, has_the_mappings_after_the_first_thread_has_exited)
     set_option(MTPOOL_OPT_PROFILE, 4 * KIB);
     first_thread = pthread_self();
     crowd_start(1, look_once_the_first_thread_has_gone);
-    pthread_exit(NULL);
+    pthread_exit(nullptr);
 }
 
 CASE(profile, a_failed_write_is_returned)
@@ -96,12 +96,12 @@ CASE(profile, sampled_blocks_are_like_any_others)
 }
 
 /* A block so far above the mean is always sampled, and stands for itself alone. */
-static bool has_sample_of_a_million_bytes(void)
+static bool has_sample_of_a_million_bytes()
 {
     return live_samples() > 0 && strstr(text, "\n1: 1000000 [");
 }
 
-static void check_a_failed_realloc_keeps_the_sample(void)
+static void check_a_failed_realloc_keeps_the_sample()
 {
     set_option(MTPOOL_OPT_PROFILE, KIB);
     set_option(MTPOOL_OPT_LIMIT, 4 * MIB);
@@ -151,7 +151,7 @@ CASE(profile, forgets_blocks_that_are_freed_while_it_is_off)
 
 static struct link *others_chain;
 
-static void allocate_a_mib(void)
+static void allocate_a_mib()
 {
     others_chain = chain_new(MIB, 64);
 }
@@ -166,13 +166,12 @@ CASE(profile, reaches_a_thread_whose_lists_were_warm)
     check_no_sample_is_left();
 }
 
-static void churn_on_thread(size_t number)
+static void churn_on_thread(size_t)
 {
-    (void)number;
     churn();
 }
 
-static void sample_and_write(void)
+static void sample_and_write()
 {
     allocate_a_mib();
     CHECK_LE(1, live_samples());
@@ -194,15 +193,13 @@ CASE(profile, is_switched_written_and_forked_among_busy_threads)
     check_nothing_stranded();
 }
 
-static int run_in_callback(struct dl_phdr_info *object, size_t size, void *body)
+static int run_in_callback(struct dl_phdr_info *, size_t, void *body)
 {
-    (void)object;
-    (void)size;
-    (*(void (**)(void))body)();
+    (*(void (**)())body)();
     return 1;
 }
 
-static void under_the_loaders_lock(void (*body)(void))
+static void under_the_loaders_lock(void (*body)())
 {
     end_if_stuck();
     dl_iterate_phdr(run_in_callback, (void *)&body);
@@ -216,28 +213,40 @@ CASE(profile, takes_its_first_sample_under_the_loaders_lock)
 
 static struct crowd sampler;
 
-static void wait_for_the_sampler(void)
+static void wait_for_the_sampler()
 {
     crowd_wake_and_join(sampler);
 }
 
-/* Elsewhere the unwinder takes that lock, and so a sample waits for it. */
-#if defined(__GLIBC__) && (__GLIBC_MINOR__ < 35 || defined(__i386__))
-#define UNWINDS_WITHOUT_THE_LOADER false
+/* Otherwise the unwinder takes that lock, and so a sample waits for it. It depends on the glibc
+ * that libgcc was built for, and not only on the one in use. */
+static bool unwinds_without_the_loader()
+{
+#if !defined(__GLIBC__)
+    return true;
+#elif __GLIBC_MINOR__ < 35 || defined(__i386__)
+    return false;
 #else
-#define UNWINDS_WITHOUT_THE_LOADER true
+    static const char search[] = "_dl_find_object";
+    void *unwinder = dlopen("libgcc_s.so.1", RTLD_NOW);
+    struct link_map *file;
+    CHECK(unwinder && dlinfo(unwinder, RTLD_DI_LINKMAP, &file) == 0);
+    ssize_t length = read(open(file->l_name, O_RDONLY), text, sizeof text);
+    CHECK(length > 0);
+    return memmem(text, (size_t)length, search, sizeof search);
 #endif
+}
 
 CASE(profile, samples_while_another_thread_holds_the_loaders_lock)
 {
-    skip_if(!UNWINDS_WITHOUT_THE_LOADER, "the unwinder needs the loader's lock here");
+    skip_if(!unwinds_without_the_loader(), "the unwinder needs the loader's lock here");
     set_option(MTPOOL_OPT_PROFILE, KIB);
     sampler = crowd_park(1, let_others_run, allocate_a_mib);
     under_the_loaders_lock(wait_for_the_sampler);
     CHECK_LE(500, live_samples());
 }
 
-static void fork_and_sample(void)
+static void fork_and_sample()
 {
     in_child(allocate_a_mib);
 }
@@ -253,7 +262,7 @@ CASE(profile, samples_in_a_child_whose_parent_held_the_loaders_lock)
 /* The bits of `path` choose between two calls at each depth, so each path has its own stack. */
 static __attribute__((noinline)) void allocate_along(size_t path)
 {
-    static volatile size_t lefts, rights;
+    static atomic_size_t lefts, rights;
     if (path <= 1) {
         chain_free(chain_new(128, 128));
     } else if (path % 2) {

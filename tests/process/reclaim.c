@@ -33,15 +33,13 @@ static void pop_and_push(size_t number)
     running--;
 }
 
-static void churn_once(size_t number)
+static void churn_once(size_t)
 {
-    (void)number;
     churn();
 }
 
-static void start_and_end_threads(size_t number)
+static void start_and_end_threads(size_t)
 {
-    (void)number;
     for (size_t i = 0; i < scaled(500); i++)
         on_threads(2, churn_once);
     running--;
@@ -99,7 +97,7 @@ CASE(reclaim, idle_threads_do_not_hold_the_limit_against_a_busy_one)
     crowd_wake_and_join(crowd);
 }
 
-static void cache_a_mib(void)
+static void cache_a_mib()
 {
     chain_free(chain_new(MIB, 64 * KIB));
 }
@@ -111,7 +109,7 @@ CASE(reclaim, lets_a_huge_block_grow_to_near_the_limit)
     set_option(MTPOOL_OPT_LIMIT, 100 * MIB);
     set_option(MTPOOL_OPT_CACHE_BYTES, 64 * MIB);
     CHECK(mtpool_set_batch(64 * KIB, 16) == 0);
-    struct crowd idle = crowd_park(6, cache_a_mib, NULL);
+    struct crowd idle = crowd_park(6, cache_a_mib, nullptr);
     void *block = door_alloc(90 * MIB);
     CHECK(block);
     stamp(block, 90 * MIB, 1);

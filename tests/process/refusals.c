@@ -24,7 +24,7 @@ static void free_keeping_errno(void *block)
 
 static void tour_blocks(size_t size, size_t bytes)
 {
-    struct link *chain = NULL, *link;
+    struct link *chain = nullptr, *link;
     for (size_t i = 0; i < bytes / size && got(link = mtpool_calloc(1, size)); i++) {
         CHECK(is_zero(link, 16));
         link->next = chain;
@@ -38,7 +38,7 @@ static void tour_blocks(size_t size, size_t bytes)
     }
 }
 
-static void tour_resizes(void)
+static void tour_resizes()
 {
     void *block = mtpool_aligned_alloc(256, 100), *resized;
     if (!got(block))
@@ -52,10 +52,10 @@ static void tour_resizes(void)
     free_keeping_errno(block);
 }
 
-static void tour_large_blocks(void)
+static void tour_large_blocks()
 {
     tour_blocks(100 * KIB, MIB);
-    void *block = NULL, *resized;
+    void *block = nullptr, *resized;
     for (size_t size = MIB; size < 128 * MIB; size *= 3) {
         if (got(resized = mtpool_realloc(block, size))) {
             CHECK(!block || holds(resized, 100, 1));
@@ -80,7 +80,7 @@ static void tour_pool(size_t size, size_t initial, size_t count)
     mtpool_objpool_destroy(pool);
 }
 
-static void tour(void)
+static void tour()
 {
     tour_blocks(16, 200 * KIB);
     tour_blocks(128, 5 * MIB);
@@ -102,7 +102,7 @@ static struct {
     bool *was_reached; /* shared with the parent */
 } trial;
 
-static void run_trial(void)
+static void run_trial()
 {
     refuse(trial.call, trial.allowed, trial.refused);
     tour();
@@ -121,7 +121,7 @@ static void run_trial(void)
 /* Each trial is a fresh process. In one, a single call fails; in the next, all from there on. */
 static void refuse_each_in_turn(enum call call)
 {
-    trial.was_reached = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    trial.was_reached = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     trial.call = call;
     do {
         printf("after %zu calls\n", trial.allowed);
@@ -167,7 +167,7 @@ CASE(refused, each_malloc_in_turn_in_debug_mode)
 static struct link *parcels[64];
 static atomic_size_t next_parcel;
 
-static void free_a_parcel(void)
+static void free_a_parcel()
 {
     errno = EDOM;
     chain_free(parcels[next_parcel++]);
@@ -187,9 +187,8 @@ CASE(refused, a_cache_for_a_new_thread_that_frees)
     check_nothing_stranded();
 }
 
-static bool relent(size_t size)
+static bool relent(size_t)
 {
-    (void)size;
     refuse_nothing();
     return true;
 }
@@ -215,7 +214,7 @@ CASE(refused, by_the_limit_before_malloc_is_asked)
     mtpool_free(held);
 }
 
-static void warm_a_bucket(void)
+static void warm_a_bucket()
 {
     chain_free(chain_new(20 * 64, 64));
 }
@@ -223,7 +222,7 @@ static void warm_a_bucket(void)
 CASE(refused, mmap_while_other_caches_and_buckets_hold_free_blocks)
 {
     size_t bytes;
-    struct crowd crowd = crowd_park(4, warm_a_bucket, NULL);
+    struct crowd crowd = crowd_park(4, warm_a_bucket, nullptr);
     chain_free(chain_new(MIB, 128));
     refuse_always(MMAP);
     struct link *chain = chain_until_refused(128, &bytes);
@@ -282,7 +281,7 @@ static void churn_and_trim(size_t number)
     }
 }
 
-static void check_threads_work(void)
+static void check_threads_work()
 {
     on_threads(4, churn_and_trim);
     chain_free(chain_new(8 * MIB, 128));
@@ -293,7 +292,7 @@ static void check_threads_work(void)
 CASE(refused, membarrier)
 {
     refuse_always(MEMBARRIER);
-    struct crowd crowd = crowd_park(2, warm_every_bucket, NULL);
+    struct crowd crowd = crowd_park(2, warm_every_bucket, nullptr);
     size_t cached = stats_now().cached_bytes;
     mtpool_trim();
     CHECK_LE(1, calls_made(MEMBARRIER));
@@ -318,7 +317,7 @@ static bool are_keys_gone;
 static void take_every_key(int count, char **arguments)
 {
     are_keys_gone = count > 1 && strstr(arguments[1], "a_key_for_thread_exit");
-    for (pthread_key_t key; are_keys_gone && pthread_key_create(&key, NULL) == 0;)
+    for (pthread_key_t key; are_keys_gone && pthread_key_create(&key, nullptr) == 0;)
         continue;
 }
 __attribute__((section(".preinit_array"),
@@ -336,9 +335,9 @@ CASE(refused, a_key_for_thread_exit)
 static void *objects[50000];
 static mtpool_objpool *bounded;
 
-static void do_nothing(void) {}
+static void do_nothing() {}
 
-static void use_every_object(void)
+static void use_every_object()
 {
     for (size_t i = 0; i < COUNT(objects); i++)
         CHECK((objects[i] = mtpool_objpool_alloc(bounded)));

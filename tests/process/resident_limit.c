@@ -3,7 +3,7 @@
 
 #define CAP (32 * MIB)
 
-static void check_within_the_cap(void)
+static void check_within_the_cap()
 {
     mtpool_stats stats = stats_now();
     CHECK_LE(stats.committed_bytes + stats.first_level_bytes, CAP);
@@ -67,13 +67,12 @@ CASE(resident_limit, counts_both_levels_and_what_was_there_before)
 
 static struct link *volatile entries; /* to a compiler, malloc calls nothing here */
 
-static bool evict_all(size_t size)
+static bool evict_all(size_t)
 {
-    (void)size;
     CHECK_EQ(stats_now().retained_bytes, 0);
     bool had_any = entries;
     chain_free(entries);
-    entries = NULL;
+    entries = nullptr;
     return had_any;
 }
 

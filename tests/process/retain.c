@@ -10,7 +10,7 @@
 /* Partly used spans, and the library's own records. */
 #define SLACK (8 * MIB)
 
-static void check_within_the_bound(void)
+static void check_within_the_bound()
 {
     mtpool_stats stats = stats_now();
     size_t in_use = stats.live_bytes + stats.cached_bytes, bound = 32 * MIB + in_use / 2;
@@ -29,7 +29,7 @@ static void make_spike(size_t size)
             ((volatile char *)link)[offset] = 1;
 }
 
-static void free_spike(void)
+static void free_spike()
 {
     chain_free(spike);
 }
@@ -68,7 +68,7 @@ CASE(bound, holds_while_the_thread_that_freed_is_idle)
     start_measuring();
     for (int i = 0; i < 3; i++) {
         make_spike(128);
-        struct crowd freer = crowd_park(1, free_spike, NULL);
+        struct crowd freer = crowd_park(1, free_spike, nullptr);
         CHECK_LE(growth(), 32 * MIB + SLACK);
         crowd_wake_and_join(freer);
     }
@@ -103,7 +103,7 @@ CASE(bound, holds_although_a_page_of_each_freed_run_is_locked)
     CHECK_LE(growth(), 32 * MIB + SLACK);
 }
 
-static void check_at_every_stage(void)
+static void check_at_every_stage()
 {
     for (int round = 0; round < 2; round++) {
         struct link *parts[24];
@@ -141,7 +141,7 @@ CASE(bound, falls_when_one_huge_block_is_freed)
 /* Frees the blocks that `goes` picks, and returns the others. */
 static struct link *free_some(struct link *chain, bool (*goes)(uintptr_t address))
 {
-    struct link *kept = NULL;
+    struct link *kept = nullptr;
     for (struct link *next; chain; chain = next) {
         next = chain->next;
         if (goes((uintptr_t)chain))

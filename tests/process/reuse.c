@@ -2,7 +2,7 @@
 #include "inside.h"
 #include "stand_in.h"
 
-static void start(void)
+static void start()
 {
     end_if_stuck();
     stand_in.seconds = 1000;
@@ -58,7 +58,7 @@ CASE(shelf, a_large_block_comes_and_goes_without_the_page_heap)
     check_nothing_stranded();
 }
 
-static void shelve_a_run(void)
+static void shelve_a_run()
 {
     mtpool_free(mtpool_alloc(MIB));
 }

@@ -32,10 +32,8 @@ static const uint32_t allowed[] = {
     /* For the C library, as a thread or the process ends. */
     SYS_rt_sigprocmask, SYS_exit, SYS_exit_group};
 
-static void name_the_call(int number, siginfo_t *info, void *context)
+static void name_the_call(int, siginfo_t *info, void *)
 {
-    (void)number;
-    (void)context;
     /* A stream would make forbidden calls of its own. */
     char line[64];
     int length = snprintf(line, sizeof line, "forbidden system call %d\n", info->si_syscall);
@@ -43,7 +41,7 @@ static void name_the_call(int number, siginfo_t *info, void *context)
 }
 
 /* For this thread only. */
-static void enter_sandbox(void)
+static void enter_sandbox()
 {
     struct instruction filter[2 * COUNT(allowed) + 6], *next = filter;
     *next++ = (struct instruction){LOAD, 0, 0, NUMBER_OFFSET};
@@ -65,7 +63,7 @@ static void enter_sandbox(void)
             "the kernel takes no filter");
 }
 
-static void tour(void)
+static void tour()
 {
     enter_sandbox();
     for (int i = 0; i < 20; i++)
@@ -73,7 +71,7 @@ static void tour(void)
     struct link *survivor = chain_new(24 * MIB, 128);
     chain_free(survivor->next);
 
-    void *block = NULL;
+    void *block = nullptr;
     for (size_t size = 100; size < 200 * MIB; size *= 3)
         CHECK((block = mtpool_realloc(block, size)));
     mtpool_free(block);
@@ -90,13 +88,13 @@ static void tour(void)
 }
 
 /* The first level is left out, since malloc makes system calls of its own. */
-static void ask_for_basic_calls(void)
+static void ask_for_basic_calls()
 {
     skip_if(SANITIZED || is_emulated(), "a tool makes system calls of its own");
     serve_every_size();
     set_option(MTPOOL_OPT_SYSCALLS, 1);
     sigaction(SIGSYS, &(struct sigaction){.sa_sigaction = name_the_call, .sa_flags = SA_SIGINFO},
-              NULL);
+              nullptr);
 }
 
 CASE(sandbox, one_thread_needs_only_the_basic_calls)
@@ -110,9 +108,8 @@ CASE(sandbox, one_thread_needs_only_the_basic_calls)
     _exit(0); /* a build that measures coverage would go on to write files */
 }
 
-static void tour_on_thread(size_t number)
+static void tour_on_thread(size_t)
 {
-    (void)number;
     tour();
 }
 

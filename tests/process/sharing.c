@@ -4,7 +4,7 @@
 
 static struct link *chains[2];
 
-static void start(void)
+static void start()
 {
     end_if_stuck();
     set_option(MTPOOL_OPT_BACKGROUND, 0);
@@ -22,9 +22,8 @@ static void halve(struct link *chain)
     }
 }
 
-static void make_second_chain(size_t number)
+static void make_second_chain(size_t)
 {
-    (void)number;
     stand_in_cpu = 2;
     chains[1] = chain_new(MIB, 64);
 }
@@ -44,9 +43,8 @@ CASE(sharing, a_span_is_borrowed_in_place_of_growing_and_changes_shards)
     check_nothing_stranded();
 }
 
-static void swing_beside_a_shard_that_is_locked(size_t number)
+static void swing_beside_a_shard_that_is_locked(size_t)
 {
-    (void)number;
     stand_in_cpu = 2;
     for (int round = 0; round < 5; round++)
         chain_free(chain_new(MIB, 64));
@@ -78,7 +76,7 @@ static void leave_spans_half_used(size_t number)
 }
 
 /* Returns how many of its calls wrote a total that all threads share. */
-static size_t swing_and_count_writes(void)
+static size_t swing_and_count_writes()
 {
     static void *blocks[8 * MIB / 64];
     size_t writes = 0;
@@ -114,9 +112,8 @@ CASE(sharing, among_128_cpus_a_miss_takes_no_other_shard_and_seldom_writes_a_tot
     CHECK_LE(10 * writes, after.refills + after.flushes - before.refills - before.flushes);
 }
 
-static void refill_on_the_first_cpu(size_t number)
+static void refill_on_the_first_cpu(size_t)
 {
-    (void)number;
     stand_in_cpu = 1;
     CHECK_EQ(shard_of(mtpool_alloc(64)), 1);
     stand_in_cpu = 2;
@@ -130,9 +127,8 @@ CASE(sharing, a_refill_whose_shard_is_busy_takes_another)
     CHECK(stats_now().lock_waits == 1 && stats_now().sleeps == 0);
 }
 
-static void flush_to_the_first_shard(size_t number)
+static void flush_to_the_first_shard(size_t)
 {
-    (void)number;
     chain_free(chains[0]);
 }
 

@@ -27,7 +27,7 @@
 #endif
 
 struct stand_in stand_in;
-_Thread_local int stand_in_cpu;
+thread_local int stand_in_cpu;
 
 static struct {
     atomic_size_t made;
@@ -46,7 +46,7 @@ void refuse_always(enum call call)
     refuse(call, 0, SIZE_MAX);
 }
 
-void refuse_nothing(void)
+void refuse_nothing()
 {
     for (enum call call = THREAD; call < CALLS; call++)
         refuse(call, 0, 0);
@@ -68,18 +68,18 @@ static bool refuses(enum call call)
 
 /* ---- Pages ---- */
 
-static _Thread_local void (*event_at_system_call)(void);
+static thread_local void (*event_at_system_call)();
 
-void interrupt_system_call(void (*event)(void))
+void interrupt_system_call(void (*event)())
 {
     event_at_system_call = event;
 }
 
 static void run_event_if(bool condition)
 {
-    void (*event)(void) = event_at_system_call;
+    void (*event)() = event_at_system_call;
     if (condition && event) {
-        event_at_system_call = NULL;
+        event_at_system_call = nullptr;
         event();
     }
 }
@@ -127,7 +127,7 @@ WRAP(void *, mmap, (void *hint, size_t bytes, int protection, int flags, int fil
     if (stand_in.hints_need_room && hint && bytes >= 2 * MIB) {
         void *padded = __real_mmap(hint, bytes + 2 * MIB, PROT_NONE, flags, file, offset);
         __real_munmap(padded, bytes + 2 * MIB);
-        hint = padded == hint ? hint : NULL;
+        hint = padded == hint ? hint : nullptr;
     }
     if (!stand_in.page_bytes) {
         void *start = __real_mmap(hint, bytes, protection, flags, file, offset);
@@ -185,17 +185,17 @@ WRAP(UNINSTRUMENTED unsigned long, getauxval, (unsigned long type))
 
 WRAP(void *, malloc, (size_t size))
 {
-    return refuses(MALLOC) ? NULL : __real_malloc(size);
+    return refuses(MALLOC) ? nullptr : __real_malloc(size);
 }
 
 WRAP(void *, calloc, (size_t count, size_t size))
 {
-    return refuses(MALLOC) ? NULL : __real_calloc(count, size);
+    return refuses(MALLOC) ? nullptr : __real_calloc(count, size);
 }
 
 WRAP(void *, realloc, (void *block, size_t size))
 {
-    return refuses(MALLOC) ? NULL : __real_realloc(block, size);
+    return refuses(MALLOC) ? nullptr : __real_realloc(block, size);
 }
 
 WRAP(int, posix_memalign, (void **block, size_t alignment, size_t size))
@@ -222,7 +222,7 @@ WRAP(int, pthread_create,
 enum { WAIT = 0, WAIT_BITSET = 9, PRIVATE = 128, COMMAND_MASK = 127 };
 enum { SHORT_WAIT_NANOSECONDS = 200000 };
 
-static bool is_clock_stopped(void)
+static bool is_clock_stopped()
 {
     return atomic_load_explicit(&stand_in.seconds, memory_order_relaxed) != 0;
 }
@@ -290,7 +290,7 @@ WRAP(int, sched_getaffinity, (pid_t pid, size_t size, cpu_set_t *set))
 
 WRAP(int, clock_gettime, (clockid_t clock, struct timespec *now))
 {
-    static _Thread_local long running;
+    static thread_local long running;
     unsigned seconds = atomic_load_explicit(&stand_in.seconds, memory_order_relaxed);
     if (clock == CLOCK_THREAD_CPUTIME_ID) {
         running +=
@@ -307,7 +307,7 @@ WRAP(int, clock_gettime, (clockid_t clock, struct timespec *now))
 /* ---- The background thread ---- */
 
 /* Between two waits it has read the clock, and done all that was due. */
-void await_background(void)
+void await_background()
 {
     for (size_t waits = stand_in.timed_waits; stand_in.timed_waits - waits < 2; let_others_run()) {
         int state = __atomic_load_n(&mtp_ticker, __ATOMIC_SEQ_CST);
@@ -336,7 +336,7 @@ static bool read_about(const char *thread, const char *what, char *text, size_t 
     return true;
 }
 
-const struct background_threads *find_background_threads(void)
+const struct background_threads *find_background_threads()
 {
     static struct background_threads found;
     found.count = 0;
@@ -346,7 +346,7 @@ const struct background_threads *find_background_threads(void)
     for (const struct dirent *each; (each = readdir(threads));) {
         if (read_about(each->d_name, "comm", name, sizeof name) && strcmp(name, "mtpool\n") == 0) {
             found.count += read_about(each->d_name, "status", found.status, sizeof found.status);
-            found.id = (pid_t)strtol(each->d_name, NULL, 10);
+            found.id = (pid_t)strtol(each->d_name, nullptr, 10);
         }
     }
     closedir(threads);

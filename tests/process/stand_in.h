@@ -22,12 +22,12 @@ enum call {
 /* Of the calls made from now on, the first `allowed` succeed, and then `refused` fail. */
 void refuse(enum call call, size_t allowed, size_t refused);
 void refuse_always(enum call call);
-void refuse_nothing(void);
+void refuse_nothing();
 /* Since the last of the above for this call. */
 size_t calls_made(enum call call);
 
 /* Runs `event` straight before this thread next maps a chunk or releases pages. */
-void interrupt_system_call(void (*event)(void));
+void interrupt_system_call(void (*event)());
 
 extern struct stand_in {
     /* As the kernel does, it refuses a start off a page boundary, and rounds a length up. */
@@ -61,11 +61,11 @@ extern struct stand_in {
 } stand_in;
 
 /* What sched_getcpu gives this thread, if not 0. */
-extern _Thread_local int stand_in_cpu;
+extern thread_local int stand_in_cpu;
 
 /* With the clock stopped. The first returns once the background thread has nothing left to do now.
  * The second moves the clock on by so many of its ticks, and waits likewise after each. */
-void await_background(void);
+void await_background();
 void pass_ticks(size_t count);
 
 /* The threads named as the library's is. If there is one, its id and the text of its `status`. */
@@ -75,6 +75,6 @@ struct background_threads {
     char status[4096];
 };
 
-const struct background_threads *find_background_threads(void);
+const struct background_threads *find_background_threads();
 
 #endif

@@ -10,7 +10,7 @@ static struct {
     size_t count, size;
 } kept;
 
-static size_t page_bytes(void)
+static size_t page_bytes()
 {
     return (size_t)sysconf(_SC_PAGESIZE);
 }
@@ -42,7 +42,7 @@ static size_t thin_a_spike(size_t size, size_t one_in)
 }
 
 /* New blocks take the released pages, and must neither find them dirty nor harm a survivor. */
-static void check_the_heap_is_whole(void)
+static void check_the_heap_is_whole()
 {
     for (size_t i = 0; i < 4 * MIB / kept.size; i++) {
         void *block = door_calloc(1, kept.size);

@@ -4,14 +4,13 @@
 #include <sched.h>
 #include <stdlib.h>
 
-static void allocate_briefly(void)
+static void allocate_briefly()
 {
     chain_free(chain_new(4 * sizeof(struct link[4]), sizeof(struct link[4])));
 }
 
-static void live_briefly(size_t number)
+static void live_briefly(size_t)
 {
-    (void)number;
     allocate_briefly();
 }
 
@@ -39,11 +38,11 @@ CASE(threads, ten_thousand_at_once_on_small_stacks)
     check_nothing_stranded();
 }
 
-static size_t budget_among_1200_threads(void)
+static size_t budget_among_1200_threads()
 {
     skip_if(SANITIZED || is_emulated(), "too many threads for this tool");
     allocate_briefly();
-    struct crowd crowd = crowd_park(1200 - 1, allocate_briefly, NULL);
+    struct crowd crowd = crowd_park(1200 - 1, allocate_briefly, nullptr);
     size_t budget = mtpool_get_option(MTPOOL_OPT_CACHE_BYTES);
     crowd_wake_and_join(crowd);
     return budget;
@@ -84,7 +83,7 @@ static void produce_or_consume(size_t number)
 CASE(threads, one_only_allocates_and_one_only_frees)
 {
     set_option(MTPOOL_OPT_CACHE_BYTES, 256 * KIB);
-    pthread_barrier_init(&handed_over, NULL, 2);
+    pthread_barrier_init(&handed_over, nullptr, 2);
     on_threads(2, produce_or_consume);
     CHECK_LE(stats_now().peak_committed_bytes, 8 * MIB);
     check_nothing_stranded();
@@ -100,7 +99,7 @@ static void swap_chains(size_t number)
         chain_free(atomic_exchange(&table[random_below(&random, COUNT(table))], mine));
     }
     for (size_t i = 0; i < COUNT(table); i++)
-        chain_free(atomic_exchange(&table[i], NULL));
+        chain_free(atomic_exchange(&table[i], nullptr));
 }
 
 CASE(threads, most_blocks_die_on_another_thread)
@@ -113,7 +112,7 @@ static void hop_between_cpus(size_t number)
 {
     cpu_set_t allowed, one;
     CHECK(sched_getaffinity(0, sizeof allowed, &allowed) == 0);
-    struct link *carried = NULL;
+    struct link *carried = nullptr;
     for (size_t hops = 0, cpu = number; hops < scaled(100); cpu = (cpu + 1) % CPU_SETSIZE) {
         if (!CPU_ISSET(cpu, &allowed))
             continue;
@@ -135,9 +134,8 @@ CASE(threads, affinity_changes_between_allocation_and_free)
     check_nothing_stranded();
 }
 
-static void churn_and_flush(size_t number)
+static void churn_and_flush(size_t)
 {
-    (void)number;
     churn();
     mtpool_thread_flush();
 }

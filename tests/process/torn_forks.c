@@ -7,7 +7,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-static void start(void)
+static void start()
 {
     skip_if(SANITIZED || is_emulated(), "this tool lets no such child go on");
     stand_in.seconds = 1000; /* which makes every patience short */
@@ -23,9 +23,8 @@ static struct {
     size_t destructed;
 } inherited;
 
-static void count_destruction(void *object, void *context)
+static void count_destruction(void *, void *)
 {
-    (void)object, (void)context;
     inherited.destructed++;
 }
 
@@ -34,7 +33,7 @@ static size_t random_size(uint64_t *random)
     return 16 + random_below(random, (size_t)16 << random_below(random, 17));
 }
 
-static void make_inheritance(void)
+static void make_inheritance()
 {
     uint64_t random = 1;
     for (size_t i = 0; i < COUNT(inherited.blocks); i++) {
@@ -52,7 +51,7 @@ static void make_inheritance(void)
 static mtpool_objpool *busy_pools[3];
 
 /* No new block may overlap another, or an inherited one. */
-static void use_the_whole_heap(void)
+static void use_the_whole_heap()
 {
     static void *blocks[3000];
     uint64_t random = 2;
@@ -82,17 +81,17 @@ static void use_the_whole_heap(void)
 
 /* ---- A thread that holds a shard ---- */
 
-static void hold_the_shard(void)
+static void hold_the_shard()
 {
     hold_shard(0);
 }
 
-static void let_go_of_the_shard(void)
+static void let_go_of_the_shard()
 {
     let_go_of_shard(0);
 }
 
-static void give_everything_back(void)
+static void give_everything_back()
 {
     for (size_t i = 0; i < COUNT(inherited.blocks); i++)
         mtpool_free(inherited.blocks[i]);
@@ -101,7 +100,7 @@ static void give_everything_back(void)
     check_nothing_stranded();
 }
 
-static struct crowd start_with_the_shard_held(void)
+static struct crowd start_with_the_shard_held()
 {
     start();
     end_if_stuck();
@@ -117,17 +116,17 @@ CASE(torn_fork, loses_nothing_that_the_other_thread_did_not_have_in_hand)
     crowd_wake_and_join(holder);
 }
 
-static void (*early_event)(void);
+static void (*early_event)();
 
-static void allocate_in_hook(void)
+static void allocate_in_hook()
 {
     if (early_event)
         early_event();
 }
 
-static void add_hook(void)
+static void add_hook()
 {
-    CHECK(pthread_atfork(NULL, NULL, allocate_in_hook) == 0);
+    CHECK(pthread_atfork(nullptr, nullptr, allocate_in_hook) == 0);
 }
 
 RUN_BEFORE_THE_LIBRARY(add_hook)
@@ -142,22 +141,21 @@ CASE(torn_fork, is_mended_in_time_for_an_earlier_handler_that_allocates)
 
 static sem_t has_allocated;
 
-static void allocate_and_stay(size_t number)
+static void allocate_and_stay(size_t)
 {
-    (void)number;
     warm_every_bucket();
     sem_post(&has_allocated);
     pause();
 }
 
-static void start_a_worker(void)
+static void start_a_worker()
 {
     sem_init(&has_allocated, 0, 0);
     crowd_start(1, allocate_and_stay);
     sem_wait(&has_allocated);
 }
 
-static void check_the_worker_has_its_cache(void)
+static void check_the_worker_has_its_cache()
 {
     CHECK_EQ(stats_now().threads, 2);
     give_everything_back();
@@ -172,11 +170,11 @@ CASE(torn_fork, is_mended_by_a_thread_that_an_earlier_handler_starts)
     in_child(check_the_worker_has_its_cache);
 }
 
-static void do_nothing(void) {}
+static void do_nothing() {}
 
-static void start_a_worker_and_fork(void)
+static void start_a_worker_and_fork()
 {
-    early_event = NULL;
+    early_event = nullptr;
     start_a_worker();
     in_child(do_nothing);
 }
@@ -193,7 +191,7 @@ CASE(torn_fork, a_child_whose_earlier_handler_forks_keeps_its_own_threads)
 static mtpool_objpool *early_pool;
 
 /* A pop that came before the mending would race with any other thread that does it. */
-static void take_an_object_and_find_the_heap_mended(void)
+static void take_an_object_and_find_the_heap_mended()
 {
     void *object = mtpool_objpool_alloc(early_pool);
     CHECK(object && !is_shard_held(0));
@@ -215,13 +213,12 @@ CASE(torn_fork, is_mended_before_an_earlier_handler_gets_any_object)
     }
 }
 
-static void trim(size_t number)
+static void trim(size_t)
 {
-    (void)number;
     mtpool_trim();
 }
 
-static void count_the_bounded_pool(void)
+static void count_the_bounded_pool()
 {
     end_if_stuck();
     CHECK_LE(50, mtpool_objpool_count(inherited.pools[1]));
@@ -251,9 +248,8 @@ static sem_t has_stopped, may_go_on;
 static _Atomic pthread_t worker;
 static atomic_size_t steps;
 
-static void stop_here(int number)
+static void stop_here(int)
 {
-    (void)number;
     int saved_errno = errno;
     sem_post(&has_stopped);
     while (sem_wait(&may_go_on) != 0) /* NOLINT(bugprone-signal-handler,cert-sig30-c) */
@@ -262,11 +258,10 @@ static void stop_here(int number)
 }
 
 /* With batches of two, nearly all of its time is spent inside the gate. */
-static void work_inside(size_t number)
+static void work_inside(size_t)
 {
     static void *blocks[2000], *objects[COUNT(busy_pools)][200];
     static uint64_t random;
-    (void)number;
     worker = pthread_self();
     size_t pool = random_below(&random, 2), choice = random_below(&random, 2000);
     void **block = &blocks[random_below(&random, COUNT(blocks))];
@@ -280,10 +275,10 @@ static void work_inside(size_t number)
         mtpool_objpool_destroy(brief);
     } else if (choice < 500) {
         mtpool_objpool_free(busy_pools[pool], *object);
-        *object = *object ? NULL : mtpool_objpool_alloc(busy_pools[pool]);
+        *object = *object ? nullptr : mtpool_objpool_alloc(busy_pools[pool]);
     } else if (*block && choice < 1800) {
         mtpool_free(*block);
-        *block = NULL;
+        *block = nullptr;
     } else {
         CHECK((*block = mtpool_realloc(*block, choice == 1999 ? 33 * MIB : random_size(&random))));
         memset(*block, 1, 16);
@@ -303,7 +298,7 @@ CASE(torn_fork, leaves_a_whole_heap_wherever_the_other_thread_was)
             mtpool_objpool_create(&(mtpool_objpool_config){.size = 200, .max = i % 2 * 2000});
     sem_init(&has_stopped, 0, 0);
     sem_init(&may_go_on, 0, 0);
-    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = stop_here}, NULL);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = stop_here}, nullptr);
     struct crowd crowd = crowd_repeat(1, work_inside);
     for (int round = 0; round < 150; round++) {
         for (size_t i = 0; i < 2; i++) { /* so that the other's trims have objects to take */

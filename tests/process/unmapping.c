@@ -24,13 +24,13 @@ CASE(trim, leaves_no_span_in_emptied_object_pools)
 
 #define ALLOWANCE (&(struct rlimit){128 * MIB, 128 * MIB})
 
-static void check_others_get_the_room(void)
+static void check_others_get_the_room()
 {
     for (int round = 0; round < 2; round++) {
         chain_free(chain_new(80 * MIB, 128));
         mtpool_trim();
         void *room =
-            mmap(NULL, 80 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            mmap(nullptr, 80 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         CHECK(room != MAP_FAILED);
         munmap(room, 80 * MIB);
     }
@@ -55,7 +55,7 @@ CASE(trim, gives_back_locked_memory)
     start_measuring();
     churn();
     skip_if(mlockall(MCL_FUTURE) != 0, "may not lock memory");
-    void *room = mmap(NULL, 96 * MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *room = mmap(nullptr, 96 * MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     skip_if(room == MAP_FAILED, "may not lock so much memory");
     munmap(room, 96 * MIB);
     chain_free(chain_new(48 * MIB, 128));

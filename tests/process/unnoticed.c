@@ -13,9 +13,9 @@
 
 #define LARGE_HEAP (24 * MIB)
 
-static void do_nothing(void) {}
+static void do_nothing() {}
 
-static void start(void)
+static void start()
 {
     skip_if(SANITIZED || is_emulated(), "a tool has threads of its own");
     end_if_stuck();
@@ -30,7 +30,7 @@ static size_t starts_for(size_t bytes, struct link **chain)
     return calls_made(THREAD) - before;
 }
 
-static size_t starts_for_a_large_heap(void)
+static size_t starts_for_a_large_heap()
 {
     struct link *chain;
     size_t starts = starts_for(LARGE_HEAP, &chain);
@@ -45,10 +45,10 @@ static void await_thread_count(size_t count)
         let_others_run();
 }
 
-static struct crowd start_with_the_thread(void)
+static struct crowd start_with_the_thread()
 {
     start();
-    struct crowd other = crowd_park(1, do_nothing, NULL);
+    struct crowd other = crowd_park(1, do_nothing, nullptr);
     CHECK_EQ(starts_for_a_large_heap(), 1);
     await_background();
     return other;
@@ -61,7 +61,7 @@ CASE(automatic, is_never_the_second_thread)
     start();
     CHECK_EQ(starts_for_a_large_heap(), 0);
     mtpool_trim(); /* or the heap may still be large while there are three threads */
-    crowd_wake_and_join(crowd_park(2, churn, NULL));
+    crowd_wake_and_join(crowd_park(2, churn, nullptr));
     await_thread_count(1);
     CHECK_EQ(starts_for_a_large_heap(), 0);
 }
@@ -69,7 +69,7 @@ CASE(automatic, is_never_the_second_thread)
 CASE(automatic, waits_for_a_heap_of_16_mib_and_sees_a_thread_that_never_allocates)
 {
     start();
-    crowd_park(1, do_nothing, NULL);
+    crowd_park(1, do_nothing, nullptr);
     struct link *chain;
     CHECK_EQ(starts_for(12 * MIB, &chain), 0);
     CHECK_EQ(starts_for(8 * MIB, &chain), 1);
@@ -78,7 +78,7 @@ CASE(automatic, waits_for_a_heap_of_16_mib_and_sees_a_thread_that_never_allocate
 
 static struct link *large_chain;
 
-static void free_then_allocate(void)
+static void free_then_allocate()
 {
     size_t before = calls_made(THREAD);
     chain_free(large_chain);
@@ -91,7 +91,7 @@ CASE(automatic, is_started_by_an_allocation_and_never_by_a_free)
     start();
     CHECK(chain_new(LARGE_HEAP, 64));
     large_chain = chain_new(LARGE_HEAP, 128);
-    crowd_wake_and_join(crowd_park(1, free_then_allocate, NULL));
+    crowd_wake_and_join(crowd_park(1, free_then_allocate, nullptr));
 }
 
 CASE(automatic, is_turned_off_by_off)
@@ -111,14 +111,14 @@ CASE(automatic, is_turned_off_by_the_basic_system_calls)
 {
     start();
     set_option(MTPOOL_OPT_SYSCALLS, 1);
-    crowd_park(1, churn, NULL);
+    crowd_park(1, churn, nullptr);
     CHECK_EQ(starts_for_a_large_heap(), 0);
 }
 
-static void count_as_one_thread_until_there_is_another(void)
+static void count_as_one_thread_until_there_is_another()
 {
     CHECK_EQ(starts_for_a_large_heap() + starts_for_a_large_heap(), 0);
-    crowd_start(1, (void (*)(size_t))(void (*)(void))pause);
+    crowd_start(1, (void (*)(size_t))(void (*)())pause);
     CHECK_EQ(starts_for_a_large_heap(), 1);
 }
 
@@ -131,7 +131,7 @@ CASE(automatic, leaves_a_forked_child_alone_until_that_starts_a_thread)
 CASE(automatic, says_nothing_if_it_cannot_start_and_keeps_the_bound)
 {
     start();
-    crowd_park(1, do_nothing, NULL);
+    crowd_park(1, do_nothing, nullptr);
     FILE *log = tmpfile();
     CHECK(log && dup2(fileno(log), STDERR_FILENO) >= 0);
     refuse_always(THREAD);
@@ -143,20 +143,20 @@ CASE(automatic, says_nothing_if_it_cannot_start_and_keeps_the_bound)
 
 /* ---- While it runs ---- */
 
-static void start_it_from_a_peculiar_thread(void)
+static void start_it_from_a_peculiar_thread()
 {
     cpu_set_t one;
     CPU_ZERO(&one);
     CPU_SET((size_t)sched_getcpu(), &one);
     CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
-    CHECK(pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0}) == 0);
+    CHECK(pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){}) == 0);
     CHECK_EQ(starts_for_a_large_heap(), 1);
 }
 
 CASE(unnoticed, it_is_scheduled_like_the_process_and_not_like_its_starter)
 {
     start();
-    crowd_park(1, start_it_from_a_peculiar_thread, NULL);
+    crowd_park(1, start_it_from_a_peculiar_thread, nullptr);
     await_background();
     pid_t thread = find_background_threads()->id;
     cpu_set_t mine, its;
@@ -214,18 +214,17 @@ CASE(unnoticed, it_ends_even_if_that_thread_is_busy)
     await_thread_count(1);
 }
 
-static void check_exit_runs_on_a_thread_of_the_programs(void)
+static void check_exit_runs_on_a_thread_of_the_programs()
 {
     CHECK(find_background_threads()->count == 0 || find_background_threads()->id != thread_id());
 }
 
 static pthread_t first_thread;
 
-static void outlive_the_first_thread(size_t number)
+static void outlive_the_first_thread(size_t)
 {
-    (void)number;
     churn();
-    CHECK(pthread_join(first_thread, NULL) == 0);
+    CHECK(pthread_join(first_thread, nullptr) == 0);
 }
 
 /* The clock stands still, so no tick can be what ends it. */
@@ -237,20 +236,20 @@ CASE(unnoticed, it_keeps_no_process_alive_after_pthread_exit)
     CHECK_EQ(starts_for_a_large_heap(), 1);
     pass_ticks(6);
     atexit(check_exit_runs_on_a_thread_of_the_programs);
-    pthread_exit(NULL);
+    pthread_exit(nullptr);
 }
 
-static void start_it_and_exit(void)
+static void start_it_and_exit()
 {
     set_option(MTPOOL_OPT_BACKGROUND, 1);
-    pthread_exit(NULL);
+    pthread_exit(nullptr);
 }
 
 CASE(unnoticed, it_does_not_wait_for_threads_that_a_fork_has_left_behind)
 {
     start();
     churn();
-    crowd_park(2, churn, NULL);
+    crowd_park(2, churn, nullptr);
     in_child(start_it_and_exit);
 }
 
@@ -263,16 +262,15 @@ static void allocate_in_last_round(void *round)
         pthread_setspecific(late_key, (void *)((uintptr_t)round + 1));
         return;
     }
-    CHECK(pthread_join(first_thread, NULL) == 0);
+    CHECK(pthread_join(first_thread, nullptr) == 0);
     churn();
     set_option(MTPOOL_OPT_BACKGROUND, 1);
     pass_ticks(6);
     stand_in.seconds_per_wait = 1;
 }
 
-static void die_unannounced(size_t number)
+static void die_unannounced(size_t)
 {
-    (void)number;
     CHECK(pthread_key_create(&late_key, allocate_in_last_round) == 0);
     pthread_setspecific(late_key, (void *)1);
 }
@@ -282,7 +280,7 @@ CASE(unnoticed, it_ends_after_a_last_thread_that_tells_nobody)
     start();
     first_thread = pthread_self();
     crowd_start(1, die_unannounced);
-    pthread_exit(NULL);
+    pthread_exit(nullptr);
 }
 
 CASE(unnoticed, it_ends_with_a_first_thread_that_never_allocated)
@@ -290,7 +288,7 @@ CASE(unnoticed, it_ends_with_a_first_thread_that_never_allocated)
     start();
     set_option(MTPOOL_OPT_BACKGROUND, 1);
     pass_ticks(3);
-    pthread_exit(NULL);
+    pthread_exit(nullptr);
 }
 
 CASE(unnoticed, a_child_that_ran_no_fork_handlers_can_exit)
@@ -309,9 +307,8 @@ CASE(unnoticed, a_child_that_ran_no_fork_handlers_can_exit)
 
 static struct link *strays;
 
-static void free_and_leave_no_cache(size_t number)
+static void free_and_leave_no_cache(size_t)
 {
-    (void)number;
     chain_free(strays);
     CHECK_EQ(stats_now().threads, 1);
 }

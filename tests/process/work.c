@@ -10,12 +10,12 @@
 #include <unistd.h>
 
 #ifdef MTP_CHECKED
-void mtpool_check_heap(void); /* NOLINT(readability-redundant-declaration) */
+void mtpool_check_heap(); /* NOLINT(readability-redundant-declaration) */
 #endif
 
 /* ---- Loads ---- */
 
-void churn(void)
+void churn()
 {
     /* Relaxed, lest it order the threads for ThreadSanitizer. */
     static atomic_uint calls;
@@ -43,7 +43,7 @@ void churn(void)
     }
 }
 
-void warm_every_bucket(void)
+void warm_every_bucket()
 {
     for (size_t size = 8; size <= 128; size += 8)
         chain_free(chain_new(200 * size, size));
@@ -61,7 +61,7 @@ static bool lengthen(struct link **chain, size_t size)
 
 struct link *chain_new(size_t bytes, size_t size)
 {
-    struct link *chain = NULL;
+    struct link *chain = nullptr;
     for (size_t i = 0; i < bytes / size; i++)
         CHECK(lengthen(&chain, size));
     return chain;
@@ -69,7 +69,7 @@ struct link *chain_new(size_t bytes, size_t size)
 
 struct link *chain_until_refused(size_t size, size_t *bytes)
 {
-    struct link *chain = NULL;
+    struct link *chain = nullptr;
     for (*bytes = 0; lengthen(&chain, size); *bytes += size)
         CHECK_LE(*bytes, 1024 * MIB);
     CHECK(errno == ENOMEM);
@@ -96,7 +96,7 @@ static void *run_member(void *argument)
 {
     const struct member *member = argument;
     member->body(member->number);
-    return NULL;
+    return nullptr;
 }
 
 struct crowd crowd_start(size_t count, void (*body)(size_t number))
@@ -121,7 +121,7 @@ struct crowd crowd_start(size_t count, void (*body)(size_t number))
 void crowd_join(struct crowd crowd)
 {
     for (size_t i = 0; i < crowd.count; i++)
-        CHECK(pthread_join(crowd.members[i].thread, NULL) == 0);
+        CHECK(pthread_join(crowd.members[i].thread, nullptr) == 0);
     free(crowd.members);
 }
 
@@ -132,12 +132,11 @@ void on_threads(size_t count, void (*body)(size_t number))
 
 static struct {
     pthread_barrier_t all_here;
-    void (*before)(void), (*after)(void);
+    void (*before)(), (*after)();
 } parking;
 
-static void park(size_t number)
+static void park(size_t)
 {
-    (void)number;
     parking.before();
     pthread_barrier_wait(&parking.all_here);
     pthread_barrier_wait(&parking.all_here);
@@ -145,11 +144,11 @@ static void park(size_t number)
         parking.after();
 }
 
-struct crowd crowd_park(size_t count, void (*before)(void), void (*after)(void))
+struct crowd crowd_park(size_t count, void (*before)(), void (*after)())
 {
     parking.before = before;
     parking.after = after;
-    pthread_barrier_init(&parking.all_here, NULL, (unsigned)count + 1);
+    pthread_barrier_init(&parking.all_here, nullptr, (unsigned)count + 1);
     struct crowd crowd = crowd_start(count, park);
     pthread_barrier_wait(&parking.all_here);
     return crowd;
@@ -185,7 +184,7 @@ void crowd_stop(struct crowd crowd)
     crowd_join(crowd);
 }
 
-void in_child(void (*body)(void))
+void in_child(void (*body)())
 {
     pid_t child = fork();
     CHECK(child >= 0);
@@ -199,17 +198,17 @@ void in_child(void (*body)(void))
     CHECK_EQ((size_t)status, 0);
 }
 
-void end_if_stuck(void)
+void end_if_stuck()
 {
     alarm(60);
 }
 
-void let_others_run(void)
+void let_others_run()
 {
     usleep(500);
 }
 
-pid_t thread_id(void)
+pid_t thread_id()
 {
     return (pid_t)syscall(SYS_gettid);
 }
@@ -242,25 +241,25 @@ void set_option(mtpool_option option, size_t value)
     CHECK(error == 0);
 }
 
-void serve_every_size(void)
+void serve_every_size()
 {
     if (mtpool_get_option(MTPOOL_OPT_MAX_BYTES) != SIZE_MAX)
         set_option(MTPOOL_OPT_MAX_BYTES, SIZE_MAX);
 }
 
-void check_heap(void)
+void check_heap()
 {
 #ifdef MTP_CHECKED
     mtpool_check_heap();
 #endif
 }
 
-void check_nothing_live(void)
+void check_nothing_live()
 {
     CHECK_LE(stats_now().live_bytes, DOOR_SLACK);
 }
 
-void check_nothing_stranded(void)
+void check_nothing_stranded()
 {
     check_nothing_live();
     check_heap();
@@ -270,7 +269,7 @@ void check_nothing_stranded(void)
     CHECK_LE(stats_now().committed_bytes, 16 * DOOR_SLACK);
 }
 
-void needs_true_memory_figures(void)
+void needs_true_memory_figures()
 {
     skip_if(SANITIZED || is_emulated(), "a tool's memory would be counted too");
 }
@@ -285,35 +284,35 @@ size_t number_in_file(const char *path, const char *label)
     close(file);
     const char *found = strstr(text, label);
     CHECK(found);
-    return strtoul(found + strlen(label), NULL, 10);
+    return strtoul(found + strlen(label), nullptr, 10);
 }
 
 /* smaps_rollup walks the page tables; the figure in `status` is only an estimate. */
-size_t resident_bytes(void)
+size_t resident_bytes()
 {
     return number_in_file("/proc/self/smaps_rollup", "Anonymous:") * KIB;
 }
 
-size_t mapped_bytes(void)
+size_t mapped_bytes()
 {
     return number_in_file("/proc/self/status", "VmSize:") * KIB;
 }
 
-size_t page_faults(void)
+size_t page_faults()
 {
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     return (size_t)(usage.ru_minflt + usage.ru_majflt);
 }
 
-size_t bytes_advised_as_huge(void)
+size_t bytes_advised_as_huge()
 {
     FILE *smaps = fopen("/proc/self/smaps", "r");
     CHECK(smaps);
     size_t size = 0, advised = 0;
     for (char line[512]; fgets(line, sizeof line, smaps);) {
         if (strncmp(line, "Size:", 5) == 0)
-            size = strtoul(line + 5, NULL, 10) * KIB;
+            size = strtoul(line + 5, nullptr, 10) * KIB;
         if (strncmp(line, "VmFlags:", 8) == 0 && strstr(line, " hg"))
             advised += size;
     }
@@ -351,13 +350,13 @@ size_t huge_pages_under(void *const *blocks, size_t count)
 
 static size_t at_start;
 
-void start_measuring(void)
+void start_measuring()
 {
     needs_true_memory_figures();
     at_start = resident_bytes();
 }
 
-size_t growth(void)
+size_t growth()
 {
     size_t now = resident_bytes();
     return now > at_start ? now - at_start : 0;

@@ -13,9 +13,9 @@
 /* ---- Loads ---- */
 
 /* Allocates up to 400 blocks of both levels, fills them, checks them and frees them. */
-void churn(void);
+void churn();
 /* Leaves this thread's cache well stocked: 200 blocks of each size come and go. */
-void warm_every_bucket(void);
+void warm_every_bucket();
 
 /* Blocks linked through their first word, so that holding them takes no other memory. */
 struct link {
@@ -40,7 +40,7 @@ void crowd_join(struct crowd crowd);
 void on_threads(size_t count, void (*body)(size_t number));
 
 /* Returns once each thread has run `before` and gone idle. They run `after`, if any, when woken. */
-struct crowd crowd_park(size_t count, void (*before)(void), void (*after)(void));
+struct crowd crowd_park(size_t count, void (*before)(), void (*after)());
 void crowd_wake_and_join(struct crowd crowd);
 
 /* Threads that repeat `step` until they are stopped. */
@@ -48,13 +48,13 @@ struct crowd crowd_repeat(size_t count, void (*step)(size_t number));
 void crowd_stop(struct crowd crowd);
 
 /* Forks, and checks that the child gets through `body` and ends by _exit. */
-void in_child(void (*body)(void));
+void in_child(void (*body)());
 
 /* Ends the case with SIGALRM if it has deadlocked. */
-void end_if_stuck(void);
+void end_if_stuck();
 /* A pause for a loop that polls. Nothing may depend on its length. */
-void let_others_run(void);
-pid_t thread_id(void);
+void let_others_run();
+pid_t thread_id();
 /* Returns once the kernel says that the thread is blocked or gone. */
 void wait_until_blocked(pid_t thread);
 
@@ -62,27 +62,27 @@ void wait_until_blocked(pid_t thread);
 
 void set_option(mtpool_option option, size_t value);
 /* MTPOOL_MAX_BYTES=all, which the drop-in has already. */
-void serve_every_size(void);
+void serve_every_size();
 /* In a checking build, validates the whole heap. No other thread may be allocating. */
-void check_heap(void);
-void check_nothing_live(void);
+void check_heap();
+void check_nothing_live();
 /* The same, and that a trim leaves nothing cached and next to nothing committed. */
-void check_nothing_stranded(void);
+void check_nothing_stranded();
 
 /* Skips the case where a sanitizer's or an emulator's memory would be counted too. */
-void needs_true_memory_figures(void);
+void needs_true_memory_figures();
 /* The number after `label` in a file such as /proc/self/status. */
 size_t number_in_file(const char *path, const char *label);
-size_t resident_bytes(void);
-size_t mapped_bytes(void);
-size_t page_faults(void);
+size_t resident_bytes();
+size_t mapped_bytes();
+size_t page_faults();
 /* The kernel's khugepaged fills in any huge page that has one page left and is still advised. */
-size_t bytes_advised_as_huge(void);
+size_t bytes_advised_as_huge();
 /* A huge page that is partly released is held whole until it is split. This counts those under the
  * blocks, which are in address order, and skips the case without the rights. */
 size_t huge_pages_under(void *const *blocks, size_t count);
 /* Skips as needs_true_memory_figures does. growth() is the rise in resident bytes since. */
-void start_measuring(void);
-size_t growth(void);
+void start_measuring();
+size_t growth();
 
 #endif

@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-int main(void)
+int main()
 {
     alarm(30);
     setlocale(LC_ALL, "");
@@ -12,5 +12,5 @@ int main(void)
     char said;
     if (pipe(ends) != 0 || dup2(ends[1], STDERR_FILENO) < 0 || read(ends[0], &said, 1) != 1)
         return 1;
-    pthread_exit(NULL);
+    pthread_exit(nullptr);
 }

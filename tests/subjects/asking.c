@@ -13,15 +13,15 @@ static void *keep_asking(void *address)
     sem_post(&has_asked);
     for (;;)
         (void)mtpool_owns(address);
-    return NULL;
+    return nullptr;
 }
 
-int main(void)
+int main()
 {
     void *block = (mtpool_alloc)(64);
     sem_init(&has_asked, 0, 0);
     for (int i = 0; i < ASKERS; i++)
-        pthread_create(&(pthread_t){0}, NULL, keep_asking, block);
+        pthread_create(&(pthread_t){}, nullptr, keep_asking, block);
     for (int i = 0; i < ASKERS; i++)
         sem_wait(&has_asked);
     (mtpool_free)(block);

@@ -9,10 +9,10 @@ static void *cancel_and_exit(void *unused)
     return unused;
 }
 
-int main(void)
+int main()
 {
     pthread_t thread;
-    pthread_create(&thread, NULL, cancel_and_exit, NULL);
-    pthread_join(thread, NULL);
+    pthread_create(&thread, nullptr, cancel_and_exit, nullptr);
+    pthread_join(thread, nullptr);
     _Exit(1);
 }

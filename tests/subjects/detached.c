@@ -17,7 +17,7 @@ static void *volatile kept;
 static void take_keys(int argc)
 {
     for (int i = 0; argc > 1 && i < KEYS_IN_A_THREAD; i++)
-        pthread_key_create(&key, NULL);
+        pthread_key_create(&key, nullptr);
 }
 
 __attribute__((section(".preinit_array"), used)) static void (*const early)(int) = take_keys;
@@ -28,14 +28,14 @@ static void *set_key(void *unused)
     return unused;
 }
 
-static void check_that_keys_leak_nothing(void)
+static void check_that_keys_leak_nothing()
 {
-    pthread_key_create(&key, NULL);
+    pthread_key_create(&key, nullptr);
     size_t before = mallinfo2().uordblks;
     for (int i = 0; i < 1000; i++) {
         pthread_t thread;
-        pthread_create(&thread, NULL, set_key, NULL);
-        pthread_join(thread, NULL);
+        pthread_create(&thread, nullptr, set_key, nullptr);
+        pthread_join(thread, nullptr);
     }
     if (mallinfo2().uordblks > before + 100000)
         _exit(2);
@@ -47,39 +47,38 @@ static void *await_the_others(void *unused)
     return unused;
 }
 
-static nlink_t thread_count(void)
+static nlink_t thread_count()
 {
     struct stat tasks;
     return stat("/proc/self/task", &tasks) == 0 ? tasks.st_nlink - 2 : 0;
 }
 
-static void run_detached_threads(void)
+static void run_detached_threads()
 {
     pthread_attr_t detached;
     pthread_attr_init(&detached);
     pthread_attr_setdetachstate(&detached, PTHREAD_CREATE_DETACHED);
     pthread_attr_setstacksize(&detached, STACK_BYTES);
-    pthread_barrier_init(&all_started, NULL, THREADS + 1);
+    pthread_barrier_init(&all_started, nullptr, THREADS + 1);
     for (int i = 0; i < THREADS; i++)
-        pthread_create(&(pthread_t){0}, &detached, await_the_others, NULL);
+        pthread_create(&(pthread_t){}, &detached, await_the_others, nullptr);
 }
 
-static void grow_the_heap(void)
+static void grow_the_heap()
 {
     for (int i = 0; i < 40000; i++)
         kept = malloc(1000);
 }
 
-static void check_this_is_the_first_thread(void)
+static void check_this_is_the_first_thread()
 {
     if (gettid() != getpid())
         _exit(3);
 }
 
 /* The background thread is due to start with the argument, and is running without it. */
-int main(int argc, char **argv)
+int main(int argc, char **)
 {
-    (void)argv;
     alarm(30);
     check_that_keys_leak_nothing();
     grow_the_heap();
@@ -90,5 +89,5 @@ int main(int argc, char **argv)
     while (thread_count() > (argc == 1 ? 2U : 1U))
         sched_yield();
     atexit(check_this_is_the_first_thread);
-    pthread_exit(NULL);
+    pthread_exit(nullptr);
 }

@@ -17,12 +17,12 @@ static void *allocate_and_wait(void *unused)
     return unused;
 }
 
-int main(void)
+int main()
 {
     pthread_t threads[THREADS];
-    pthread_barrier_init(&all_here, NULL, THREADS + 1);
+    pthread_barrier_init(&all_here, nullptr, THREADS + 1);
     for (int i = 0; i < THREADS; i++)
-        if (pthread_create(&threads[i], NULL, allocate_and_wait, NULL) != 0)
+        if (pthread_create(&threads[i], nullptr, allocate_and_wait, nullptr) != 0)
             return 1;
     pthread_barrier_wait(&all_here);
 
@@ -35,6 +35,6 @@ int main(void)
 
     pthread_barrier_wait(&all_here);
     for (int i = 0; i < THREADS; i++)
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
     return status != 0;
 }

@@ -2,7 +2,6 @@
 #include <dlfcn.h>
 #include <sched.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdlib.h>
 
 void *malloc(size_t size)
@@ -17,5 +16,5 @@ void *malloc(size_t size)
         *(void **)&real = dlsym(RTLD_NEXT, "malloc");
         ready = true;
     }
-    return real ? real(size) : NULL;
+    return real ? real(size) : nullptr;
 }

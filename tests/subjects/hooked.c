@@ -9,18 +9,18 @@
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static sem_t mutex_is_held, fork_has_begun;
 
-static void prepare(void)
+static void prepare()
 {
     sem_post(&fork_has_begun);
     pthread_mutex_lock(&mutex);
 }
 
-static void finish(void)
+static void finish()
 {
     pthread_mutex_unlock(&mutex);
 }
 
-__attribute__((constructor)) static void start(void)
+__attribute__((constructor)) static void start()
 {
     sem_init(&mutex_is_held, 0, 0);
     sem_init(&fork_has_begun, 0, 0);
@@ -43,14 +43,14 @@ static void *work(void *allocator)
     sem_wait(&fork_has_begun);
     allocate_much(allocator);
     pthread_mutex_unlock(&mutex);
-    return NULL;
+    return nullptr;
 }
 
 int fork_while_allocating(struct allocator *allocator)
 {
     pthread_t thread;
     allocate_much(allocator);
-    if (pthread_create(&thread, NULL, work, allocator) != 0)
+    if (pthread_create(&thread, nullptr, work, allocator) != 0)
         return 1;
     sem_wait(&mutex_is_held);
     if (fork() == 0) {
@@ -59,6 +59,6 @@ int fork_while_allocating(struct allocator *allocator)
     }
     int status = -1;
     wait(&status);
-    pthread_join(thread, NULL);
+    pthread_join(thread, nullptr);
     return status != 0;
 }

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-int main(void)
+int main()
 {
     alarm(20);
 #ifdef ON_MALLOC

@@ -28,7 +28,7 @@ static bool is(const char *name)
     return strcmp(how, name) == 0;
 }
 
-static inline __attribute__((always_inline)) void *allocate(void)
+static inline __attribute__((always_inline)) void *allocate()
 {
     if (pool)
         return mtpool_objpool_alloc(pool);
@@ -37,14 +37,14 @@ static inline __attribute__((always_inline)) void *allocate(void)
     return on_malloc ? malloc(size) : mtpool_alloc(size);
 }
 
-void leak(void), pass_through(void), serve(void);
+void leak(), pass_through(), serve();
 
-NAMED void leak(void)
+NAMED void leak()
 {
     leaked = arena ? mtpool_arena_alloc(arena, size) : allocate();
 }
 
-NAMED void pass_through(void)
+NAMED void pass_through()
 {
     passing = allocate();
     if (pool)
@@ -55,25 +55,24 @@ NAMED void pass_through(void)
         mtpool_free_sized(passing, size);
 }
 
-NAMED void serve(void)
+NAMED void serve()
 {
     for (size_t i = 0; i < LEAKED_BYTES / size; i++) {
         for (int j = 0; j < 20; j++)
             pass_through();
         leak();
     }
-    passing = NULL;
+    passing = nullptr;
 }
 
-static int write_profile(void)
+static int write_profile()
 {
     int file = open("profile", O_WRONLY | O_CREAT | O_TRUNC, 0600);
     return file < 0 || mtpool_write_profile(file) != 0;
 }
 
-static bool serve_in_handler(size_t wanted)
+static bool serve_in_handler(size_t)
 {
-    (void)wanted;
     mtpool_set_option(MTPOOL_OPT_LIMIT, 0);
     serve();
     _exit(write_profile());
@@ -84,7 +83,7 @@ int main(int argc, char **argv)
     if (argc != 3)
         return 2;
     how = argv[1];
-    size = strtoul(argv[2], NULL, 10);
+    size = strtoul(argv[2], nullptr, 10);
     on_malloc = is("malloc");
     by_realloc = is("resized");
     if (is("objects") || is("bounded"))

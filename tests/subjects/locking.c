@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-int main(void)
+int main()
 {
     for (size_t size = 16; size <= 4096; size *= 2) {
         void *volatile block = malloc(size);
@@ -12,5 +12,5 @@ int main(void)
     FILE *file = fopen("/proc/self/statm", "r");
     if (!file || !fgets(text, sizeof text, file))
         return 1;
-    return strtoul(text, NULL, 10) * 4096 > 8 << 20;
+    return strtoul(text, nullptr, 10) * 4096 > 8 << 20;
 }

@@ -14,7 +14,7 @@ static char *announce(void *address)
     return (char *)unknown((uintptr_t)address);
 }
 
-static void returned(void)
+static void returned()
 {
     puts("returned");
     fflush(stdout);
@@ -22,16 +22,16 @@ static void returned(void)
 }
 
 #define MISUSE(name)                                                                               \
-    static void name(void);                                                                        \
+    static void name();                                                                            \
     CASE(misuse, name)                                                                             \
     {                                                                                              \
         name();                                                                                    \
         returned();                                                                                \
     }                                                                                              \
-    static void name(void)
+    static void name()
 
 /* A live neighbour holds the page. */
-static char *freed_block(void)
+static char *freed_block()
 {
     CHECK(mtpool_alloc(32));
     char *block = announce(mtpool_alloc(32));
@@ -71,9 +71,8 @@ MISUSE(double_free_after_a_flush)
 
 static char *freed_here;
 
-static void free_again(size_t number)
+static void free_again(size_t)
 {
-    (void)number;
     mtpool_free(freed_here);
 }
 
@@ -159,10 +158,9 @@ MISUSE(realloc_in_place_after_free)
     CHECK(mtpool_realloc(freed_block(), 30));
 }
 
-static void destruct_once(void *object, void *context)
+static void destruct_once(void *object, void *)
 {
     static void *last;
-    (void)context;
     CHECK(object != last);
     last = object;
 }
@@ -173,7 +171,7 @@ MISUSE(double_free_before_a_second_destruct)
         mtpool_objpool_create(&(mtpool_objpool_config){.size = 32, .destruct = destruct_once}));
 }
 
-static mtpool_objpool *new_pool_of_large_objects(void)
+static mtpool_objpool *new_pool_of_large_objects()
 {
     return mtpool_objpool_create(&(mtpool_objpool_config){.size = 20 * KIB, .initial = 2});
 }
@@ -330,20 +328,20 @@ MISUSE(scribble_on_free_blocks)
 
 /* ---- Blocks of the size in MISUSED_BYTES, with MTPOOL_MAX_BYTES=all ---- */
 
-static size_t misused_bytes(void)
+static size_t misused_bytes()
 {
     const char *bytes = getenv("MISUSED_BYTES");
-    return bytes ? strtoul(bytes, NULL, 10) : 1000;
+    return bytes ? strtoul(bytes, nullptr, 10) : 1000;
 }
 
 /* A live neighbour holds the pages. */
-static char *any_block(void)
+static char *any_block()
 {
     CHECK(mtpool_alloc(misused_bytes()));
     return mtpool_alloc(misused_bytes());
 }
 
-static char *any_freed_block(void)
+static char *any_freed_block()
 {
     char *block = announce(any_block());
     mtpool_free(block);
@@ -415,15 +413,13 @@ static void write_after(void (*end)(mtpool_arena *arena, mtpool_arena_mark mark)
     exit(0);
 }
 
-static void reset_arena(mtpool_arena *arena, mtpool_arena_mark mark)
+static void reset_arena(mtpool_arena *arena, mtpool_arena_mark)
 {
-    (void)mark;
     mtpool_arena_reset(arena);
 }
 
-static void destroy_arena(mtpool_arena *arena, mtpool_arena_mark mark)
+static void destroy_arena(mtpool_arena *arena, mtpool_arena_mark)
 {
-    (void)mark;
     mtpool_arena_destroy(arena);
 }
 

@@ -10,9 +10,8 @@ static void expect(bool condition)
         abort();
 }
 
-int main(int argc, char **argv)
+int main(int argc, char **)
 {
-    (void)argv;
     void *blocks[50];
     expect(mtpool_alloc_batch(24, 50, blocks) == 50);
     for (int i = 0; i < 50; i++)

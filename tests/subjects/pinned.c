@@ -5,7 +5,7 @@
 
 static cpu_set_t usable;
 
-static void pin(void)
+static void pin()
 {
     cpu_set_t one;
     CPU_ZERO(&one);
@@ -14,9 +14,9 @@ static void pin(void)
     sched_setaffinity(0, sizeof one, &one);
 }
 
-__attribute__((section(".preinit_array"), used)) static void (*const early)(void) = pin;
+__attribute__((section(".preinit_array"), used)) static void (*const early)() = pin;
 
-int main(void)
+int main()
 {
     mtpool_free(mtpool_alloc(8));
     if (CPU_COUNT(&usable) < 2)

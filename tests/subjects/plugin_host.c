@@ -2,11 +2,10 @@
  * that thread, which has used it, exits. */
 #include <dlfcn.h>
 #include <pthread.h>
-#include <stdbool.h>
 #include <stdio.h>
 
 static pthread_barrier_t step;
-static bool (*work)(void);
+static bool (*work)();
 static bool worked;
 
 static void *use_plugin(void *unused)
@@ -20,10 +19,10 @@ static void *use_plugin(void *unused)
 
 int main(int argc, char **argv)
 {
-    pthread_barrier_init(&step, NULL, 2);
+    pthread_barrier_init(&step, nullptr, 2);
     for (int round = 0; round < 3; round++) {
         pthread_t thread;
-        pthread_create(&thread, NULL, use_plugin, NULL);
+        pthread_create(&thread, nullptr, use_plugin, nullptr);
         void *plugin = dlopen(argv[argc - 1], RTLD_NOW);
         if (!plugin) {
             puts(dlerror());
@@ -34,7 +33,7 @@ int main(int argc, char **argv)
         pthread_barrier_wait(&step);
         dlclose(plugin);
         pthread_barrier_wait(&step);
-        pthread_join(thread, NULL);
+        pthread_join(thread, nullptr);
         printf("%d", worked);
     }
     return 0;

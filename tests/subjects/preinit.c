@@ -3,14 +3,14 @@
 
 #include <stdio.h>
 
-static void allocate(void)
+static void allocate()
 {
     mtpool_free(mtpool_alloc(8));
 }
 
-__attribute__((section(".preinit_array"), used)) static void (*const early)(void) = allocate;
+__attribute__((section(".preinit_array"), used)) static void (*const early)() = allocate;
 
-int main(void)
+int main()
 {
     printf("batch=%zu\n", mtpool_get_option(MTPOOL_OPT_BATCH));
     return 0;

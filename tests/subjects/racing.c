@@ -18,13 +18,13 @@ static void *allocate(void *unused)
     return unused;
 }
 
-int main(void)
+int main()
 {
     pthread_t threads[THREADS];
     for (int i = 0; i < THREADS; i++)
-        if (pthread_create(&threads[i], NULL, allocate, NULL) != 0)
+        if (pthread_create(&threads[i], nullptr, allocate, nullptr) != 0)
             return 1;
     for (int i = 0; i < THREADS; i++)
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
     return 0;
 }

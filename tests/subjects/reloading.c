@@ -2,13 +2,12 @@
  * mappings have grown. It does not go on while another thread is left. */
 #include <dlfcn.h>
 #include <pthread.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-static bool (*work)(void);
+static bool (*work)();
 
 static void *use_plugin(void *unused)
 {
@@ -24,7 +23,7 @@ static long status_of(const char *field)
     if (!file || fread(text, 1, sizeof text - 1, file) == 0)
         exit(1);
     fclose(file);
-    return strtol(strstr(text, field) + strlen(field), NULL, 10);
+    return strtol(strstr(text, field) + strlen(field), nullptr, 10);
 }
 
 int main(int argc, char **argv)
@@ -38,9 +37,9 @@ int main(int argc, char **argv)
             return 1;
         *(void **)&work = dlsym(plugin, "plugin_work");
         pthread_t thread;
-        pthread_create(&thread, NULL, use_plugin, NULL);
-        use_plugin(NULL);
-        pthread_join(thread, NULL);
+        pthread_create(&thread, nullptr, use_plugin, nullptr);
+        use_plugin(nullptr);
+        pthread_join(thread, nullptr);
         dlclose(plugin);
         while (status_of("Threads:") > 1)
             usleep(100);

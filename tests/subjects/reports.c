@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static void announce_and_leak(void)
+static void announce_and_leak()
 {
     printf("%d\n", (int)getpid());
     fflush(stdout);
@@ -35,7 +35,7 @@ CASE(report, fork)
     if (fork() == 0)
         CHECK(chain_new(64, 64));
     else
-        CHECK(wait(NULL) > 0);
+        CHECK(wait(nullptr) > 0);
 }
 
 CASE(report, daemon)

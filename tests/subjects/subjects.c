@@ -14,7 +14,7 @@ static size_t first_refill(size_t size)
     return blocks;
 }
 
-static void print_settings(void)
+static void print_settings()
 {
     const char *const names[] = {"batch",    "cache_bytes", "limit",         "max_bytes",
                                  "shards",   "hugepages",   "force_malloc",  "debug",
@@ -58,7 +58,7 @@ CASE(settings, as_set_id)
 {
     skip_if(SANITIZED, "LeakSanitizer cannot inspect a set-id program");
     skip_if(setresgid(getegid() + 1, (gid_t)-1, (gid_t)-1) != 0, "may not change the group id");
-    CHECK(execl("/proc/self/exe", "subjects", "settings/print", NULL) == 0);
+    CHECK(execl("/proc/self/exe", "subjects", "settings/print", nullptr) == 0);
 }
 
 CASE(work, leak)

@@ -11,11 +11,11 @@ static void *work(void *inherited)
     return mtpool_alloc(40);
 }
 
-int main(void)
+int main()
 {
     pthread_t threads[3];
     for (int i = 0; i < 3; i++)
-        if (pthread_create(&threads[i], NULL, work, mtpool_alloc(24)) != 0)
+        if (pthread_create(&threads[i], nullptr, work, mtpool_alloc(24)) != 0)
             return 1;
     for (int i = 0; i < 3; i++) {
         void *result;

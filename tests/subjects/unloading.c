@@ -9,7 +9,7 @@
 
 enum { ROUNDS = 100, USERS = 4 };
 
-static void (*keep)(void);
+static void (*keep)();
 static sem_t returned;
 
 static void *use_plugin(void *unused)
@@ -22,7 +22,7 @@ static void *use_plugin(void *unused)
 static void *keep_forking(void *unused)
 {
     for (pid_t child; (child = fork()) > 0;)
-        waitpid(child, NULL, 0);
+        waitpid(child, nullptr, 0);
     _exit(0);
     return unused;
 }
@@ -33,19 +33,19 @@ int main(int argc, char **argv)
     pthread_t forker, users[USERS];
     sem_init(&returned, 0, 0);
     if (argc > 2)
-        pthread_create(&forker, NULL, keep_forking, NULL);
+        pthread_create(&forker, nullptr, keep_forking, nullptr);
     for (int round = 0; round < ROUNDS; round++) {
         void *plugin = dlopen(argv[1], RTLD_NOW);
         if (!plugin)
             _exit(1);
         *(void **)&keep = dlsym(plugin, "plugin_keep_a_block");
         for (int i = 0; i < USERS; i++)
-            pthread_create(&users[i], NULL, use_plugin, NULL);
+            pthread_create(&users[i], nullptr, use_plugin, nullptr);
         for (int i = 0; i < USERS; i++)
             sem_wait(&returned);
         dlclose(plugin);
         for (int i = 0; i < USERS; i++)
-            pthread_join(users[i], NULL);
+            pthread_join(users[i], nullptr);
     }
     _exit(0);
 }

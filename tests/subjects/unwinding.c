@@ -10,10 +10,8 @@
 void __register_frame(void *frames);
 
 /* The header of the table points at the frames, by a 32-bit offset that follows four bytes. */
-static int register_frames(struct dl_phdr_info *object, size_t size, void *unused)
+static int register_frames(struct dl_phdr_info *object, size_t, void *)
 {
-    (void)size;
-    (void)unused;
     for (size_t i = 0; i < object->dlpi_phnum; i++) {
         if (object->dlpi_phdr[i].p_type == PT_GNU_EH_FRAME) {
             char *field = (char *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr + 4);
@@ -25,18 +23,17 @@ static int register_frames(struct dl_phdr_info *object, size_t size, void *unuse
     return 1;
 }
 
-static _Unwind_Reason_Code count_frame(struct _Unwind_Context *context, void *count)
+static _Unwind_Reason_Code count_frame(struct _Unwind_Context *, void *count)
 {
-    (void)context;
     ++*(int *)count;
     return _URC_NO_REASON;
 }
 
-int main(void)
+int main()
 {
     alarm(20);
     int frames = 0;
-    dl_iterate_phdr(register_frames, NULL);
+    dl_iterate_phdr(register_frames, nullptr);
     _Unwind_Backtrace(count_frame, &frames);
     void *volatile block = malloc(1000);
     free(block);

@@ -17,7 +17,7 @@ void free(void *ptr)
     __libc_free(ptr);
 }
 
-int main(void)
+int main()
 {
     for (size_t size = 8; size < 1 << 22; size *= 3) {
         void *volatile block = calloc(1, size);

@@ -4,7 +4,7 @@
 
 /* Under a sanitizer the library turns to malloc by itself, and nothing of the pool would be tested.
  */
-__attribute__((constructor)) static void keep_the_real_pool(void)
+__attribute__((constructor)) static void keep_the_real_pool()
 {
     if (SANITIZED && !getenv("MTPOOL_FORCE_MALLOC"))
         mtpool_set_option(MTPOOL_OPT_FORCE_MALLOC, 0);
@@ -80,7 +80,7 @@ size_t promised_alignment(size_t size)
     return size > 128 || (size > 0 && (size + 7) / 8 % 2 == 0) ? 16 : 8;
 }
 
-mtpool_stats stats_now(void)
+mtpool_stats stats_now()
 {
     mtpool_stats stats;
     mtpool_get_stats(&stats);

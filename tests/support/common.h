@@ -52,7 +52,7 @@ size_t unknown(size_t value);
 /* What the manual promises for a request of this size. */
 size_t promised_alignment(size_t size);
 
-mtpool_stats stats_now(void);
+mtpool_stats stats_now();
 
 #ifdef __cplusplus
 }

@@ -82,7 +82,7 @@ static pid_t start(struct command command, const int files[3])
 
 static bool ends_within(pid_t pid, unsigned seconds, int *status)
 {
-    for (time_t deadline = time(NULL) + seconds; time(NULL) <= deadline; usleep(1000))
+    for (time_t deadline = time(nullptr) + seconds; time(nullptr) <= deadline; usleep(1000))
         if (waitpid(pid, status, WNOHANG) == pid)
             return true;
     kill(-pid, SIGKILL);

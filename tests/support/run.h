@@ -8,10 +8,9 @@
 #define TESTS_RUN_H
 
 #include <criterion/criterion.h>
-#include <stdbool.h>
 #include <string.h>
 
-#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define LIST(...) ((const char *const[]){__VA_ARGS__, nullptr})
 #define BUILT(path) (TOP_BUILDDIR "/" path)
 #define SOURCE(path) (TOP_SRCDIR "/" path)
 

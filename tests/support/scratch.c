@@ -9,12 +9,12 @@
 
 static char folder[] = "/tmp/mtpool-test-XXXXXX";
 
-void enter_scratch_folder(void)
+void enter_scratch_folder()
 {
     cr_assert(mkdtemp(folder) && chdir(folder) == 0);
 }
 
-void remove_scratch_folder(void)
+void remove_scratch_folder()
 {
     struct run run = RUN(.argv = LIST("rm", "-r", folder));
     run_free(&run);

@@ -9,8 +9,8 @@
 #define DROP_IN TOP_BUILDDIR "/.libs/libmtpool-malloc.so"
 #define PRELOAD "LD_PRELOAD=" DROP_IN
 
-void enter_scratch_folder(void);
-void remove_scratch_folder(void);
+void enter_scratch_folder();
+void remove_scratch_folder();
 
 /* Builds subjects/NAME.c into ./NAME, with the build's compiler and flags. `flags` is read by a
  * shell in the build directory, to which the scratch folder is $SCRATCH. */

@@ -12,7 +12,7 @@ void *__wrap_mtpool_alloc(size_t size);
 static const char *fault;
 static pid_t first_process;
 
-__attribute__((constructor)) static void read_fault(void)
+__attribute__((constructor)) static void read_fault()
 {
     fault = getenv("FAULT");
     first_process = getpid();
@@ -28,7 +28,7 @@ static char *commit_fault(size_t size, char *previous, size_t previous_size)
     if (is("twice"))
         return previous;
     if (is("refuse"))
-        return NULL;
+        return nullptr;
     if (is("misalign"))
         return (char *)__real_mtpool_alloc(size + 16) + 8;
     if (is("scribble"))
@@ -44,8 +44,8 @@ static char *commit_fault(size_t size, char *previous, size_t previous_size)
 
 void *__wrap_mtpool_alloc(size_t size)
 {
-    static _Thread_local char *previous;
-    static _Thread_local size_t previous_size, calls;
+    static thread_local char *previous;
+    static thread_local size_t previous_size, calls;
 
     /* A run is a child of the first process, and what the run forks is a grandchild. */
     if (is("crash after fork") && getppid() != first_process)

@@ -52,8 +52,8 @@ Test(server, keeps_strings_and_lists_on_either_allocator)
                            "(integer) 0\n"
                            "(error) ERR wrong number of arguments for GET\n"
                            "(error) ERR unknown command\n";
-    assert_session(ON_MTPOOL, NULL, script, expected);
-    assert_session(ON_MALLOC, NULL, script, expected);
+    assert_session(ON_MTPOOL, nullptr, script, expected);
+    assert_session(ON_MALLOC, nullptr, script, expected);
 }
 
 Test(server, loses_nothing_under_redis_benchmark_and_frees_it_all)
@@ -87,7 +87,7 @@ Test(server, refuses_writes_at_the_limit_and_recovers)
 
 Test(server, answers_malformed_input_with_an_error_and_goes_on)
 {
-    assert_session(ON_MTPOOL, NULL,
+    assert_session(ON_MTPOOL, nullptr,
                    "printf '\\r\\n*0\\r\\n PING  a \\n*x\\r\\n' | raw\n"
                    "printf '*1\\r\\n$-1\\r\\n' | raw\n"
                    "printf '*1\\r\\nPING\\r\\n' | raw\n"
@@ -111,7 +111,7 @@ Test(server, answers_malformed_input_with_an_error_and_goes_on)
 
 Test(server, sends_more_replies_than_it_buffers)
 {
-    assert_session(ON_MTPOOL, NULL,
+    assert_session(ON_MTPOOL, nullptr,
                    "head -c 500000 /dev/zero | tr '\\0' x | cli -x SET big\n"
                    "{ printf 'GET big\\n%.0s' {1..20}; echo '*'; } | raw | grep ^x | wc -c",
                    "OK\n10000020\n");
@@ -119,7 +119,7 @@ Test(server, sends_more_replies_than_it_buffers)
 
 Test(server, one_pass_defragments_it_after_most_keys_are_deleted)
 {
-    assert_session(ON_MTPOOL, NULL,
+    assert_session(ON_MTPOOL, nullptr,
                    "is_packed() { cli INFO json | jq '.committed_bytes - .retained_bytes"
                    " <= 1.3 * (.live_bytes - .first_level_bytes)'; }\n"
                    "keys() { awk -v doomed=\"$1\" -v form=\"$2\" 'BEGIN { srand(1);"
@@ -155,7 +155,7 @@ Test(server, serves_a_profile_that_names_what_holds_its_data)
 Test(server, on_malloc_has_no_profile_and_nothing_to_compact)
 {
     assert_session(
-        ON_MALLOC, NULL,
+        ON_MALLOC, nullptr,
         "cli SET key value; cli COMPACT; cli GET key; cli PROFILE | grep -o '^ERR no profile'",
         "OK\nOK\nvalue\nERR no profile\n");
 }

@@ -7,7 +7,7 @@
 
 Test(stress_parts, quantiles_are_at_most_an_eighth_too_high)
 {
-    struct histogram histogram = {0};
+    struct histogram histogram = {};
     for (uint64_t ns = 1; ns <= 5000; ns++)
         histogram_add(&histogram, ns);
     static const double shares[] = {0.001, 0.01, 0.5, 0.99};

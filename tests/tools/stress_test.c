@@ -23,7 +23,7 @@ static void assert_json(struct run run, int status, const char *condition)
                 ".verdict == \"pass\" and (.results[0] | " condition ")")
 
 /* The rarest quantile is shown only after enough calls, which a busy machine takes longer over. */
-static struct run run_both_for_long_enough(void)
+static struct run run_both_for_long_enough()
 {
     for (unsigned milliseconds = 100;; milliseconds *= 4) {
         char duration[16];

@@ -61,7 +61,7 @@ TEST_EVERY_MODE(blocks, size_zero_is_a_unique_block)
                       mtpool_try_alloc(0),
                       mtpool_calloc(0, 8),
                       mtpool_calloc(8, 0),
-                      mtpool_realloc(NULL, 0),
+                      mtpool_realloc(nullptr, 0),
                       mtpool_aligned_alloc(8, 0),
                       mtpool_hook_malloc(0),
                       mtpool_hook_calloc(0, 0)};
@@ -79,10 +79,10 @@ TEST_EVERY_MODE(blocks, null_is_freed_as_nothing)
 {
     for (int warm = 0; warm < 2; warm++) {
         mtpool_free((void *)unknown(0));
-        mtpool_free_sized(NULL, 16);
-        mtpool_free_sized(NULL, 1000);
-        mtpool_free_aligned_sized(NULL, 64, 64);
-        assert_size(mtpool_usable_size(NULL), 0);
+        mtpool_free_sized(nullptr, 16);
+        mtpool_free_sized(nullptr, 1000);
+        mtpool_free_aligned_sized(nullptr, 64, 64);
+        assert_size(mtpool_usable_size(nullptr), 0);
         assert_nothing_live();
         mtpool_free(mtpool_alloc(16));
     }
@@ -133,7 +133,7 @@ TEST_EVERY_MODE(blocks, calloc_clears_a_block_that_was_used)
 TEST(blocks, calloc_and_realloc_leave_the_neighbours_alone)
 {
     for (size_t size = 8; size <= 128; size += 8) {
-        void *row[3] = {0};
+        void *row[3] = {};
         assert_size(allocate_up_to(3, size, row), 3);
         for (size_t i = 0; i < 3; i++)
             fill(row[i], size, i);
@@ -190,7 +190,7 @@ TEST(blocks, owns_only_what_is_in_its_chunks)
     cr_assert_not(mtpool_owns(&on_stack));
     char *block = mtpool_alloc(64), *foreign = calloc(1, 64);
     cr_assert(mtpool_owns(block) && mtpool_owns(block + 63));
-    const void *others[] = {NULL, &in_data, &on_stack, foreign, (void *)UINTPTR_MAX};
+    const void *others[] = {nullptr, &in_data, &on_stack, foreign, (void *)UINTPTR_MAX};
     for (size_t i = 0; i < COUNT(others); i++)
         cr_assert_not(mtpool_owns(others[i]), "address %zu", i);
     free(foreign);
@@ -252,7 +252,7 @@ TEST_EVERY_MODE(batch_calls, mix_with_single_calls)
 
 TEST_EVERY_MODE(batch_calls, skip_null)
 {
-    void *blocks[] = {NULL, mtpool_alloc(32), NULL, mtpool_alloc(32)};
+    void *blocks[] = {nullptr, mtpool_alloc(32), nullptr, mtpool_alloc(32)};
     mtpool_free_batch(32, COUNT(blocks), blocks);
     assert_nothing_live();
 }
@@ -271,9 +271,9 @@ TEST(batch_calls, say_how_many_they_got_at_the_limit)
 TEST_EVERY_MODE(hooks, always_align_to_sixteen)
 {
     for (size_t size = 0; size <= 200; size++) {
-        void *blocks[] = {mtpool_hook_malloc(size),        mtpool_hook_malloc(size),
-                          mtpool_hook_calloc(size, 1),     mtpool_hook_calloc(1, size),
-                          mtpool_hook_realloc(NULL, size), mtpool_hook_realloc(NULL, size)};
+        void *blocks[] = {mtpool_hook_malloc(size),           mtpool_hook_malloc(size),
+                          mtpool_hook_calloc(size, 1),        mtpool_hook_calloc(1, size),
+                          mtpool_hook_realloc(nullptr, size), mtpool_hook_realloc(nullptr, size)};
         cr_assert(is_zero(blocks[2], size) && is_zero(blocks[3], size));
         assert_apart(COUNT(blocks), blocks, size, 16);
         for (size_t i = 0; i < COUNT(blocks); i++) {

@@ -27,7 +27,7 @@ static void assert_taken(const struct spelling *spellings, size_t count)
 /* The settings stay as they were, and one line has the name and each of `words`. */
 static void assert_reported(const char *variable, const char *const *words)
 {
-    struct run plain = RUN_SUBJECT("settings/print", NULL);
+    struct run plain = RUN_SUBJECT("settings/print", nullptr);
     struct run run = RUN_SUBJECT("settings/print", variable);
     assert_exit(&run, 0);
     cr_assert_str_eq(run.out, plain.out, "%s gave%s", variable, run.out);

@@ -2,11 +2,11 @@
 #include "unit.h"
 
 #define TEST_EVERY_BOUNDARY(name)                                                                  \
-    static void name(void);                                                                        \
+    static void name();                                                                            \
     TEST_UP_TO(SIZE_MAX, every_size, name, name)                                                   \
     TEST_UP_TO(3000, every_size, name##_up_to_3000, name)                                          \
     TEST_UP_TO(MIB, every_size, name##_up_to_1m, name)                                             \
-    static void name(void)
+    static void name()
 
 /* Steps of about a third, so that buckets, runs and mappings are each met several times. */
 #define EACH_SIZE(size) for (size_t size = 100; (size) < 70 * MIB; (size) += 1 + (size) / 3)
@@ -19,7 +19,7 @@ static bool is_pooled(size_t size)
     return size <= mtpool_get_option(MTPOOL_OPT_MAX_BYTES);
 }
 
-static void assert_all_came_back(void)
+static void assert_all_came_back()
 {
     mtpool_trim();
     assert_nothing_live();
@@ -101,7 +101,7 @@ TEST_EVERY_BOUNDARY(any_alignment_is_honoured)
 TEST_EVERY_BOUNDARY(calloc_clears_what_any_size_left)
 {
     uint64_t random = 1;
-    void *held[8] = {0};
+    void *held[8] = {};
     for (int i = 0; i < 300; i++) {
         size_t size = 1 + random_below(&random, (size_t)2 * KIB << random_below(&random, 11));
         void **place = &held[random_below(&random, COUNT(held))];
@@ -146,7 +146,7 @@ TEST_EVERY_BOUNDARY(realloc_goes_between_any_two_kinds)
 TEST_EVERY_BOUNDARY(a_grown_block_is_freed_with_the_size_asked_for)
 {
     for (size_t last = 150; last < 50 * MIB; last += last / 2) {
-        void *blocks[2] = {0};
+        void *blocks[2] = {};
         size_t size = 0;
         for (size_t next = 100 + last / 8; next <= last; size = next, next += next / 5) {
             for (size_t i = 0; i < COUNT(blocks); i++) {
@@ -188,7 +188,7 @@ TEST_EVERY_BOUNDARY(the_limit_and_its_handler_cover_every_kind)
 {
     for (const size_t *size = kinds; size < kinds + COUNT(kinds); size++) {
         size_t limit = mtpool_good_size(*size) / 2 * 7;
-        mtpool_set_oom_handler(NULL);
+        mtpool_set_oom_handler(nullptr);
         set_option(MTPOOL_OPT_LIMIT, limit);
         evictable_count = allocate_up_to(COUNT(evictable), *size, evictable);
         assert_size(evictable_count, 3);

@@ -31,7 +31,7 @@ TEST(loading, a_plugin_with_a_copy_of_its_own_leaves_no_thread_and_no_mapping)
     build("reloading", "-ldl");
     struct run run = RUN(.argv = LIST("./reloading", "./plugin"));
     assert_exit(&run, 0);
-    cr_assert_lt(strtol(run.out, NULL, 10), 512, "the mappings grew by %s KiB", run.out);
+    cr_assert_lt(strtol(run.out, nullptr, 10), 512, "the mappings grew by %s KiB", run.out);
     run_free(&run);
 }
 
@@ -47,8 +47,8 @@ TEST(loading, such_a_plugin_is_unloaded_while_threads_exit_or_fork)
     needs_a_plain(BUILT(".libs/libmtpool.a"));
     build("plugin", "-shared -fPIC .libs/libmtpool.a");
     build("unloading", "-ldl");
-    assert_succeeds(LIST("./unloading", "./plugin"), NULL);
-    assert_succeeds(LIST("./unloading", "./plugin", "forking"), NULL);
+    assert_succeeds(LIST("./unloading", "./plugin"), nullptr);
+    assert_succeeds(LIST("./unloading", "./plugin", "forking"), nullptr);
 }
 
 TEST(loading, such_a_copy_answers_other_threads_while_the_process_exits)
@@ -57,7 +57,7 @@ TEST(loading, such_a_copy_answers_other_threads_while_the_process_exits)
     build("plugin", "-shared -fPIC .libs/libmtpool.a");
     build("asking", "\"$SCRATCH/plugin\"");
     for (int i = 0; i < 10; i++)
-        assert_succeeds(LIST("./asking"), NULL);
+        assert_succeeds(LIST("./asking"), nullptr);
 }
 
 TEST(loading, the_drop_in_bears_threads_that_free_after_their_destructors)
@@ -127,7 +127,7 @@ TEST(loading, fork_is_safe_beside_a_librarys_handlers_in_either_link_order)
     const char *orders[] = {LINK_SHARED " \"$SCRATCH/hooked\"", "\"$SCRATCH/hooked\" " LINK_SHARED};
     for (size_t i = 0; i < COUNT(orders); i++) {
         build("hooked_host", orders[i]);
-        assert_succeeds(LIST("./hooked_host"), NULL);
+        assert_succeeds(LIST("./hooked_host"), nullptr);
     }
 }
 
@@ -135,7 +135,7 @@ TEST(loading, a_pinned_first_thread_does_not_leave_one_shard)
 {
     needs_a_plain(BUILT(".libs/libmtpool.so"));
     build("pinned", LINK_SHARED);
-    assert_succeeds(LIST("./pinned"), NULL);
+    assert_succeeds(LIST("./pinned"), nullptr);
 }
 
 /* Without a report to expect, the tool must be silent. */
@@ -156,26 +156,26 @@ TEST(checking_tools, asan_reports_a_users_bugs_and_nothing_else)
 {
     needs_a_plain(BUILT(".libs/libmtpool.so"));
     build("buggy", "-fsanitize=address " LINK_SHARED);
-    assert_verdict(UNDER_ASAN("none", NULL), NULL);
-    assert_verdict(UNDER_ASAN("use-after-free", NULL), "heap-use-after-free");
-    assert_verdict(UNDER_ASAN("overflow", NULL), "heap-buffer-overflow");
-    assert_verdict(UNDER_ASAN("leak", NULL), "detected memory leaks");
-    assert_verdict(UNDER_ASAN("object-use-after-free", NULL), "heap-use-after-free");
-    assert_verdict(UNDER_ASAN("object-overflow", NULL), "heap-buffer-overflow");
-    assert_verdict(UNDER_ASAN("arena-overflow", NULL), "heap-buffer-overflow");
-    assert_verdict(UNDER_ASAN("arena-rewind", NULL), "heap-use-after-free");
-    assert_verdict(UNDER_ASAN("arena-reset", NULL), "heap-use-after-free");
-    assert_verdict(UNDER_ASAN("arena-destroy", NULL), "heap-use-after-free");
+    assert_verdict(UNDER_ASAN("none", nullptr), nullptr);
+    assert_verdict(UNDER_ASAN("use-after-free", nullptr), "heap-use-after-free");
+    assert_verdict(UNDER_ASAN("overflow", nullptr), "heap-buffer-overflow");
+    assert_verdict(UNDER_ASAN("leak", nullptr), "detected memory leaks");
+    assert_verdict(UNDER_ASAN("object-use-after-free", nullptr), "heap-use-after-free");
+    assert_verdict(UNDER_ASAN("object-overflow", nullptr), "heap-buffer-overflow");
+    assert_verdict(UNDER_ASAN("arena-overflow", nullptr), "heap-buffer-overflow");
+    assert_verdict(UNDER_ASAN("arena-rewind", nullptr), "heap-use-after-free");
+    assert_verdict(UNDER_ASAN("arena-reset", nullptr), "heap-use-after-free");
+    assert_verdict(UNDER_ASAN("arena-destroy", nullptr), "heap-use-after-free");
     /* The real pool hides it, which shows that the reports above are the library's doing. */
-    assert_verdict(UNDER_ASAN("overflow", "MTPOOL_FORCE_MALLOC=0"), NULL);
+    assert_verdict(UNDER_ASAN("overflow", "MTPOOL_FORCE_MALLOC=0"), nullptr);
 }
 
 TEST(checking_tools, tsan_lets_a_users_program_fork_among_70_threads)
 {
     needs_a_plain(BUILT(".libs/libmtpool.so"));
     build("forking", "-fsanitize=thread " LINK_SHARED);
-    assert_verdict(RUN(.argv = LIST("./forking")), NULL);
-    assert_verdict(RUN(.argv = LIST("./forking"), .env = LIST("MTPOOL_SHARDS=100")), NULL);
+    assert_verdict(RUN(.argv = LIST("./forking")), nullptr);
+    assert_verdict(RUN(.argv = LIST("./forking"), .env = LIST("MTPOOL_SHARDS=100")), nullptr);
 }
 
 #define UNDER_VALGRIND(bug)                                                                        \
@@ -185,7 +185,7 @@ TEST(checking_tools, valgrind_reports_a_users_bugs_and_nothing_else)
 {
     needs_a_plain(BUILT(".libs/libmtpool.so"));
     build("buggy", LINK_SHARED);
-    assert_verdict(UNDER_VALGRIND("none"), NULL);
+    assert_verdict(UNDER_VALGRIND("none"), nullptr);
     assert_verdict(UNDER_VALGRIND("use-after-free"), "inside a block of size 20 free'd");
     assert_verdict(UNDER_VALGRIND("overflow"), "0 bytes after a block of size 20");
     assert_verdict(UNDER_VALGRIND("arena-overflow"), "0 bytes after a block");
@@ -196,10 +196,11 @@ TEST(checking_tools, valgrind_reports_a_users_bugs_and_nothing_else)
 TEST(checking_tools, msan_reports_a_users_bug_and_nothing_else)
 {
     needs_a_plain(BUILT(".libs/libmtpool.so"));
-    needs_program("clang");
-    build_with("clang " TEST_ABI_FLAGS, "outputs", "-O1 -fsanitize=memory " LINK_SHARED);
+    needs_program("clang-22");
+    build_with("clang-22 -std=gnu23 " TEST_ABI_FLAGS, "outputs",
+               "-O1 -fsanitize=memory " LINK_SHARED);
     /* Older runtimes cannot start where addresses are very random. */
-    assert_verdict(RUN(.argv = LIST("setarch", "-R", "./outputs")), NULL);
+    assert_verdict(RUN(.argv = LIST("setarch", "-R", "./outputs")), nullptr);
     assert_verdict(RUN(.argv = LIST("setarch", "-R", "./outputs", "unset"),
                        .env = LIST("MSAN_OPTIONS=exitcode=1")),
                    "use-of-uninitialized-value");
@@ -219,5 +220,5 @@ TEST(checking_tools, helgrind_is_silent_about_a_correct_program)
 {
     needs_a_plain(BUILT(".libs/libmtpool.so"));
     build("threaded", LINK_SHARED);
-    assert_verdict(RUN(.argv = LIST("valgrind", "-q", "--tool=helgrind", "./threaded")), NULL);
+    assert_verdict(RUN(.argv = LIST("valgrind", "-q", "--tool=helgrind", "./threaded")), nullptr);
 }

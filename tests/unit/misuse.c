@@ -34,7 +34,7 @@ static void assert_caught(const char *name, const char *mode, const char *fault,
     CAUGHT_IN_DEBUG_MODE(name, fault, AT_THE_CALL)                                                 \
     TEST(misuse, name)                                                                             \
     {                                                                                              \
-        assert_caught("misuse/" #name, NULL, fault, moment);                                       \
+        assert_caught("misuse/" #name, nullptr, fault, moment);                                    \
     }
 
 #define MIDDLE "pointer into the middle of a block"
@@ -88,7 +88,7 @@ static void assert_caught_at_size(const char *name, size_t size, const char *mod
 #define CAUGHT_AT_SIZE(kind, size, name, fault, moment)                                            \
     TEST(misuse, name##_of_##kind)                                                                 \
     {                                                                                              \
-        assert_caught_at_size("misuse/" #name, size, NULL, fault, moment);                         \
+        assert_caught_at_size("misuse/" #name, size, nullptr, fault, moment);                      \
         assert_caught_at_size("misuse/" #name, size, "MTPOOL_DEBUG=1", fault, AT_THE_CALL);        \
     }
 
@@ -137,14 +137,14 @@ CAUGHT_IN_DEBUG_MODE(write_after_an_arena_is_destroyed, "write after free", AT_T
 
 TEST(misuse, stray_writes_cannot_corrupt_the_lists)
 {
-    struct run run = RUN_SUBJECT("misuse/scribble_on_free_blocks", NULL);
+    struct run run = RUN_SUBJECT("misuse/scribble_on_free_blocks", nullptr);
     assert_exit(&run, 0);
     run_free(&run);
 }
 
 TEST(misuse, a_leak_goes_unmentioned)
 {
-    struct run run = RUN_SUBJECT("work/leak", NULL);
+    struct run run = RUN_SUBJECT("work/leak", nullptr);
     assert_exit(&run, 0);
     cr_assert_str_empty(run.err);
     run_free(&run);

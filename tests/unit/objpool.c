@@ -76,7 +76,7 @@ TEST_EVERY_MODE(object_pools, refuse_a_bad_configuration)
     };
     for (size_t i = 0; i < COUNT(bad); i++)
         assert_fails_with(EINVAL, mtpool_objpool_create(&bad[i]));
-    assert_fails_with(EINVAL, mtpool_objpool_create(NULL));
+    assert_fails_with(EINVAL, mtpool_objpool_create(nullptr));
 }
 
 TEST(object_pools, refuse_at_once_a_reserve_that_can_never_fit)
@@ -92,10 +92,10 @@ TEST_EVERY_MODE(object_pools, take_null_as_nothing)
 {
     mtpool_objpool *pool = POOL(.size = 32);
     take(pool, 1);
-    mtpool_objpool_free(pool, NULL);
-    (mtpool_objpool_free)(pool, NULL);
-    mtpool_objpool_discard(pool, NULL);
-    mtpool_objpool_destroy(NULL);
+    mtpool_objpool_free(pool, nullptr);
+    (mtpool_objpool_free)(pool, nullptr);
+    mtpool_objpool_discard(pool, nullptr);
+    mtpool_objpool_destroy(nullptr);
     assert_size(mtpool_objpool_count(pool), 1);
 }
 

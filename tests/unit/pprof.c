@@ -21,7 +21,7 @@ static double bytes_under(const char *table, const char *function)
         char bytes[32], name[128];
         if (sscanf(line, "%*s %*s %*s %31s %*s %127s", bytes, name) == 2 &&
             strcmp(name, function) == 0)
-            return strtod(bytes, NULL);
+            return strtod(bytes, nullptr);
     }
     return 0;
 }
@@ -70,7 +70,7 @@ NAMES_A_LEAK(of_objects, "objects", "256", SAMPLING)
 NAMES_A_LEAK(of_a_bounded_pools_objects, "bounded", "256", SAMPLING)
 NAMES_A_LEAK(into_an_arena, "arena", "128", SAMPLING)
 NAMES_A_LEAK(under_forced_malloc, "blocks", "256", SAMPLING, "MTPOOL_FORCE_MALLOC=1")
-NAMES_A_LEAK(since_it_was_switched_on, "late", "128", NULL)
+NAMES_A_LEAK(since_it_was_switched_on, "late", "128", nullptr)
 NAMES_A_LEAK(that_a_child_inherits, "forked", "128", SAMPLING)
 NAMES_A_LEAK(in_the_handler, "handler", "128", SAMPLING)
 
@@ -86,7 +86,7 @@ TEST(pprof, names_a_leak_of_a_program_on_the_drop_in)
 {
     run_leaky("malloc", "256", LIST(PRELOAD, SAMPLING, "MTPOOL_REPORT_DIR=."));
     glob_t found;
-    cr_assert(glob("mtpool.*.heap", 0, NULL, &found) == 0 && found.gl_pathc == 1);
+    cr_assert(glob("mtpool.*.heap", 0, nullptr, &found) == 0 && found.gl_pathc == 1);
     read_with_go(found.gl_pathv[0]);
     globfree(&found);
 }

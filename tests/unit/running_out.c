@@ -110,9 +110,9 @@ TEST(limit, is_not_worn_away_by_shrinking_reallocs)
 
 TEST(handler, setting_one_returns_the_old_one)
 {
-    cr_assert(mtpool_set_oom_handler(give_up) == NULL);
+    cr_assert(mtpool_set_oom_handler(give_up) == nullptr);
     cr_assert(mtpool_set_oom_handler(free_one) == give_up);
-    cr_assert(mtpool_set_oom_handler(NULL) == free_one);
+    cr_assert(mtpool_set_oom_handler(nullptr) == free_one);
 }
 
 TEST_EVERY_MODE(handler, serves_both_levels_and_object_pools)
@@ -189,10 +189,9 @@ TEST_EVERY_MODE(handler, may_allocate_without_being_called_again)
     assert_size(calls, 2);
 }
 
-static bool pass_on(size_t size)
+static bool pass_on(size_t)
 {
-    (void)size;
-    mtpool_set_oom_handler(calls == 0 ? free_one : NULL);
+    mtpool_set_oom_handler(calls == 0 ? free_one : nullptr);
     return true;
 }
 

@@ -19,7 +19,7 @@ static bool give_up(size_t size)
 }
 
 /* Leaves the fields different from each other, so that none can stand in for another. */
-static mtpool_stats do_some_work(void)
+static mtpool_stats do_some_work()
 {
     void *blocks[1000];
     set_option(MTPOOL_OPT_LIMIT, MIB);
@@ -117,7 +117,7 @@ TEST(reports, are_cut_short_as_by_snprintf)
     for (size_t i = 0; i < COUNT(formats); i++) {
         const char *whole = report(formats[i]);
         size_t length = strlen(whole);
-        assert_size(mtpool_format_stats(NULL, 0, formats[i]), length);
+        assert_size(mtpool_format_stats(nullptr, 0, formats[i]), length);
         char *part = malloc(length + 2);
         for (size_t size = 1; size <= length + 1; size++) {
             part[size] = '#';
@@ -224,7 +224,7 @@ TEST(reports, are_printed_at_exit_on_request)
 
 TEST(tracing, is_off_by_default)
 {
-    struct run run = RUN_SUBJECT("work/every_event", NULL);
+    struct run run = RUN_SUBJECT("work/every_event", nullptr);
     assert_exit(&run, 0);
     cr_assert_str_empty(run.err);
     run_free(&run);

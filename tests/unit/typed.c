@@ -5,15 +5,15 @@ struct point {
 };
 
 struct line {
-    _Alignas(64) char bytes[64];
+    alignas(64) char bytes[64];
 };
 
 struct page {
-    _Alignas(4096) char first;
+    alignas(4096) char first;
 };
 
 struct message {
-    _Alignas(32) size_t length;
+    alignas(32) size_t length;
     double values[];
 };
 
@@ -26,7 +26,7 @@ TEST_EVERY_MODE(typed_macros, honour_the_size_and_alignment_of_the_type)
         long double *number = MTPOOL_NEW(long double);
         cr_assert(mtpool_usable_size(points) >= count * sizeof *points);
         cr_assert(is_aligned(lines, 64) && is_aligned(page, 4096));
-        cr_assert(is_aligned(number, _Alignof(long double)));
+        cr_assert(is_aligned(number, alignof(long double)));
         fill(lines, count * sizeof *lines, count);
         MTPOOL_DELETE_ARRAY(points, count);
         MTPOOL_DELETE_ARRAY(lines, count);

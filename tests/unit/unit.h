@@ -12,7 +12,7 @@
 
 /* For a promise that also holds in debug mode, under forced malloc and past 128 bytes. */
 #define TEST_EVERY_MODE(suite, name)                                                               \
-    static void suite##_##name##_body(void);                                                       \
+    static void suite##_##name##_body();                                                           \
     TEST(suite, name)                                                                              \
     {                                                                                              \
         suite##_##name##_body();                                                                   \
@@ -21,7 +21,7 @@
     TEST_WITH(MTPOOL_OPT_FORCE_MALLOC, suite, name##_on_malloc, suite##_##name##_body)             \
     TEST_UP_TO(SIZE_MAX, suite, name##_for_every_size, suite##_##name##_body)                      \
     TEST_UP_TO(3000, suite, name##_up_to_3000, suite##_##name##_body)                              \
-    static void suite##_##name##_body(void)
+    static void suite##_##name##_body()
 
 #define TEST_WITH(option, suite, name, body)                                                       \
     TEST(suite, name)                                                                              \

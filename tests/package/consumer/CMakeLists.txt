@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.19)
+cmake_minimum_required(VERSION 4.4)
 project(consumer C)
 
 find_package(mtpool 0.1 REQUIRED)
