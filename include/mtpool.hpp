@@ -232,7 +232,10 @@ MTPOOL_API inline std::pmr::memory_resource *memory_resource() noexcept
 {
     static detail::lasting_resource instance;
     detail::keep_loaded(&instance);
-    return &instance.value;
+    // Or gcc tries the code of other resources on it, and warns that it is too small for them.
+    std::pmr::memory_resource *resource = &instance.value;
+    MTPOOL_KEEP(resource);
+    return resource;
 }
 
 #endif

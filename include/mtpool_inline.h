@@ -221,7 +221,7 @@ MTPOOL_INLINE bool mtpool_inline_push(const struct mtpool_front *front, struct m
     if (MTPOOL_UNLIKELY(top >= MTPOOL_LOAD(list->limit)))
         return false;
     /* To a compiler, a destructor leaves the block undefined, and so with no mark to read. */
-    MTPOOL_KEEP(block);
+    __asm__("" : "+m"(*MTPOOL_CAST(mtpool_word *, block)));
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): NULL has list 0, which is closed */
     if (MTPOOL_UNLIKELY(*MTPOOL_CAST(mtpool_word *, block) == mark))
         return false;

@@ -4,7 +4,8 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
-enum { ARENA_BYTES = 1024 * MIB, SMALL_PAGE_BYTES = 2 * MIB };
+constexpr int ARENA_BYTES = 1024 * MIB;
+constexpr int SMALL_PAGE_BYTES = 2 * MIB;
 
 thread_local struct floor floor_state __attribute__((tls_model("local-exec")));
 

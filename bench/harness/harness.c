@@ -13,7 +13,7 @@
 
 #include "spy.h"
 
-enum { THREADED_WAIT_SECONDS = 3 };
+constexpr int THREADED_WAIT_SECONDS = 3;
 
 struct options options = {.live = 1, .work = 1};
 

@@ -7,8 +7,13 @@
 
 #define INLINE static inline __attribute__((always_inline, unused))
 
-enum { KIB = 1024, MIB = 1024 * KIB, PAGE = 4 * KIB, CACHE_LINE = 64 };
-enum { MS_NS = 1000000, SECOND_NS = 1000 * MS_NS, LARGEST_SIZE = 128 };
+constexpr int KIB = 1024;
+constexpr int MIB = 1024 * KIB;
+constexpr int PAGE = 4 * KIB;
+constexpr int CACHE_LINE = 64;
+constexpr int MS_NS = 1000000;
+constexpr int SECOND_NS = 1000 * MS_NS;
+constexpr int LARGEST_SIZE = 128;
 
 /* ---- Inputs ---- */
 

@@ -13,7 +13,10 @@
 
 #include "harness.h"
 
-enum { HUGE_PAGE = 2 * MIB, SMAPS_BYTES = 256 * MIB, FRAMES = 1 << 26, ENTRIES_PER_READ = 1024 };
+constexpr int HUGE_PAGE = 2 * MIB;
+constexpr int SMAPS_BYTES = 256 * MIB;
+constexpr int FRAMES = 1 << 26;
+constexpr int ENTRIES_PER_READ = 1024;
 
 /* The fields of an entry of /proc/self/pagemap. */
 #define PRESENT (UINT64_C(1) << 63)

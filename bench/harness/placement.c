@@ -6,7 +6,8 @@
 
 #include "harness.h"
 
-enum { HOPS_PER_LAP = 200, LAPS = 10 };
+constexpr int HOPS_PER_LAP = 200;
+constexpr int LAPS = 10;
 
 static atomic_uint ball;
 

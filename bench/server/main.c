@@ -17,7 +17,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { DEFAULT_PORT = 6380, DEFAULT_THREADS = 4, MAX_THREADS = 256, MAX_UNSENT_BYTES = 1 << 20 };
+constexpr int DEFAULT_PORT = 6380;
+constexpr int DEFAULT_THREADS = 4;
+constexpr int MAX_THREADS = 256;
+constexpr int MAX_UNSENT_BYTES = 1 << 20;
 
 /* One for each thread, made at its start, so that a request needs no memory at the limit. */
 static thread_local scratch *temporaries;

@@ -4,7 +4,8 @@
 
 #include "memory.h"
 
-enum { MAX_REQUEST_BYTES = 1 << 20, MAX_WORDS = 256 };
+constexpr int MAX_REQUEST_BYTES = 1 << 20;
+constexpr int MAX_WORDS = 256;
 
 struct text {
     const char *bytes;

@@ -5,7 +5,8 @@
 #include <pthread.h>
 #include <string.h>
 
-enum { STRIPES = 64, FIRST_CHAINS = 8 };
+constexpr int STRIPES = 64;
+constexpr int FIRST_CHAINS = 8;
 
 static struct stripe {
     alignas(64) pthread_mutex_t mutex;

@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 /* Eight bins for each doubling, up to 17 seconds. */
-enum { HISTOGRAM_BINS = 256 };
+constexpr int HISTOGRAM_BINS = 256;
 
 struct histogram {
     uint64_t bins[HISTOGRAM_BINS];

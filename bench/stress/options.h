@@ -6,7 +6,8 @@
 
 #include <stdio.h>
 
-enum { EXIT_USAGE = 2, MOST_ROUNDS = 25 };
+constexpr int EXIT_USAGE = 2;
+constexpr int MOST_ROUNDS = 25;
 
 enum allocator { ON_MTPOOL = 1, ON_MALLOC = 2, ON_BOTH = ON_MTPOOL | ON_MALLOC };
 

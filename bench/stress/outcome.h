@@ -6,7 +6,7 @@
 
 #include <stdatomic.h>
 
-enum { PERIODS = 10 };
+constexpr int PERIODS = 10;
 
 struct contender {
     enum allocator allocator; /* never ON_BOTH */

@@ -12,7 +12,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { STACK_BYTES = 256 << 10, OPERATIONS_PER_LOOK_AT_CLOCK = 4096 };
+constexpr int STACK_BYTES = 256 << 10;
+constexpr int OPERATIONS_PER_LOOK_AT_CLOCK = 4096;
 
 static struct {
     const struct options *options;

@@ -5,7 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MOST_RANGES = 128, HEAVIEST = 1000000000 };
+constexpr int MOST_RANGES = 128;
+constexpr int HEAVIEST = 1000000000;
 
 struct range {
     size_t first, last, weight;

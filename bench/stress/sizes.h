@@ -4,7 +4,8 @@
 
 #include <stdint.h>
 
-enum { DECK_SIZES = 4096, LARGEST_SIZE = 16 << 20 };
+constexpr int DECK_SIZES = 4096;
+constexpr int LARGEST_SIZE = 16 << 20;
 
 struct sizes {
     uint32_t deck[DECK_SIZES]; /* in rising order within each range, until a run shuffles it */

@@ -4,7 +4,7 @@
 
 #include "outcome.h"
 
-enum { MOST_CONTENDERS = 9 };
+constexpr int MOST_CONTENDERS = 9;
 
 struct advice {
     const struct result *best;    /* `auto`, unless a fixed batch beat it beyond noise */

@@ -13,10 +13,12 @@
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
 /* A burst is cut into strides. Reading the clock costs more than a call, so few are timed. */
-enum { STRIDE = 64, TIMED_ONE_IN = 256, EVICTED_AT_ONCE = 16 };
+constexpr int STRIDE = 64;
+constexpr int TIMED_ONE_IN = 256;
+constexpr int EVICTED_AT_ONCE = 16;
 
 /* Each block holds a copy of a stretch of one random tape, from an offset of its own. */
-enum { TAPE_OFFSETS = 4096 };
+constexpr int TAPE_OFFSETS = 4096;
 
 enum calls { SIZED, UNSIZED, MALLOC };
 

@@ -3,7 +3,10 @@
 #include "list.h"
 #include "workloads.h"
 
-enum { USUAL_BLOCKS = 1000000, BLOCKS_PER_SURVIVOR = 100, LISTS = 2, WALKS = 2 };
+constexpr int USUAL_BLOCKS = 1000000;
+constexpr int BLOCKS_PER_SURVIVOR = 100;
+constexpr int LISTS = 2;
+constexpr int WALKS = 2;
 
 static void age_and_reuse(struct worker *worker)
 {

@@ -5,20 +5,18 @@
 #include "list.h"
 #include "workloads.h"
 
-enum {
-    SERVERS = 2,
-    TICKS_PER_SECOND = 100,
-    TICKS_PER_SAMPLE = 20,
-    PERIOD = 6 * TICKS_PER_SECOND, /* a burst begins a second into each */
-    RISE_START = TICKS_PER_SECOND,
-    RISE_TICKS = TICKS_PER_SECOND / 2,
-    FALL_START = 2 * TICKS_PER_SECOND,
-    REQUEST_BLOCKS = 300,
-    SESSIONS = 500, /* long-lived blocks, of which each tick replaces one */
-};
+constexpr int SERVERS = 2;
+constexpr int TICKS_PER_SECOND = 100;
+constexpr int TICKS_PER_SAMPLE = 20;
+constexpr int PERIOD = 6 * TICKS_PER_SECOND; /* a burst begins a second into each */
+constexpr int RISE_START = TICKS_PER_SECOND;
+constexpr int RISE_TICKS = TICKS_PER_SECOND / 2;
+constexpr int FALL_START = 2 * TICKS_PER_SECOND;
+constexpr int REQUEST_BLOCKS = 300;
+constexpr int SESSIONS = 500; /* long-lived blocks, of which each tick replaces one */
 
 static const size_t burst_mib[] = {300, 120, 400};
-enum { TICKS = PERIOD * sizeof burst_mib / sizeof *burst_mib };
+constexpr int TICKS = PERIOD * sizeof burst_mib / sizeof *burst_mib;
 
 static void await_tick(const struct worker *worker, size_t tick)
 {

@@ -3,7 +3,10 @@
 #include "workloads.h"
 
 enum call { CONSTANT, VARIABLE, CALLOC, REALLOC, ALIGNED, ABOVE_128 };
-enum { USUAL_BLOCKS = 50, CONSTANT_SIZE = 48, ALIGNMENT = 32, LARGEST_ABOVE_128 = 1024 };
+constexpr int USUAL_BLOCKS = 50;
+constexpr int CONSTANT_SIZE = 48;
+constexpr int ALIGNMENT = 32;
+constexpr int LARGEST_ABOVE_128 = 1024;
 
 /* Every block holds its size in its first word. */
 INLINE void *take(enum call call, uint64_t *random, struct sizes sizes)

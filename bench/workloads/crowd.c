@@ -6,8 +6,12 @@
 #include "harness/door.h"
 #include "workloads.h"
 
-enum { AT_ONCE = 2, REQUESTS_PER_TURN = 20, REQUEST_BLOCKS = 200, TURNS = 5000 };
-enum { BLOCKS_PER_LARGE_ONE = 4, LARGEST_MIXED = 4 * KIB };
+constexpr int AT_ONCE = 2;
+constexpr int REQUESTS_PER_TURN = 20;
+constexpr int REQUEST_BLOCKS = 200;
+constexpr int TURNS = 5000;
+constexpr int BLOCKS_PER_LARGE_ONE = 4;
+constexpr int LARGEST_MIXED = 4 * KIB;
 
 struct crowd {
     sem_t *may_run;

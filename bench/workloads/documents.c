@@ -2,7 +2,9 @@
 #include "spread.h"
 #include "workloads.h"
 
-enum { USUAL_BLOCKS = 150000, BLOCKS_PER_CALLOC = 4, DOCUMENTS = 32 };
+constexpr int USUAL_BLOCKS = 150000;
+constexpr int BLOCKS_PER_CALLOC = 4;
+constexpr int DOCUMENTS = 32;
 
 static void *build_document(size_t blocks, uint64_t *random)
 {

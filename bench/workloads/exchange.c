@@ -6,7 +6,9 @@
 #include "list.h"
 #include "workloads.h"
 
-enum { USUAL_SLOTS = 1024, USUAL_CHAIN = 16, OPERATIONS = 2500000 };
+constexpr int USUAL_SLOTS = 1024;
+constexpr int USUAL_CHAIN = 16;
+constexpr int OPERATIONS = 2500000;
 
 struct table {
     size_t size;

@@ -7,7 +7,7 @@
 #include "harness/door.h"
 #include "workloads.h"
 
-enum { OBJECT_SIZE = 64 };
+constexpr int OBJECT_SIZE = 64;
 
 static mtpool_objpool *new_pool(size_t max)
 {
@@ -20,7 +20,8 @@ static mtpool_objpool *new_pool(size_t max)
 
 /* ---- many pools: each pair is on a random one ---- */
 
-enum { USUAL_POOLS = 1000, PAIRS = 6000000 };
+constexpr int USUAL_POOLS = 1000;
+constexpr int PAIRS = 6000000;
 
 static void use_pools(struct worker *worker)
 {
@@ -48,7 +49,9 @@ void run_many_pools()
 
 /* ---- beside parked: calls that might visit every thread's cache ---- */
 
-enum { LIMIT_BYTES = 16 * MIB, TIMED_NS = 20 * MS_NS, CALLS_PER_READING = 16 };
+constexpr int LIMIT_BYTES = 16 * MIB;
+constexpr int TIMED_NS = 20 * MS_NS;
+constexpr int CALLS_PER_READING = 16;
 
 /* A cache's entries, each linked to the next newer one. */
 static uintptr_t oldest, *newest;
@@ -138,7 +141,10 @@ void run_beside_parked()
 
 /* ---- full pool and open pool: fork and trim, while threads want more than a pool's max ---- */
 
-enum { MAX_OBJECTS = 100, WANTED = 8, HEAD_START_NS = 100 * MS_NS, PATIENCE_NS = SECOND_NS };
+constexpr int MAX_OBJECTS = 100;
+constexpr int WANTED = 8;
+constexpr int HEAD_START_NS = 100 * MS_NS;
+constexpr int PATIENCE_NS = SECOND_NS;
 
 struct rush {
     mtpool_objpool *pool;

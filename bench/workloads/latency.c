@@ -5,7 +5,11 @@
 #include "harness/door.h"
 #include "workloads.h"
 
-enum { THREADS = 2, USUAL_BLOCKS = 150000, CYCLES = 2, BIN_NS = 10, BINS = 100000 };
+constexpr int THREADS = 2;
+constexpr int USUAL_BLOCKS = 150000;
+constexpr int CYCLES = 2;
+constexpr int BIN_NS = 10;
+constexpr int BINS = 100000;
 
 struct histogram {
     uint64_t calls;

@@ -4,8 +4,12 @@
 #include "spread.h"
 #include "workloads.h"
 
-enum { THINNED_BYTES = 400 * MIB, BURST_BYTES = 200 * MIB, BURSTS = 4, SHIFTS = 4 };
-enum { TICKS_PER_SECOND = 100, WAIT_SECONDS = 15 };
+constexpr int THINNED_BYTES = 400 * MIB;
+constexpr int BURST_BYTES = 200 * MIB;
+constexpr int BURSTS = 4;
+constexpr int SHIFTS = 4;
+constexpr int TICKS_PER_SECOND = 100;
+constexpr int WAIT_SECONDS = 15;
 
 #define SMALL_SIZES SIZES_BETWEEN(32, 128)
 

@@ -6,7 +6,8 @@
 #include "workloads.h"
 
 /* Blocks cross in parcels, so that the queue's own cache lines move rarely. */
-enum { PARCEL = 64, SPINS_PER_YIELD = 4096 };
+constexpr int PARCEL = 64;
+constexpr int SPINS_PER_YIELD = 4096;
 
 enum cargo { SMALL_BLOCKS, MESSAGES };
 

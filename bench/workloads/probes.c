@@ -5,7 +5,10 @@
 #include "list.h"
 #include "workloads.h"
 
-enum { HEAP_BYTES = 256 * MIB, SPIKE_BYTES = 460 * MIB, SURVIVORS = 200, PARKED_BLOCKS = 200 };
+constexpr int HEAP_BYTES = 256 * MIB;
+constexpr int SPIKE_BYTES = 460 * MIB;
+constexpr int SURVIVORS = 200;
+constexpr int PARKED_BLOCKS = 200;
 
 /* Returns a chain of blocks of one size, in front of `rest`. */
 static void *chain(size_t size, size_t count, void *rest)

@@ -8,8 +8,11 @@
 #include "workloads.h"
 
 enum role { LOW, MIDDLE, HIGH, ROLES };
-enum { RUN_MS = 1200, SPIN_NS = 20 * MS_NS, PAUSE_NS = 3 * MS_NS };
-enum { LOW_BLOCKS = 20000, HIGH_BLOCKS = 6000 };
+constexpr int RUN_MS = 1200;
+constexpr int SPIN_NS = 20 * MS_NS;
+constexpr int PAUSE_NS = 3 * MS_NS;
+constexpr int LOW_BLOCKS = 20000;
+constexpr int HIGH_BLOCKS = 6000;
 
 struct scene {
     cpu_set_t cpu;

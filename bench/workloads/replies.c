@@ -2,7 +2,9 @@
 #include "spread.h"
 #include "workloads.h"
 
-enum { USUAL_REPLIES = 12, FIRST_SIZE = 64, OPERATIONS = 1800000 };
+constexpr int USUAL_REPLIES = 12;
+constexpr int FIRST_SIZE = 64;
+constexpr int OPERATIONS = 1800000;
 
 struct reply {
     void *buffer;

@@ -2,7 +2,9 @@
 #include "harness/door.h"
 #include "workloads.h"
 
-enum { TYPES = 4, USUAL_PARTS = 9, OPERATIONS = 30000000 };
+constexpr int TYPES = 4;
+constexpr int USUAL_PARTS = 9;
+constexpr int OPERATIONS = 30000000;
 
 /* Always inlined, so that each size is a constant, as a sizeof would be. */
 INLINE void serve(struct worker *worker, size_t size_a, size_t size_b, size_t size_c, size_t size_d)

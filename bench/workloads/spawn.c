@@ -4,7 +4,8 @@
 #include "list.h"
 #include "workloads.h"
 
-enum { USUAL_BLOCKS = 3000, OPERATIONS = 4000000 };
+constexpr int USUAL_BLOCKS = 3000;
+constexpr int OPERATIONS = 4000000;
 
 struct job {
     size_t blocks;

@@ -2,7 +2,7 @@
 #include "list.h"
 #include "workloads.h"
 
-enum { TIDES = 4 };
+constexpr int TIDES = 4;
 
 static void ebb_and_flow(struct worker *worker)
 {

@@ -2,7 +2,8 @@
 #include "harness/door.h"
 #include "workloads.h"
 
-enum { USUAL_NODES = 300000, OPERATIONS = 9000000 };
+constexpr int USUAL_NODES = 300000;
+constexpr int OPERATIONS = 9000000;
 
 struct tree {
     uintptr_t value;

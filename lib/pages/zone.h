@@ -59,7 +59,7 @@ static inline struct extent extent_of(const char *start, size_t bytes)
 {
     struct region *region = region_of(start);
     if (!region) /* whatever is mapped has one */
-        unreachable();
+        __builtin_unreachable();
     return (struct extent){region, unit_of(start), unit_of(start) + units_touched(start, bytes)};
 }
 

@@ -116,12 +116,12 @@ LEAKLESS_CASE(failure, in_nothrow_new_is_null)
 {
     {
         exhausted scope(decline, [] { throw std::bad_alloc(); });
-        CHECK(!new (std::nothrow) object<24>);
-        CHECK(!new (std::nothrow) object<24>[2]);
+        CHECK(!opaque(new (std::nothrow) object<24>));
+        CHECK(!opaque(new (std::nothrow) object<24>[2]));
     }
     {
         exhausted scope(throw_surrender, nullptr);
-        CHECK(!new (std::nothrow) object<24>);
+        CHECK(!opaque(new (std::nothrow) object<24>));
     }
     exhausted scope(decline, make_room);
     CHECK(std::unique_ptr<object<24>>(new (std::nothrow) object<24>) && calls == "mn");

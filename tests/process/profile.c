@@ -260,9 +260,10 @@ CASE(profile, samples_in_a_child_whose_parent_held_the_loaders_lock)
 }
 
 /* The bits of `path` choose between two calls at each depth, so each path has its own stack. */
+static volatile size_t lefts, rights;
+
 static __attribute__((noinline)) void allocate_along(size_t path)
 {
-    static atomic_size_t lefts, rights;
     if (path <= 1) {
         chain_free(chain_new(128, 128));
     } else if (path % 2) {
