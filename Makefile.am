@@ -2,8 +2,8 @@ ACLOCAL_AMFLAGS = -I m4
 
 # CPPFLAGS, CFLAGS, CXXFLAGS and LDFLAGS are the user's, and come after these.
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/include $(ABI_CPPFLAGS)
-AM_CFLAGS = -std=gnu23 -pthread -Wall -Wextra
-AM_CXXFLAGS = -std=c++23 -pthread -Wall -Wextra
+AM_CFLAGS = -pthread -Wall -Wextra
+AM_CXXFLAGS = -pthread -Wall -Wextra
 AM_LDFLAGS = -pthread
 
 # Libtool's current:revision:age, which follows the ABI and not the release number.

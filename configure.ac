@@ -13,6 +13,8 @@ AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[
 #endif
 ]])], [], [AC_MSG_ERROR([mtpool needs gcc 16 or clang 22, and $CC is older: name another in CC])])
 AC_PROG_CXX
+CC="$CC -std=gnu23"
+CXX="$CXX -std=c++23"
 AC_PROG_SED
 AM_PROG_AR
 dnl Position-independent, so that libmtpool.a can go into a shared object.

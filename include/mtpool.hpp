@@ -266,6 +266,7 @@ public:
     }
 
     // As the resource's own, but with no virtual call.
+    // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method)
     [[gnu::warn_unused_result]] void *allocate(std::size_t size,
                                                std::size_t alignment = detail::new_alignment)
     {
@@ -287,7 +288,7 @@ public:
             mtpool_arena *in = arena_;
             insist(
                 [=] { return mtpool_arena_defer(in, destroy<T>, block) == 0 ? block : nullptr; });
-            static_cast<void>(unless_deferred.release());
+            static_cast<void>(unless_deferred.release()); // NOLINT(bugprone-unused-return-value)
         }
         return object;
     }

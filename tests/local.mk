@@ -8,7 +8,7 @@ endif
 
 tests_suite_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/tests \
 	-DTOP_BUILDDIR='"$(abs_top_builddir)"' -DTOP_SRCDIR='"$(abs_top_srcdir)"' \
-	-DTEST_COMPILER='"$(CC) -std=gnu23 $(ABI_CPPFLAGS) $(CFLAGS) $(LDFLAGS)"' \
+	-DTEST_COMPILER='"$(CC) $(ABI_CPPFLAGS) $(CFLAGS) $(LDFLAGS)"' \
 	-DTEST_ABI_FLAGS='"$(ABI_CPPFLAGS)"'
 tests_suite_LDFLAGS = $(AM_LDFLAGS) -no-install
 tests_suite_LDADD = libmtpool.la $(CRITERION_LIBS)

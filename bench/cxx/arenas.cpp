@@ -68,6 +68,7 @@ struct on_obstack {
     obstack stack;
     on_obstack() { obstack_init(&stack); }
     ~on_obstack() { obstack_free(&stack, nullptr); }
+    // NOLINTNEXTLINE(clang-analyzer-core.NullPointerArithm): in the macro
     void *take(size_t size) { return obstack_alloc(&stack, static_cast<int>(size)); }
 };
 
@@ -131,7 +132,9 @@ void run_arenas(std::string_view contender, size_t blocks)
         fail("its library is not loaded");
     draw_sizes();
     for (auto [name, body] : bodies)
-        if (name == contender)
-            return time_workers(options.threads, body, &blocks);
+        if (name == contender) {
+            time_workers(options.threads, body, &blocks);
+            return;
+        }
     fail("no such contender");
 }

@@ -2,6 +2,7 @@
 
 #include <boost/pool/pool_alloc.hpp>
 #include <ext/pool_allocator.h>
+#include <string>
 #include <vector>
 
 namespace
@@ -151,7 +152,7 @@ void run_pool_per_request(std::string_view contender)
 // The contender is how many objects each pool holds.
 void run_small_pools(std::string_view contender)
 {
-    std::vector<node *> nodes(std::strtoul(contender.data(), nullptr, 10));
+    std::vector<node *> nodes(std::stoul(std::string(contender)));
     double before = resident_mib();
     std::vector<mtpool::object_pool<node>> pools(varied(10000));
     for (auto &pool : pools)

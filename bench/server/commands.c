@@ -138,7 +138,7 @@ static void profile(struct call *call)
 {
     int file = memfd_create("profile", MFD_CLOEXEC);
     int error = file < 0 ? errno : memory_write_profile(file);
-    if (!error)
+    if (file >= 0 && !error)
         error = reply_file(call, file);
     if (error)
         evbuffer_add_printf(call->out, "-ERR no profile: %s\r\n", strerror(error));

@@ -14,7 +14,8 @@ struct reply {
 static struct reply begin_reply(uint64_t *random)
 {
     size_t final_size = draw_size(random, SIZES_BETWEEN(256, MIB));
-    return (struct reply){new_filled(FIRST_SIZE, final_size), FIRST_SIZE, final_size};
+    uint64_t first_word = final_size;
+    return (struct reply){new_filled(FIRST_SIZE, first_word), FIRST_SIZE, final_size};
 }
 
 /* By half, as growing strings and vectors commonly do. */

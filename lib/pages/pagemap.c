@@ -57,6 +57,7 @@ bool mtp_pagemap_cover(const char *start, size_t bytes, struct record_pages *ahe
 void mtp_pagemap_assign(const char *start, size_t bytes, struct run *run)
 {
     for (size_t left = units_touched(start, bytes); left > 0;) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullPointerArithm): the range has been covered */
         struct run **slots = region_of(start)->runs + unit_of(start);
         size_t count = min_size(left, REGION_UNITS - unit_of(start));
         for (size_t i = 0; i < count; i++)

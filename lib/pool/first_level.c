@@ -81,9 +81,9 @@ void mtp_first_level_put(void *block)
 
 bool mtp_first_level_admit(struct client *client, size_t bytes, enum charge charge)
 {
-    if (charge == PAST_LIMIT)
+    if (charge == PAST_LIMIT) {
         ATOMIC_ADD(mtp_totals.first_level, bytes);
-    else if (!mtp_retain_admit_first_level(bytes)) {
+    } else if (!mtp_retain_admit_first_level(bytes)) {
         limit_refund(client, bytes);
         return false;
     }

@@ -63,7 +63,7 @@ size_t mtp_span_take(struct span *span, const struct cut *cut, void **end, size_
             size_t row = min_size(WORD_BITS - first, (size_t)(end - stop));
             store_row(end, (uintptr_t)(base + first * stride), stride, row);
             end -= row;
-            bits = bits << (row - 1) << 1;
+            bits = row < WORD_BITS ? bits << row : 0;
         } else {
             for (; bits != 0 && end > stop; bits &= bits - 1)
                 *--end = base + lowest_bit(bits) * stride;

@@ -248,7 +248,7 @@ struct job {
 
 // The array lives in the frame, and so sets its size.
 template <std::size_t Words>
-job keep_words()
+job keep_words() // NOLINT(readability-static-accessed-through-instance): the compiler's call
 {
     std::size_t words[Words] = {};
     opaque(&words);
