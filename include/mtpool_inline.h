@@ -86,7 +86,7 @@ struct mtpool_arena_front {
 };
 
 /* 64 bits on every target, so that no program's data matches a mark by chance. */
-typedef uint64_t __attribute__((__may_alias__)) mtpool_word;
+typedef uint64_t __attribute__((__may_alias__, __aligned__(8))) mtpool_word;
 
 MTPOOL_API void *mtpool_alloc_slow(size_t size) __attribute__((__malloc__));
 MTPOOL_API void mtpool_free_slow(void *block);

@@ -31,6 +31,9 @@
 #define PEEK(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
 #define POKE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
 
+/* 32-bit x86 would align it to 4, which does not do for an atomic access. */
+typedef uint64_t __attribute__((aligned(8))) atomic64;
+
 /* Where the function that this is written in, or inlined into, will return to. */
 #define CALLER __builtin_return_address(0)
 

@@ -25,7 +25,7 @@ constexpr size_t CREDIT_MS = 1000;
 /* Atomic. */
 static struct {
     size_t in_a_row;
-    uint64_t paused_until;
+    atomic64 paused_until;
 } slow_faults;
 
 static bool may_have_huge_pages()
@@ -157,7 +157,7 @@ bool mtp_huge_page_in_ahead()
 /* Atomic. */
 static struct {
     size_t bytes;
-    uint64_t expires_at;
+    atomic64 expires_at;
 } credit;
 
 void mtp_huge_note_full(size_t bytes)

@@ -78,10 +78,10 @@ struct region {
     size_t passed_at; /* where the hand was when it last found nothing here */
 
     /* A bit for each frame. All atomic. */
-    uint64_t mapped;
-    uint64_t huge;           /* may be a huge page, which must be split before it gets a hole */
-    uint64_t holed;          /* was one, and got a hole after the process had forked */
-    uint64_t unmapped_since; /* was ours once: to recognise a double free */
+    atomic64 mapped;
+    atomic64 huge;           /* may be a huge page, which must be split before it gets a hole */
+    atomic64 holed;          /* was one, and got a hole after the process had forked */
+    atomic64 unmapped_since; /* was ours once: to recognise a double free */
 
     struct run *runs[REGION_UNITS]; /* atomic: by any unit of the run; NULL for none */
     /* By the first unit of the run. Those of one frame fill one page. */

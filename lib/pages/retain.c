@@ -24,7 +24,7 @@ static struct {
     alignas(CACHE_LINE) size_t regret;
     size_t refused;
     size_t room_by_age; /* the most that waits for the background thread */
-    alignas(CACHE_LINE) uint64_t active_at;
+    alignas(CACHE_LINE) atomic64 active_at;
 } history;
 
 static bool is_retain_chosen()

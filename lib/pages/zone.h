@@ -23,7 +23,7 @@ struct zone {
     size_t mapped_bytes;
     bool is_growing;       /* atomic: it has asked the background thread to page in ahead */
     bool is_paging_in;     /* atomic: a request is doing that itself */
-    uint64_t grew_at;      /* atomic: when it last needed new dense pages */
+    atomic64 grew_at;      /* atomic: when it last needed new dense pages */
     struct region *newest; /* of all its regions */
     struct ring mappings;  /* that have been freed and are kept, the oldest first */
     struct ring keeping;   /* regions that have some of the stock */

@@ -124,7 +124,7 @@ LEAKLESS_CASE(failure, in_nothrow_new_is_null)
         CHECK(!opaque(new (std::nothrow) object<24>));
     }
     exhausted scope(decline, make_room);
-    CHECK(std::unique_ptr<object<24>>(new (std::nothrow) object<24>) && calls == "mn");
+    CHECK(std::unique_ptr<object<24>>(opaque(new (std::nothrow) object<24>)) && calls == "mn");
 }
 
 #if MTPOOL_HAS_MEMORY_RESOURCE
