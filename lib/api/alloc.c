@@ -151,12 +151,12 @@ ALWAYS_INLINE void *allocate_plain(size_t size, size_t alignment, enum oom_mode 
                : allocate_slowly(size, alignment, false, mode, CALLER);
 }
 
-ALWAYS_INLINE void *allocate_zeroed(size_t count, size_t each, size_t alignment)
+ALWAYS_INLINE void *allocate_zeroed(size_t count, size_t each, size_t alignment, const void *caller)
 {
     void *block;
     size_t size = mtpool_inline_bytes(0, count, each), bytes = aligned_bytes(size, alignment);
     if (bytes > MTPOOL_DENSE_BYTES || !mtpool_inline_pop_size(my_front(), bytes, &block))
-        return allocate_slowly(size, alignment, true, WITH_HANDLER, CALLER);
+        return allocate_slowly(size, alignment, true, WITH_HANDLER, caller);
     if (bytes - 1 >= MTPOOL_SMALL_BYTES)
         return memset(block, 0, size);
     clear_block(block, round_up(bytes, 8));
@@ -176,7 +176,7 @@ void *mtpool_try_alloc(size_t size)
 
 void *(mtpool_calloc)(size_t count, size_t size)
 {
-    return allocate_zeroed(count, size, 1);
+    return allocate_zeroed(count, size, 1, CALLER);
 }
 
 void *(mtpool_aligned_alloc)(size_t alignment, size_t size)
@@ -203,7 +203,12 @@ void *mtpool_hook_malloc(size_t size)
 
 void *mtpool_hook_calloc(size_t count, size_t size)
 {
-    return allocate_zeroed(count, size, MALLOC_ALIGNMENT);
+    return allocate_zeroed(count, size, MALLOC_ALIGNMENT, CALLER);
+}
+
+void *mtpool_calloc_v3(size_t count, size_t size, const void *caller)
+{
+    return allocate_zeroed(count, size, MALLOC_ALIGNMENT, caller);
 }
 
 void *mtpool_aligned_calloc_v3(size_t alignment, size_t size, const void *caller)

@@ -151,19 +151,19 @@ NOINLINE static void *reallocate_slowly(void *block, size_t size, size_t alignme
 }
 
 /* From list to list, where the window knows the block and the new list has one ready. */
-ALWAYS_INLINE void *reallocate(void *block, size_t size, size_t alignment)
+ALWAYS_INLINE void *reallocate(void *block, size_t size, size_t alignment, const void *caller)
 {
     struct mtpool_front *front = my_front();
     size_t old = mtpool_inline_list_of(front, block), bytes = aligned_bytes(size, alignment);
     if (old == 0 || bytes >= front->free_below || unlikely(is_marked(block)))
-        return reallocate_slowly(block, size, alignment, CALLER);
+        return reallocate_slowly(block, size, alignment, caller);
 
     size_t number = bucket_number(bytes);
     void *moved;
     if (number == old)
         return block;
     if (!mtpool_inline_pop(mtpool_inline_list(front, number), &moved, true))
-        return reallocate_slowly(block, size, alignment, CALLER);
+        return reallocate_slowly(block, size, alignment, caller);
     copy_block(moved, block, mtp_buckets[min_size(old, number)].size);
     if (!mtpool_inline_push(front, mtpool_inline_list(front, old), block, false))
         mtpool_free_slow(block);
@@ -172,12 +172,17 @@ ALWAYS_INLINE void *reallocate(void *block, size_t size, size_t alignment)
 
 void *mtpool_realloc(void *block, size_t size)
 {
-    return reallocate(block, size, 1);
+    return reallocate(block, size, 1, CALLER);
 }
 
 void *mtpool_hook_realloc(void *block, size_t size)
 {
-    return reallocate(block, size, MALLOC_ALIGNMENT);
+    return reallocate(block, size, MALLOC_ALIGNMENT, CALLER);
+}
+
+void *mtpool_realloc_v3(void *block, size_t size, const void *caller)
+{
+    return reallocate(block, size, MALLOC_ALIGNMENT, caller);
 }
 
 /* ---- Compacting ---- */

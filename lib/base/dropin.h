@@ -31,6 +31,9 @@ static inline bool is_under_dropin()
 
 /* mtpool_hook_malloc for a request whose pop has failed. A heap profile starts at `caller`. */
 MTPOOL_API void *mtpool_malloc_slow_v2(size_t size, const void *caller);
+/* The other two hooks. It matters whether `caller` is the loader: see observe/quiet_thread.c. */
+MTPOOL_API void *mtpool_calloc_v3(size_t count, size_t size, const void *caller);
+MTPOOL_API void *mtpool_realloc_v3(void *block, size_t size, const void *caller);
 
 /* For jemalloc's calls. `alignment` is a power of two. The second is the least that a block of such
  * a request can hold, or 0 if there can be none. */

@@ -30,7 +30,7 @@ ALWAYS_INLINE void *resize_or_free(void *block, size_t size)
     if (!block)
         return allocate_any_type(size);
     if (size != 0)
-        return mtpool_hook_realloc(block, size);
+        return mtpool_realloc_v3(block, size, CALLER);
     mtpool_free(block);
     return nullptr;
 }
@@ -45,7 +45,7 @@ MTPOOL_API void *malloc(size_t size)
 
 MTPOOL_API void *calloc(size_t count, size_t size)
 {
-    return mtpool_hook_calloc(count, size);
+    return mtpool_calloc_v3(count, size, CALLER);
 }
 
 MTPOOL_API void *realloc(void *block, size_t size)
