@@ -4,14 +4,20 @@
 
 #include "../base/message.h"
 
+#include <string.h>
+
 constexpr int POISON = 0xdf;
 constexpr size_t GUARD_BYTES = 16;
 
+static inline bool is_filled_with(const char *start, size_t bytes, char value)
+{
+    return bytes == 0 || (*start == value && memcmp(start, start + 1, bytes - 1) == 0);
+}
+
 static inline void expect_poison(const void *block, size_t from, size_t to, enum misuse otherwise)
 {
-    for (const unsigned char *bytes = block; from < to; from++)
-        if (bytes[from] != POISON)
-            mtp_abort_misuse(otherwise, block);
+    if (!is_filled_with((const char *)block + from, excess(to, from), (char)POISON))
+        mtp_abort_misuse(otherwise, block);
 }
 
 #endif

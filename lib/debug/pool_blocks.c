@@ -14,10 +14,13 @@ static void expect_untouched(const struct run *run, size_t stride)
     const char *first = first_block_of(run);
     for (const char *page = run->start; page < run->start + run->bytes; page += LEAST_PAGE_BYTES) {
         char expected = *page == 0 && page[LEAST_PAGE_BYTES - 1] == 0 ? 0 : (char)POISON;
-        for (const char *at = page; at < page + LEAST_PAGE_BYTES; at++)
-            if (*at != expected)
-                mtp_abort_misuse(WRITE_AFTER_FREE,
-                                 first + excess((uintptr_t)at, (uintptr_t)first) / stride * stride);
+        if (is_filled_with(page, LEAST_PAGE_BYTES, expected))
+            continue;
+        const char *at = page;
+        while (at < page + LEAST_PAGE_BYTES - 1 && *at == expected)
+            at++;
+        mtp_abort_misuse(WRITE_AFTER_FREE,
+                         first + excess((uintptr_t)at, (uintptr_t)first) / stride * stride);
     }
 }
 
