@@ -93,8 +93,9 @@ static void validate_region(const struct region *region)
             ASSERT(is_free + is_ready + (run != nullptr) == 1); /* no unit is in nobody's hands */
         else
             ASSERT(!is_free && !is_ready);
-        if (run)
-            ASSERT((size_t)(region->start + unit * UNIT_BYTES - run->start) < run->bytes);
+        const char *start = region->start + unit * UNIT_BYTES;
+        if (run) /* a mapping may begin in the middle of a unit */
+            ASSERT(start + UNIT_BYTES > run->start && start < run->start + run->bytes);
     }
 }
 

@@ -1,51 +1,70 @@
-/* Unloads a plugin again and again, while the threads that have used it are exiting. Or, with a
- * second argument, while another thread forks. The plugin keeps a block, and so its heap. */
+/* Unloads a plugin while another thread is in its handler for that thread's exit. Or, with a second
+ * argument, for a fork. The plugin keeps a block, and so its heap. */
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
-#include <stddef.h>
-#include <sys/wait.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-enum { ROUNDS = 100, USERS = 4 };
+/* Far more than any other wait of the library's takes. */
+constexpr long NAPS = 200;
 
-static void (*keep)();
-static sem_t returned;
+static void (*keep_a_block)();
+static typeof(pthread_mutex_unlock) *unlock;
+static sem_t is_in_handler;
+static atomic_bool is_unloaded;
+static thread_local bool is_next_call_the_handlers;
 
-static void *use_plugin(void *unused)
+static long naps_of_first_thread()
 {
-    keep();
-    sem_post(&returned);
-    return unused;
+    static const char label[] = "\nvoluntary_ctxt_switches:";
+    char text[8192] = "";
+    int file = open("/proc/self/status", O_RDONLY);
+    if (read(file, text, sizeof text - 1) <= 0)
+        _exit(2);
+    close(file);
+    return strtol(strstr(text, label) + strlen(label), nullptr, 10);
 }
 
-static void *keep_forking(void *unused)
+/* Both handlers call this. It holds them up until dlclose is plainly waiting, or has returned. */
+int pthread_mutex_unlock(pthread_mutex_t *mutex)
 {
-    for (pid_t child; (child = fork()) > 0;)
-        waitpid(child, nullptr, 0);
-    _exit(0);
-    return unused;
-}
-
-int main(int argc, char **argv)
-{
-    alarm(60);
-    pthread_t forker, users[USERS];
-    sem_init(&returned, 0, 0);
-    if (argc > 2)
-        pthread_create(&forker, nullptr, keep_forking, nullptr);
-    for (int round = 0; round < ROUNDS; round++) {
-        void *plugin = dlopen(argv[1], RTLD_NOW);
-        if (!plugin)
-            _exit(1);
-        *(void **)&keep = dlsym(plugin, "plugin_keep_a_block");
-        for (int i = 0; i < USERS; i++)
-            pthread_create(&users[i], nullptr, use_plugin, nullptr);
-        for (int i = 0; i < USERS; i++)
-            sem_wait(&returned);
-        dlclose(plugin);
-        for (int i = 0; i < USERS; i++)
-            pthread_join(users[i], nullptr);
+    if (is_next_call_the_handlers) {
+        is_next_call_the_handlers = false;
+        long naps = naps_of_first_thread();
+        sem_post(&is_in_handler);
+        while (!is_unloaded && naps_of_first_thread() < naps + NAPS)
+            sched_yield();
     }
-    _exit(0);
+    return unlock(mutex);
+}
+
+static void *use_plugin(void *forks)
+{
+    keep_a_block();
+    is_next_call_the_handlers = true;
+    if (forks && fork() == 0)
+        _exit(0);
+    return nullptr;
+}
+
+int main(int, char **argv)
+{
+    alarm(30);
+    *(void **)&unlock = dlsym(RTLD_NEXT, "pthread_mutex_unlock");
+    sem_init(&is_in_handler, 0, 0);
+    void *plugin = dlopen(argv[1], RTLD_NOW);
+    if (!plugin)
+        return 1;
+    *(void **)&keep_a_block = dlsym(plugin, "plugin_keep_a_block");
+    pthread_t user;
+    pthread_create(&user, nullptr, use_plugin, argv[2]);
+    sem_wait(&is_in_handler);
+    dlclose(plugin);
+    is_unloaded = true;
+    return pthread_join(user, nullptr);
 }

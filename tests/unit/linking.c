@@ -46,7 +46,7 @@ TEST(loading, such_a_plugin_is_unloaded_while_threads_exit_or_fork)
 {
     needs_a_plain(BUILT(".libs/libmtpool.a"));
     build("plugin", "-shared -fPIC .libs/libmtpool.a");
-    build("unloading", "-ldl");
+    build("unloading", "-rdynamic -ldl");
     assert_succeeds(LIST("./unloading", "./plugin"), nullptr);
     assert_succeeds(LIST("./unloading", "./plugin", "forking"), nullptr);
 }
@@ -77,6 +77,8 @@ TEST(loading, the_drop_in_bears_a_program_that_has_taken_the_first_keys)
 TEST(loading, the_last_report_does_not_make_exit_a_cancellation_point)
 {
     needs_a_plain(DROP_IN);
+    if (strstr(TEST_COMPILER, "--coverage"))
+        cr_skip_test("gcov's own files make it one");
     build("cancelled", "");
     assert_succeeds(LIST("./cancelled"), LIST(PRELOAD, "MTPOOL_REPORT_DIR=."));
 }
