@@ -220,8 +220,10 @@ MTPOOL_INLINE bool mtpool_inline_push(const struct mtpool_front *front, struct m
     uint64_t mark = front->key ^ MTPOOL_BITS(uintptr_t, block);
     if (MTPOOL_UNLIKELY(top >= MTPOOL_LOAD(list->limit)))
         return false;
+#ifdef __cplusplus
     /* To a compiler, a destructor leaves the block undefined, and so with no mark to read. */
     __asm__("" : "+m"(*MTPOOL_CAST(mtpool_word *, block)));
+#endif
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): NULL has list 0, which is closed */
     if (MTPOOL_UNLIKELY(*MTPOOL_CAST(mtpool_word *, block) == mark))
         return false;
