@@ -3,16 +3,10 @@
 #define MTP_POISON_H
 
 #include "../base/message.h"
-
-#include <string.h>
+#include "../pages/contents.h"
 
 constexpr int POISON = 0xdf;
 constexpr size_t GUARD_BYTES = 16;
-
-static inline bool is_filled_with(const char *start, size_t bytes, char value)
-{
-    return bytes == 0 || (*start == value && memcmp(start, start + 1, bytes - 1) == 0);
-}
 
 static inline void expect_poison(const void *block, size_t from, size_t to, enum misuse otherwise)
 {

@@ -7,17 +7,12 @@ constexpr size_t SAMPLES_PER_FRAME = 8;
 /* A look at an untouched page is a fault, so the search ends after so many frames in a row. */
 constexpr size_t MOST_MISSES = 4;
 
-static bool is_all_zero(const char *start, size_t bytes)
-{
-    return *start == 0 && memcmp(start, start + 1, bytes - 1) == 0;
-}
-
 void mtp_contents_clear_warm(char *start, size_t bytes)
 {
     char *end = start + bytes, *unclear = start;
     for (char *at = start, *next; at < end; at = next) {
         next = (char *)min_size(round_up((uintptr_t)at + 1, 4 * KIB), (uintptr_t)end);
-        if (is_all_zero(at, (size_t)(next - at))) {
+        if (is_filled_with(at, (size_t)(next - at), 0)) {
             memset(unclear, 0, (size_t)(at - unclear));
             unclear = next;
         }
@@ -50,7 +45,7 @@ static bool looks_full(const char *frame)
     for (size_t i = 1; i <= SAMPLES_PER_FRAME; i++) {
         uint64_t hash = ((uintptr_t)frame / UNIT_BYTES + i) * HASH_MULTIPLIER;
         size_t offset = (size_t)((hash >> 32) * FRAME_BYTES >> 32);
-        if (is_all_zero(frame + (offset & -(4 * KIB)), 4 * KIB))
+        if (is_filled_with(frame + (offset & -(4 * KIB)), 4 * KIB, 0))
             return false;
     }
     return true;

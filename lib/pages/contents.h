@@ -5,6 +5,13 @@
 
 #include "../base/base.h"
 
+#include <string.h>
+
+static inline bool is_filled_with(const char *start, size_t bytes, char value)
+{
+    return bytes == 0 || (*start == value && memcmp(start, start + 1, bytes - 1) == 0);
+}
+
 /* For memory that the program has just been using: writes only the pages that are not zero. */
 void mtp_contents_clear_warm(char *start, size_t bytes);
 /* For any other, much of which may not be mapped in at all. It asks the system first. */
